@@ -1,0 +1,20 @@
+from django.contrib.auth.models import User
+from drf_spectacular.authentication import TokenScheme
+from rest_framework import authentication
+from rest_framework.exceptions import AuthenticationFailed
+
+from labeler.services import tokens
+
+
+class TokenAuthentication(authentication.TokenAuthentication):
+    """`Authorization: Token KEY`, checked against the keys' digests."""
+
+    def authenticate_credentials(self, key: str) -> tuple[User, None]:
+        if user := tokens.owner(key):
+            return user, None
+        raise AuthenticationFailed("This token is unknown or was revoked.")
+
+
+class TokenInSchema(TokenScheme):
+    target_class = "labeler.api.authentication.TokenAuthentication"
+    priority = 1

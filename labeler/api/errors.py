@@ -1,0 +1,24 @@
+from typing import Any
+
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from labeler.errors import Refusal
+
+
+def handle(error: Exception, context: dict[str, Any]) -> Response | None:
+    """Every error has a `detail` that a person can read. One about fields also has them under `fields`."""
+    if isinstance(error, Refusal):
+        return Response({"detail": str(error)}, status=400)
+    response = exception_handler(error, context)
+    if response is not None and "detail" not in response.data:
+        response.data = {"detail": " ".join(_sentences(response.data)), "fields": response.data}
+    return response
+
+
+def _sentences(errors: Any, field: str = "") -> list[str]:
+    if isinstance(errors, dict):
+        return [text for name, inner in errors.items() for text in _sentences(inner, str(name))]
+    if isinstance(errors, list):
+        return [text for inner in errors for text in _sentences(inner, field)][:5]
+    return [str(errors) if field in ("", "non_field_errors") else f"{field}: {errors}"]

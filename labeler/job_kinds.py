@@ -1,0 +1,37 @@
+"""The kinds of background work. The kind `x` is run by `mlworker.handlers.x.run`."""
+
+from dataclasses import dataclass
+
+QUEUES = ("files", "suggest", "embed", "train")
+
+
+@dataclass(frozen=True)
+class Kind:
+    title: str
+    queue: str
+    # Asking again while one waits adds nothing, and a project runs one at a time.
+    merges: bool = False
+    # Started by the app itself so often that the finished ones are not worth listing or keeping.
+    routine: bool = False
+    # Its params and result may name files and classes of images, so only admins see them.
+    admin_only: bool = False
+
+
+KINDS = {
+    "import_images": Kind("Import images", "files", admin_only=True),
+    "demo": Kind("Render the demo's frames", "files", merges=True),
+    "watch": Kind("Watch a folder", "files", merges=True, routine=True, admin_only=True),
+    "import_labels": Kind("Import labels", "files", admin_only=True),
+    "import_archive": Kind("Import a project archive", "files", admin_only=True),
+    "export": Kind("Export", "files", admin_only=True),
+    "embed": Kind("Embed", "embed", merges=True),
+    "suggest": Kind("Refresh suggestions", "suggest", merges=True, routine=True),
+    "pseudolabel": Kind("Choose suggestions to train on", "suggest", routine=True),
+    "compare_encodings": Kind("Compare regions", "suggest", merges=True),
+    "map": Kind("Draw the map", "suggest", merges=True),
+    "simulate": Kind("Simulate", "files", admin_only=True),
+    "specialist": Kind("Train the specialist", "train", merges=True),
+    "train": Kind("Train a model", "train"),
+    "evaluate": Kind("Score a model", "train"),
+}
+ROUTINE_KINDS = [name for name, kind in KINDS.items() if kind.routine]

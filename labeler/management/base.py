@@ -1,0 +1,94 @@
+"""What the commands share."""
+
+import fcntl
+import json
+from argparse import ArgumentParser
+from time import sleep
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError, call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from labeler.errors import Refusal
+from labeler.models.jobs import Job, Status
+from labeler.models.projects import Project
+from labeler.services import jobs
+from labeler.supervisor import Supervisor
+
+
+def migrate() -> None:
+    with (settings.DATA_DIR / "migrate.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Two commands may start on a new data folder together.
+        executor = MigrationExecutor(connection)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            if connection.vendor == "sqlite":
+                connection.cursor().execute("PRAGMA journal_mode=WAL")  # The file remembers it.
+            call_command("migrate", verbosity=0, skip_checks=True)
+
+
+class PlumblineCommand(BaseCommand):
+    """Works on a new data folder, and prints a Refusal as a plain error."""
+
+    requires_system_checks: Any = []  # They would import every view.
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        migrate()
+        try:
+            return super().execute(*args, **options)
+        except Refusal as refusal:
+            raise CommandError(str(refusal)) from None
+
+    def find_project(self, slug: str) -> Project:
+        if project := Project.objects.filter(slug=slug).first():
+            return project
+        known = ", ".join(Project.objects.order_by("slug").values_list("slug", flat=True))
+        raise Refusal(f"There is no project “{slug}”. " + (f"There are: {known}." if known else "Run create_project."))
+
+
+class ProjectCommand(PlumblineCommand):
+    """`NAME SLUG [--json]`. A subclass implements `run`."""
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("slug", help="the project")
+        parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        result = self.run(self.find_project(options["slug"]), options)
+        self.stdout.write(json.dumps(result) if options["json"] else self.describe(result))
+
+    def run(self, project: Project, options: dict[str, Any]) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def describe(self, result: dict[str, Any]) -> str:
+        """The result, for a person."""
+        return "\n".join(f"{name.replace('_', ' ')}: {value}" for name, value in result.items())
+
+    def wait(self, job: Job) -> dict[str, Any]:
+        """Show the job's progress until it ends, and return its result. Starts the workers that it lacks."""
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeRemainingColumn(),
+        )
+        with Supervisor() as supervisor, Progress(*columns, console=Console(stderr=True)) as bar:
+            task = bar.add_task(job.title, total=1)
+            try:
+                while job.pending:
+                    needed = {job.queue, job.after.queue} if job.after and job.after.pending else {job.queue}
+                    for queue in needed & jobs.unattended_queues():
+                        supervisor.add_worker(queue)
+                    supervisor.restart_dead()
+                    sleep(0.1)
+                    job = Job.objects.get(pk=job.pk)
+                    bar.update(task, completed=job.progress, description=(job.pending and job.message) or job.title)
+            except KeyboardInterrupt:
+                jobs.cancel(job=job)
+                raise CommandError("Cancelled. What was finished is kept.", returncode=130) from None
+        if job.status != Status.DONE:
+            raise Refusal(job.message or "The job was cancelled.")
+        return dict(job.result)

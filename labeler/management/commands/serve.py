@@ -1,0 +1,47 @@
+import ipaddress
+import os
+import socket
+from argparse import ArgumentParser
+from typing import Any
+
+from labeler.errors import Refusal
+from labeler.job_kinds import QUEUES
+from labeler.management.base import PlumblineCommand
+from labeler.services import invitations, projects
+from labeler.supervisor import Child, Supervisor
+
+
+class Command(PlumblineCommand):
+    help = "Migrate, then run the web server and the workers until Ctrl-C."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1", help="0.0.0.0 serves the whole network")
+        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--demo", action="store_true", help="add a project of synthetic mill frames")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        listener = listen(options["host"], options["port"])
+        host, port = listener.getsockname()[:2]
+        bound = ipaddress.ip_address(host)
+        name = "127.0.0.1" if bound.is_unspecified else f"[{host}]" if bound.version == 6 else host
+        os.environ.setdefault("PLUMBLINE_ALLOWED_HOSTS", name if bound.is_loopback else "*")
+        if options["demo"]:
+            projects.ensure_demo()
+        with Supervisor() as supervisor:
+            supervisor.add(Child("web server", ["labeler.web", str(listener.fileno())], [listener.fileno()]))
+            for queue in QUEUES:
+                supervisor.add_worker(queue)
+            self.stdout.write(f"Plumbline is at http://{name}:{port}/ (Ctrl-C stops it)")
+            if link := invitations.invite_first_admin():
+                self.stdout.write(f"Create the admin with this one-time link: http://{name}:{port}{link}")
+            self.stdout.flush()
+            supervisor.run_until_stopped()
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
+        )
+    except (OSError, OverflowError) as error:
+        raise Refusal(f"Cannot listen on {host}, port {port}: {error}. Choose another --host or --port.") from None

@@ -1,0 +1,392 @@
+import django.core.validators
+import django.db.models.deletion
+import django.utils.timezone
+import labeler.models.images
+from django.conf import settings
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+
+    initial = True
+
+    dependencies = [
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name='Group',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=1100)),
+                ('split', models.CharField(choices=[('train', 'Train'), ('val', 'Val'), ('test', 'Test')], max_length=5)),
+                ('scores', models.BooleanField(default=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Worker',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=300, unique=True)),
+                ('queue', models.CharField(max_length=10)),
+                ('heartbeat', models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Action',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(max_length=20)),
+                ('key', models.CharField(max_length=200)),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('undone', models.DateTimeField(blank=True, null=True)),
+                ('user', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='ImageClass',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=100)),
+                ('position', models.PositiveIntegerField()),
+                ('former_names', models.JSONField(blank=True, default=list)),
+                ('merged_into', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeler.imageclass')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Image',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('path', models.CharField(max_length=1000)),
+                ('sha256', models.CharField(db_index=True, max_length=64)),
+                ('width', models.PositiveIntegerField()),
+                ('height', models.PositiveIntegerField()),
+                ('split', models.CharField(choices=[('train', 'Train'), ('val', 'Val'), ('test', 'Test')], max_length=5)),
+                ('frame', models.BigIntegerField(blank=True, null=True)),
+                ('seconds', models.FloatField(blank=True, null=True)),
+                ('shuffle', models.IntegerField(default=labeler.models.images.random_place)),
+                ('origin', models.CharField(blank=True, max_length=10)),
+                ('group', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='images', to='labeler.group')),
+                ('image_class', models.ForeignKey(blank=True, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='labeler.imageclass')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='ImportedSuggestion',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('confidence', models.FloatField(blank=True, null=True)),
+                ('action', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='%(class)ss', to='labeler.action')),
+                ('image', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='%(class)ss', related_query_name='%(class)ss', to='labeler.image')),
+                ('image_class', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='labeler.imageclass')),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
+            name='Label',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('origin', models.CharField(choices=[('human', 'Human'), ('imported', 'Imported'), ('accepted', 'Accepted'), ('corrected', 'Corrected'), ('bulk', 'Bulk'), ('certified', 'Certified')], max_length=10)),
+                ('opinion', models.BooleanField(default=False)),
+                ('reason', models.CharField(blank=True, choices=[('second_look', 'Second Look'), ('audit', 'Audit'), ('rejected', 'Rejected'), ('test', 'Test'), ('second_opinion', 'Second Opinion'), ('live', 'Live'), ('active', 'Active'), ('random', 'Random'), ('file', 'File')], max_length=20)),
+                ('confidence', models.FloatField(blank=True, null=True)),
+                ('author', models.CharField(blank=True, max_length=150)),
+                ('action', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='%(class)ss', to='labeler.action')),
+                ('image', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='%(class)ss', related_query_name='%(class)ss', to='labeler.image')),
+                ('image_class', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='labeler.imageclass')),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
+        migrations.AddField(
+            model_name='image',
+            name='label',
+            field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.label'),
+        ),
+        migrations.CreateModel(
+            name='Project',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('slug', models.SlugField(unique=True)),
+                ('name', models.CharField(max_length=100)),
+                ('guideline', models.TextField(blank=True, help_text='Shown beside the image when labelling.', max_length=20000)),
+                ('region', models.JSONField(blank=True, null=True)),
+                ('backbone', models.CharField(default='facebook/dinov2-small', max_length=500)),
+                ('white_level', models.PositiveIntegerField(blank=True, null=True)),
+                ('group_pattern', models.CharField(blank=True, max_length=200)),
+                ('vote_space', models.CharField(choices=[('learned', 'Learned from the labels'), ('plain', 'Plain DINOv2 features')], default='learned', max_length=10)),
+                ('neighbours', models.PositiveSmallIntegerField(default=5, help_text='How many labelled images vote.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(25)])),
+                ('queue_order', models.CharField(choices=[('smart', 'Most useful first'), ('random', 'Random'), ('file', 'File order')], default='smart', max_length=10)),
+                ('error_bound', models.FloatField(default=0.01, help_text='The share of wrong suggestions that you can bear: 0.01 is 1 in 100.', validators=[django.core.validators.MinValueValidator(0.0005), django.core.validators.MaxValueValidator(0.25)])),
+                ('second_opinion_share', models.FloatField(default=0, help_text='The share of labelled images that a second person labels blind: 0.1 is 1 in 10.', validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(1)])),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('pass_class', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.imageclass')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Invitation',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('digest', models.CharField(max_length=64, unique=True)),
+                ('role', models.PositiveSmallIntegerField(choices=[(1, 'annotator'), (2, 'reviewer'), (3, 'admin')])),
+                ('expires', models.DateTimeField()),
+                ('invited_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ('project', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='invitations', to='labeler.project')),
+            ],
+        ),
+        migrations.AddField(
+            model_name='imageclass',
+            name='project',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='all_classes', to='labeler.project'),
+        ),
+        migrations.AddField(
+            model_name='image',
+            name='project',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='images', to='labeler.project'),
+        ),
+        migrations.AddField(
+            model_name='group',
+            name='project',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='groups', to='labeler.project'),
+        ),
+        migrations.CreateModel(
+            name='Encoding',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('backbone', models.CharField(max_length=500)),
+                ('region', models.JSONField(blank=True, null=True)),
+                ('version', models.CharField(blank=True, max_length=200)),
+                ('active', models.BooleanField(default=False)),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='encodings', to='labeler.project')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Ask',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('reason', models.CharField(choices=[('second_look', 'Second Look'), ('audit', 'Audit'), ('rejected', 'Rejected'), ('test', 'Test'), ('second_opinion', 'Second Opinion'), ('live', 'Live'), ('active', 'Active'), ('random', 'Random'), ('file', 'File')], max_length=20)),
+                ('urgency', models.PositiveSmallIntegerField()),
+                ('answer', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='answered_asks', to='labeler.action')),
+                ('not_for', models.ForeignKey(blank=True, db_index=False, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ('image', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='asks', to='labeler.image')),
+                ('project', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='asks', to='labeler.project')),
+            ],
+        ),
+        migrations.AddField(
+            model_name='action',
+            name='project',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='actions', to='labeler.project'),
+        ),
+        migrations.CreateModel(
+            name='Rejection',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('action', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='%(class)ss', to='labeler.action')),
+                ('image', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='%(class)ss', related_query_name='%(class)ss', to='labeler.image')),
+                ('image_class', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='labeler.imageclass')),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
+            name='Skip',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('unsure', models.BooleanField(default=False)),
+                ('note', models.TextField(blank=True)),
+                ('action', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='%(class)ss', to='labeler.action')),
+                ('image', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='%(class)ss', related_query_name='%(class)ss', to='labeler.image')),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
+            name='Snapshot',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('current', models.BooleanField(default=False)),
+                ('label_count', models.PositiveIntegerField(default=0)),
+                ('last_label_id', models.BigIntegerField(default=0)),
+                ('estimated_error', models.FloatField(blank=True, null=True)),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='snapshots', to='labeler.project')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Dispute',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('doubt', models.FloatField()),
+                ('likeliest_class', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='labeler.imageclass')),
+                ('label', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeler.label')),
+                ('snapshot', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='disputes', to='labeler.snapshot')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Suggestion',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('confidence', models.FloatField()),
+                ('votes', models.PositiveSmallIntegerField()),
+                ('cosine', models.FloatField()),
+                ('packed_neighbours', models.BinaryField()),
+                ('image', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='suggestions', to='labeler.image')),
+                ('image_class', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='labeler.imageclass')),
+                ('snapshot', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='suggestions', to='labeler.snapshot')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Tag',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=100)),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='tags', to='labeler.project')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Tagging',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('action', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='taggings', to='labeler.action')),
+                ('image', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to='labeler.image')),
+                ('tag', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, to='labeler.tag')),
+            ],
+        ),
+        migrations.AddField(
+            model_name='tag',
+            name='images',
+            field=models.ManyToManyField(related_name='tags', through='labeler.Tagging', to='labeler.image'),
+        ),
+        migrations.CreateModel(
+            name='Token',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('digest', models.CharField(max_length=64, unique=True)),
+                ('name', models.CharField(max_length=100)),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='tokens', to=settings.AUTH_USER_MODEL)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='VectorChunk',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('file', models.CharField(max_length=200)),
+                ('count', models.PositiveIntegerField()),
+                ('encoding', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='chunks', to='labeler.encoding')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Lease',
+            fields=[
+                ('image', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='lease', serialize=False, to='labeler.image')),
+                ('reason', models.CharField(choices=[('second_look', 'Second Look'), ('audit', 'Audit'), ('rejected', 'Rejected'), ('test', 'Test'), ('second_opinion', 'Second Opinion'), ('live', 'Live'), ('active', 'Active'), ('random', 'Random'), ('file', 'File')], max_length=20)),
+                ('expires', models.DateTimeField()),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='leases', to='labeler.project')),
+                ('user', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Membership',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('role', models.PositiveSmallIntegerField(choices=[(1, 'annotator'), (2, 'reviewer'), (3, 'admin')])),
+                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='memberships', to=settings.AUTH_USER_MODEL)),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='memberships', to='labeler.project')),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('user', 'project'), name='one_role_a_project')],
+            },
+        ),
+        migrations.CreateModel(
+            name='Job',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(max_length=30)),
+                ('params', models.JSONField(blank=True, default=dict)),
+                ('status', models.CharField(choices=[('queued', 'Queued'), ('running', 'Running'), ('done', 'Done'), ('failed', 'Failed'), ('cancelled', 'Cancelled')], default='queued', max_length=10)),
+                ('merge_key', models.CharField(blank=True, max_length=60, null=True, unique=True)),
+                ('due', models.DateTimeField(default=django.utils.timezone.now)),
+                ('attempt', models.PositiveIntegerField(default=0)),
+                ('worker', models.CharField(blank=True, max_length=300)),
+                ('stalls', models.PositiveSmallIntegerField(default=0)),
+                ('heartbeat', models.DateTimeField(blank=True, null=True)),
+                ('progress', models.FloatField(default=0)),
+                ('message', models.TextField(blank=True)),
+                ('result', models.JSONField(blank=True, default=dict)),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('finished', models.DateTimeField(blank=True, null=True)),
+                ('after', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.job')),
+                ('user', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='jobs', to='labeler.project')),
+            ],
+            options={
+                'indexes': [models.Index(fields=['status', 'kind', 'due'], name='job_order')],
+            },
+        ),
+        migrations.AddConstraint(
+            model_name='imageclass',
+            constraint=models.UniqueConstraint(condition=models.Q(('merged_into', None)), fields=('project', 'name'), name='class_name_once'),
+        ),
+        migrations.AddIndex(
+            model_name='image',
+            index=models.Index(fields=['project', 'origin', 'image_class'], name='image_counts'),
+        ),
+        migrations.AddIndex(
+            model_name='image',
+            index=models.Index(fields=['project', 'origin', 'shuffle'], name='image_random_order'),
+        ),
+        migrations.AddIndex(
+            model_name='image',
+            index=models.Index(fields=['project', 'origin', 'id'], name='image_file_order'),
+        ),
+        migrations.AddConstraint(
+            model_name='image',
+            constraint=models.UniqueConstraint(fields=('project', 'path', 'sha256'), name='image_once'),
+        ),
+        migrations.AddConstraint(
+            model_name='group',
+            constraint=models.UniqueConstraint(fields=('project', 'name'), name='group_name_once'),
+        ),
+        migrations.AddConstraint(
+            model_name='encoding',
+            constraint=models.UniqueConstraint(condition=models.Q(('active', True)), fields=('project',), name='one_active_encoding'),
+        ),
+        migrations.AddIndex(
+            model_name='ask',
+            index=models.Index(fields=['project', 'answer', 'urgency', 'id'], name='ask_order'),
+        ),
+        migrations.AddConstraint(
+            model_name='ask',
+            constraint=models.UniqueConstraint(fields=('image', 'reason'), name='asked_once'),
+        ),
+        migrations.AddConstraint(
+            model_name='action',
+            constraint=models.UniqueConstraint(fields=('key', 'project', 'user'), name='action_once'),
+        ),
+        migrations.AddConstraint(
+            model_name='snapshot',
+            constraint=models.UniqueConstraint(condition=models.Q(('current', True)), fields=('project',), name='one_current_snapshot'),
+        ),
+        migrations.AddIndex(
+            model_name='suggestion',
+            index=models.Index(fields=['snapshot', 'image_class', 'confidence'], name='suggestion_review_order'),
+        ),
+        migrations.AddConstraint(
+            model_name='suggestion',
+            constraint=models.UniqueConstraint(fields=('snapshot', 'image'), name='one_suggestion_an_image'),
+        ),
+        migrations.AddConstraint(
+            model_name='tagging',
+            constraint=models.UniqueConstraint(fields=('tag', 'image'), name='tagged_once'),
+        ),
+        migrations.AddConstraint(
+            model_name='tag',
+            constraint=models.UniqueConstraint(fields=('project', 'name'), name='tag_name_once'),
+        ),
+    ]

@@ -1,0 +1,64 @@
+import random
+
+from django.db import models
+
+from labeler.models.projects import ImageClass, Project
+
+
+class Split(models.TextChoices):
+    TRAIN = "train"
+    VAL = "val"
+    TEST = "test"
+
+
+class Group(models.Model):
+    """Images that must never be split between training and test."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="groups")
+    name = models.CharField(max_length=1100)
+    split = models.CharField(max_length=5, choices=Split)
+    scores = models.BooleanField(default=True)  # False once it proves to reach across splits.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="group_name_once")]
+
+
+def random_place() -> int:
+    return random.getrandbits(31)
+
+
+def original_name(sha256: str) -> str:
+    """Where the storage keeps an image's bytes, once for all projects."""
+    return f"images/{sha256[:2]}/{sha256}"
+
+
+class Image(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="images", db_index=False)
+    path = models.CharField(max_length=1000)
+    sha256 = models.CharField(max_length=64, db_index=True)
+    width = models.PositiveIntegerField()  # Upright, after any EXIF rotation.
+    height = models.PositiveIntegerField()
+    group = models.ForeignKey(Group, models.CASCADE, related_name="images")
+    split = models.CharField(max_length=5, choices=Split)  # Its group's, unless a label file gave another.
+    frame = models.BigIntegerField(null=True, blank=True)  # Its number within a video or a numbered sequence.
+    seconds = models.FloatField(null=True, blank=True)  # Its time within a video.
+    shuffle = models.IntegerField(default=random_place)  # Its place in the project's one random order.
+
+    # Derived from the Label rows, by services.current_labels alone.
+    label = models.ForeignKey("Label", models.SET_NULL, null=True, blank=True, related_name="+")
+    image_class = models.ForeignKey(
+        ImageClass, models.DO_NOTHING, null=True, blank=True, related_name="+", db_index=False
+    )
+    origin = models.CharField(max_length=10, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "path", "sha256"], name="image_once")]
+        indexes = [
+            models.Index(fields=["project", "origin", "image_class"], name="image_counts"),
+            models.Index(fields=["project", "origin", "shuffle"], name="image_random_order"),
+            models.Index(fields=["project", "origin", "id"], name="image_file_order"),
+        ]
+
+    @property
+    def original(self) -> str:
+        return original_name(self.sha256)

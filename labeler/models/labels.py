@@ -1,0 +1,66 @@
+from django.contrib.auth.models import User
+from django.db import models
+
+from labeler.models.images import Image
+from labeler.models.projects import ImageClass, Project
+from labeler.models.queue import Reason
+
+
+class Origin(models.TextChoices):
+    HUMAN = "human"
+    IMPORTED = "imported"
+    ACCEPTED = "accepted"
+    CORRECTED = "corrected"
+    BULK = "bulk"
+    CERTIFIED = "certified"
+
+
+UNLABELLED = ""  # Image.origin of an image with no label.
+SCORING = (Origin.HUMAN, Origin.IMPORTED)
+VOTING = (*SCORING, Origin.ACCEPTED, Origin.CORRECTED, Origin.BULK)
+
+
+class Action(models.Model):
+    """One thing that a person did: a keystroke, a page of review, a label file. It is undone as a whole."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="actions")
+    user = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")  # None: the command line.
+    kind = models.CharField(max_length=20)
+    key = models.CharField(max_length=200)  # The sender's own name for it, so that it is stored once.
+    created = models.DateTimeField(auto_now_add=True)
+    undone = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["key", "project", "user"], name="action_once")]
+
+
+class Decision(models.Model):
+    """What an action says of one image. It stands until the action is undone."""
+
+    action = models.ForeignKey(Action, models.CASCADE, related_name="%(class)ss")
+    image = models.ForeignKey(Image, models.CASCADE, related_name="%(class)ss", related_query_name="%(class)ss")
+
+    class Meta:
+        abstract = True
+
+
+class Label(Decision):
+    image_class = models.ForeignKey(ImageClass, models.DO_NOTHING, related_name="+", db_index=False)
+    origin = models.CharField(max_length=10, choices=Origin)
+    opinion = models.BooleanField(default=False)  # A further blind look: kept, but it replaces no label.
+    reason = models.CharField(max_length=20, choices=Reason, blank=True)  # Why the queue offered the image.
+    confidence = models.FloatField(null=True, blank=True)  # Of the suggestion that it came from.
+    author = models.CharField(max_length=150, blank=True)  # Who a label file says made it.
+
+
+class Rejection(Decision):
+    """The image is not of this class, and is never suggested as it again."""
+
+    image_class = models.ForeignKey(ImageClass, models.DO_NOTHING, related_name="+", db_index=False)
+
+
+class Skip(Decision):
+    """The image is not offered to this person again. If they were unsure, it waits for a reviewer."""
+
+    unsure = models.BooleanField(default=False)
+    note = models.TextField(blank=True)

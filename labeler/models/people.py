@@ -1,0 +1,40 @@
+from django.contrib.auth.models import User
+from django.db import models
+
+from labeler.models.projects import Project
+
+
+class Role(models.IntegerChoices):
+    """Each role may do all that the ones before it may."""
+
+    ANNOTATOR = 1, "annotator"
+    REVIEWER = 2, "reviewer"
+    ADMIN = 3, "admin"
+
+
+class Membership(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="memberships")
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
+    role = models.PositiveSmallIntegerField(choices=Role)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "project"], name="one_role_a_project")]
+
+
+class Invitation(models.Model):
+    """A link that works once. With no project, it makes the server's first administrator."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="invitations")
+    role = models.PositiveSmallIntegerField(choices=Role)
+    invited_by = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
+    expires = models.DateTimeField()
+
+
+class Token(models.Model):
+    """An API key. Only its SHA-256 is kept."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
+    digest = models.CharField(max_length=64, unique=True)
+    name = models.CharField(max_length=100)
+    created = models.DateTimeField(auto_now_add=True)

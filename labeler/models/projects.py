@@ -1,0 +1,71 @@
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils.functional import cached_property
+
+CLASS_COLOURS = 10  # --class-0 to --class-9 in base.css
+
+
+class Project(models.Model):
+    """One question about one set of images."""
+
+    class VoteSpace(models.TextChoices):
+        LEARNED = "learned", "Learned from the labels"
+        PLAIN = "plain", "Plain DINOv2 features"
+
+    class QueueOrder(models.TextChoices):
+        SMART = "smart", "Most useful first"
+        RANDOM = "random", "Random"
+        FILE = "file", "File order"
+
+    slug = models.SlugField(unique=True)
+    name = models.CharField(max_length=100)
+    guideline = models.TextField(blank=True, max_length=20_000, help_text="Shown beside the image when labelling.")
+    pass_class = models.ForeignKey("ImageClass", models.SET_NULL, null=True, blank=True, related_name="+")
+    region = models.JSONField(null=True, blank=True)  # Left, top, right, bottom, as fractions of the frame.
+    backbone = models.CharField(max_length=500, default="facebook/dinov2-small")
+    white_level = models.PositiveIntegerField(null=True, blank=True)  # The 16-bit value that shows as white.
+    group_pattern = models.CharField(max_length=200, blank=True)
+    vote_space = models.CharField(max_length=10, choices=VoteSpace, default=VoteSpace.LEARNED)
+    neighbours = models.PositiveSmallIntegerField(
+        default=5, validators=[MinValueValidator(1), MaxValueValidator(25)], help_text="How many labelled images vote."
+    )
+    queue_order = models.CharField(max_length=10, choices=QueueOrder, default=QueueOrder.SMART)
+    error_bound = models.FloatField(
+        default=0.01,
+        validators=[MinValueValidator(0.0005), MaxValueValidator(0.25)],
+        help_text="The share of wrong suggestions that you can bear: 0.01 is 1 in 100.",
+    )
+    second_opinion_share = models.FloatField(
+        default=0,
+        validators=[MinValueValidator(0), MaxValueValidator(1)],
+        help_text="The share of labelled images that a second person labels blind: 0.1 is 1 in 10.",
+    )
+    created = models.DateTimeField(auto_now_add=True)
+
+    @cached_property
+    def classes(self) -> list["ImageClass"]:
+        """In key order: the first is on digit 1."""
+        return list(self.all_classes.filter(merged_into=None).order_by("position"))
+
+
+class ImageClass(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="all_classes")
+    name = models.CharField(max_length=100)
+    position = models.PositiveIntegerField()
+    former_names = models.JSONField(default=list, blank=True)  # Label files written before a rename still import.
+    # A merged class keeps its row, since stored models and unsent keystrokes name it by id.
+    merged_into = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="+")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project", "name"], condition=models.Q(merged_into=None), name="class_name_once"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def colour(self) -> int:
+        return self.position % CLASS_COLOURS

@@ -1,0 +1,49 @@
+from django.contrib.auth.models import User
+from django.db import models
+
+from labeler.models.images import Image
+from labeler.models.projects import Project
+
+
+class Reason(models.TextChoices):
+    """Why a person is asked about an image, most urgent first."""
+
+    SECOND_LOOK = "second_look"  # An audit checks one of its own labels.
+    AUDIT = "audit"
+    REJECTED = "rejected"
+    TEST = "test"  # A random draw that builds the test set.
+    SECOND_OPINION = "second_opinion"
+    LIVE = "live"
+    ACTIVE = "active"  # Chosen by a refresh for what its label would teach.
+    RANDOM = "random"
+    FILE = "file"
+
+
+RANDOM_DRAWS = (Reason.TEST, Reason.RANDOM)
+FURTHER_LOOKS = (Reason.SECOND_LOOK, Reason.SECOND_OPINION)
+
+
+class Ask(models.Model):
+    """A wish for a blind label. The queue serves these, by urgency and then by id, before any other image."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="asks", db_index=False)
+    image = models.ForeignKey(Image, models.CASCADE, related_name="asks", db_index=False)
+    reason = models.CharField(max_length=20, choices=Reason)
+    urgency = models.PositiveSmallIntegerField()  # 0 is first.
+    not_for = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="+", db_index=False)
+    # Undoing that action opens the ask again.
+    answer = models.ForeignKey("Action", models.CASCADE, null=True, blank=True, related_name="answered_asks")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["image", "reason"], name="asked_once")]
+        indexes = [models.Index(fields=["project", "answer", "urgency", "id"], name="ask_order")]
+
+
+class Lease(models.Model):
+    """One person's hold on an image. The unique row is what keeps two people from getting the same one."""
+
+    image = models.OneToOneField(Image, models.CASCADE, primary_key=True, related_name="lease")
+    project = models.ForeignKey(Project, models.CASCADE, related_name="leases")
+    user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
+    reason = models.CharField(max_length=20, choices=Reason)
+    expires = models.DateTimeField()

@@ -1,0 +1,51 @@
+from django.db import models
+
+from labeler.models.images import Image
+from labeler.models.labels import Decision
+from labeler.models.projects import ImageClass, Project
+
+
+class Snapshot(models.Model):
+    """One refresh. Only the current one keeps its suggestions; the others are the project's history."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="snapshots")
+    created = models.DateTimeField(auto_now_add=True)
+    current = models.BooleanField(default=False)
+    label_count = models.PositiveIntegerField(default=0)  # People's labels that voted.
+    last_label_id = models.BigIntegerField(default=0)  # No later Label row shaped it.
+    estimated_error = models.FloatField(null=True, blank=True)  # The share of its suggestions thought wrong.
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project"], condition=models.Q(current=True), name="one_current_snapshot")
+        ]
+
+
+class Suggestion(models.Model):
+    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="suggestions", db_index=False)
+    image = models.ForeignKey(Image, models.CASCADE, related_name="suggestions", db_index=False)
+    image_class = models.ForeignKey(ImageClass, models.DO_NOTHING, related_name="+", db_index=False)
+    confidence = models.FloatField()
+    votes = models.PositiveSmallIntegerField()  # How many of the neighbours are of this class.
+    cosine = models.FloatField()  # Their mean cosine.
+    packed_neighbours = models.BinaryField()  # See services.suggestions.neighbours.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["snapshot", "image"], name="one_suggestion_an_image")]
+        indexes = [models.Index(fields=["snapshot", "image_class", "confidence"], name="suggestion_review_order")]
+
+
+class Dispute(models.Model):
+    """A person's label that a model which never saw it would give another class."""
+
+    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="disputes")
+    label = models.ForeignKey("Label", models.CASCADE, related_name="+")
+    likeliest_class = models.ForeignKey(ImageClass, models.DO_NOTHING, related_name="+", db_index=False)
+    doubt = models.FloatField()  # Higher is more likely wrong.
+
+
+class ImportedSuggestion(Decision):
+    """A machine-made label from a file. Each refresh takes it into its snapshot."""
+
+    image_class = models.ForeignKey(ImageClass, models.DO_NOTHING, related_name="+", db_index=False)
+    confidence = models.FloatField(null=True, blank=True)

@@ -1,0 +1,46 @@
+"""Who may open what. Pages, the API and image files all ask here."""
+
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import Http404
+
+from labeler.models.people import Membership, Role
+from labeler.models.projects import Project
+
+
+def open_project(user: User, slug: str, *, need: Role) -> tuple[Project, Role]:
+    """The project and the person's role in it. To an outsider, a project does not exist."""
+    try:
+        if user.is_superuser:
+            return Project.objects.get(slug=slug), Role.ADMIN
+        membership = Membership.objects.select_related("project").get(user=user, project__slug=slug)
+    except (Project.DoesNotExist, Membership.DoesNotExist):
+        raise Http404("There is no such project, or you are not in it.") from None
+    role = Role(membership.role)
+    require(role, need)
+    return membership.project, role
+
+
+def require(role: Role, need: Role) -> None:
+    if role < need:
+        raise PermissionDenied(f"This needs the role {need.label}, and yours is {role.label}.")
+
+
+def visible_projects(user: User) -> QuerySet[Project]:
+    return Project.objects.all() if user.is_superuser else Project.objects.filter(memberships__user=user)
+
+
+def may_create_projects(user: User) -> bool:
+    return user.is_superuser or user.memberships.filter(role=Role.ADMIN).exists()
+
+
+def require_project_creator(user: User) -> None:
+    if not may_create_projects(user):
+        raise PermissionDenied("Only an admin can create a project.")
+
+
+def require_server_admin(user: User) -> None:
+    """For whatever reaches beyond one project, such as reading a folder on the server."""
+    if not user.is_superuser:
+        raise PermissionDenied("Only the server's administrator can do this.")

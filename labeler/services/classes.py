@@ -1,0 +1,64 @@
+"""A project's classes, and finding one by the name that a person typed."""
+
+import re
+import unicodedata
+
+from django.db import transaction
+from django.db.models import Max
+
+from labeler.errors import Refusal
+from labeler.models.projects import ImageClass, Project
+
+MOST_CLASSES = 1_000
+LONGEST_NAME = 100
+VERDICTS = ("unsure", "unfamiliar")
+
+
+def comparable(name: str) -> str:
+    """`Not aligned `, `not-aligned` and `not_aligned` are one name."""
+    folded = unicodedata.normalize("NFKC", name).casefold().strip()
+    return re.sub(r"(?<=.)[\s_-]+(?=.)", " ", folded)
+
+
+def find(project: Project, name: str) -> ImageClass:
+    """The class that has this name, or had it before a rename or a merge."""
+    wanted = comparable(name)
+    for image_class in project.classes:
+        if comparable(image_class.name) == wanted:
+            return image_class
+    for image_class in project.classes:
+        if wanted in map(comparable, image_class.former_names):
+            return image_class
+    names = ", ".join(image_class.name for image_class in project.classes)
+    raise Refusal(f"“{name[:LONGEST_NAME]}” is not a class of this project. Its classes are: {names}.")
+
+
+def by_id(project: Project) -> dict[int, ImageClass]:
+    """Every id that the project's classes have had, with the class that it means today."""
+    rows = project.all_classes.select_related("merged_into")
+    return {image_class.pk: image_class.merged_into or image_class for image_class in rows}
+
+
+@transaction.atomic
+def add(*, project: Project, names: list[str]) -> list[ImageClass]:
+    if len(project.classes) + len(names) > MOST_CLASSES:
+        raise Refusal(f"A project can have at most {MOST_CLASSES:,} classes.")
+    taken = {comparable(image_class.name) for image_class in project.classes}
+    first = project.all_classes.aggregate(last=Max("position", default=-1))["last"] + 1
+    added = []
+    for position, name in enumerate(names, first):
+        added.append(ImageClass(project=project, name=_checked_name(name, taken), position=position))
+        taken.add(comparable(name))
+    del project.classes
+    return ImageClass.objects.bulk_create(added)
+
+
+def _checked_name(typed: str, taken: set[str]) -> str:
+    name = unicodedata.normalize("NFC", typed).strip()
+    if not name or len(name) > LONGEST_NAME or not name.isprintable():
+        raise Refusal(f"A class needs a name of 1 to {LONGEST_NAME} printable characters.")
+    if comparable(name) in taken:
+        raise Refusal(f"There is already a class called “{name}”.")
+    if comparable(name) in VERDICTS:
+        raise Refusal(f"“{name}” is what a model says when it cannot tell, so no class can have that name.")
+    return name

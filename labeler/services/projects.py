@@ -1,0 +1,92 @@
+"""Creating a project and changing its settings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from labeler.errors import Refusal, validate
+from labeler.models.people import Role
+from labeler.models.projects import Project
+from labeler.models.queue import Reason
+from labeler.services import classes, jobs, suggestions
+
+DEFAULT_CLASSES = ("aligned", "not_aligned")
+DEMO_SLUG = "demo"
+DEMO_GUIDELINE = """These frames are synthetic. Bars run from the left up to the stopper on the right.
+
+aligned: there are bars, and every one touches the stopper.
+not_aligned: any bar stops short, even by a little, or the table is empty."""
+SMALLEST_REGION = 0.01
+SETTINGS = (
+    "name",
+    "guideline",
+    "pass_class",
+    "vote_space",
+    "neighbours",
+    "queue_order",
+    "error_bound",
+    "second_opinion_share",
+)
+
+
+@transaction.atomic
+def create_project(
+    *,
+    slug: str,
+    class_names: Sequence[str] = DEFAULT_CLASSES,
+    name: str = "",
+    pass_class: str = "",
+    region: Sequence[float] | None = None,
+    admin: User | None = None,
+    **settings: Any,
+) -> Project:
+    if len(class_names) < 2:
+        raise Refusal("A project needs at least two classes.")
+    project = Project(slug=slug, name=name or slug, region=checked_region(region), **settings)
+    validate(project)
+    project.save()
+    classes.add(project=project, names=list(class_names))
+    if not pass_class and tuple(class_names) == DEFAULT_CLASSES:
+        pass_class = DEFAULT_CLASSES[0]
+    if pass_class:
+        project.pass_class = classes.find(project, pass_class)
+        project.save(update_fields=["pass_class"])
+    if admin:
+        project.memberships.create(user=admin, role=Role.ADMIN)
+    return project
+
+
+@transaction.atomic
+def ensure_demo() -> Project:
+    """The demo project. A job renders its frames."""
+    project = Project.objects.filter(slug=DEMO_SLUG).first()
+    if project is None:
+        project = create_project(slug=DEMO_SLUG, name="Synthetic mill", guideline=DEMO_GUIDELINE)
+        jobs.ensure(project=project, kind="demo")
+    return project
+
+
+@transaction.atomic
+def change_settings(*, project: Project, **changes: Any) -> None:
+    """Change any of SETTINGS."""
+    for name, value in changes.items():
+        setattr(project, name, value)
+    validate(project)
+    project.save(update_fields=list(changes))
+    if project.queue_order != Project.QueueOrder.SMART:
+        project.asks.filter(reason__in=(Reason.ACTIVE, Reason.RANDOM)).delete()
+    suggestions.request_refresh(project)
+
+
+def checked_region(region: Sequence[float] | None) -> list[float] | None:
+    """The region as it is stored: None for the whole frame."""
+    if region is None or list(region) == [0, 0, 1, 1]:
+        return None
+    if len(region) != 4 or not all(0 <= edge <= 1 for edge in region):
+        raise Refusal("A region is LEFT,TOP,RIGHT,BOTTOM, each a fraction of the frame from 0 to 1.")
+    left, top, right, bottom = region
+    if min(right - left, bottom - top) < SMALLEST_REGION:
+        raise Refusal(f"A region's right and bottom must lie at least {SMALLEST_REGION} beyond its left and top.")
+    return [left, top, right, bottom]

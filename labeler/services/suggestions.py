@@ -1,0 +1,67 @@
+"""Publishing and reading a project's suggestions."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import NamedTuple
+
+import numpy as np
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+
+from labeler.models.labels import UNLABELLED, Rejection
+from labeler.models.projects import Project
+from labeler.models.suggestions import Snapshot, Suggestion
+from labeler.services import bulk, jobs
+
+REFRESH_DELAY = timedelta(seconds=2)  # Lets a burst of labels share one refresh.
+NEIGHBOUR = np.dtype([("image", "<i8"), ("image_class", "<i8"), ("cosine", "<f4")])
+
+
+class NewSuggestion(NamedTuple):
+    image_id: int
+    image_class_id: int
+    confidence: float
+    votes: int
+    cosine: float
+    packed_neighbours: bytes  # An array of NEIGHBOUR, nearest first.
+
+
+class Neighbour(NamedTuple):
+    image_id: int
+    image_class_id: int
+    cosine: float
+
+
+def request_refresh(project: Project) -> None:
+    jobs.ensure(project=project, kind="suggest", delay=REFRESH_DELAY)
+
+
+def current_snapshot(project: Project) -> Snapshot | None:
+    return project.snapshots.filter(current=True).first()
+
+
+def pending(project: Project) -> QuerySet[Suggestion]:
+    """The current suggestions for images that have no label, less those that a reviewer has rejected."""
+    rejected = Rejection.objects.filter(
+        image=OuterRef("image"), image_class=OuterRef("image_class"), action__undone=None
+    )
+    current = project.snapshots.filter(current=True).values("pk")[:1]
+    return Suggestion.objects.filter(~Exists(rejected), snapshot=current, image__origin=UNLABELLED)
+
+
+def neighbours(suggestion: Suggestion) -> list[Neighbour]:
+    return [Neighbour(*row) for row in np.frombuffer(suggestion.packed_neighbours, NEIGHBOUR).tolist()]
+
+
+def fill(*, snapshot: Snapshot, suggestions: Iterable[NewSuggestion]) -> None:
+    """Add suggestions to a snapshot that is not yet published, in short transactions."""
+    for batch in bulk.batches(suggestions):
+        with transaction.atomic():
+            bulk.insert(Suggestion, ("snapshot_id", *NewSuggestion._fields), [(snapshot.pk, *row) for row in batch])
+
+
+@transaction.atomic
+def publish(*, snapshot: Snapshot) -> None:
+    Snapshot.objects.filter(project=snapshot.project_id, current=True).update(current=False)
+    snapshot.current = True
+    snapshot.save()

@@ -1,0 +1,36 @@
+"""How forms are drawn and checked."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django import forms
+from django.forms.renderers import TemplatesSetting
+from django.http import HttpRequest
+
+from labeler.errors import Refusal
+
+
+class Renderer(TemplatesSetting):
+    form_template_name = "parts/form.html"
+
+
+def posted(request: HttpRequest) -> Any:
+    """What to bind a form to: nothing, unless the request sends one."""
+    return request.POST if request.method == "POST" else None
+
+
+def cleaned(form: forms.BaseForm) -> dict[str, Any]:
+    """For a form that is not shown again with its errors."""
+    if not form.is_valid():
+        raise Refusal(" ".join(f"{name}: {' '.join(map(str, errors))}" for name, errors in form.errors.items()))
+    return form.cleaned_data
+
+
+@contextmanager
+def refusals_shown_in(form: forms.BaseForm) -> Iterator[None]:
+    """Keeps what the person typed when a service refuses it."""
+    try:
+        yield
+    except Refusal as refusal:
+        form.add_error(None, str(refusal))

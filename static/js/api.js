@@ -1,0 +1,25 @@
+// Calls to the project's API, as the person who is logged in.
+
+export class ApiError extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+// The cookie first: logging in again in another tab changes the token.
+export const csrfToken = () => document.cookie.match(/(?:^|; )csrftoken=([^;]+)/)?.[1] ?? document.body.dataset.csrf;
+
+/** `path` is below /api/projects/SLUG/ unless it starts with a slash. Throws ApiError, or TypeError with no network. */
+export async function api(path, { body, method = body === undefined ? "GET" : "POST", ...options } = {}) {
+  const isJson = body !== undefined && !(body instanceof FormData);
+  const response = await fetch(path.startsWith("/") ? path : document.body.dataset.api + path, {
+    method,
+    headers: { "X-CSRFToken": csrfToken(), ...(isJson && { "Content-Type": "application/json" }) },
+    body: isJson ? JSON.stringify(body) : body,
+    ...options,
+  });
+  if (response.ok) return response.status === 204 ? null : response.json();
+  const reply = await response.json().catch(() => ({}));
+  throw new ApiError(response.status, reply.detail ?? `The server answered ${response.status}.`);
+}

@@ -1,0 +1,95 @@
+"""Fixtures for every test. tests/support has the helpers behind them."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from django.db import connection
+from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
+
+from labeler.models.people import Role
+from labeler.services import projects
+from tests.support import browsing, factories, processes
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=30,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup, django_db_blocker):
+    with django_db_blocker.unblock():
+        connection.cursor().execute("PRAGMA journal_mode=WAL")
+
+
+@pytest.fixture(scope="session")
+def datasets():
+    """The folder of public data sets, which may not be redistributed."""
+    folder = Path(os.environ.get("PLUMBLINE_DATASETS", processes.CHECKOUT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip(f"the public data sets are not in {folder}")
+    return folder
+
+
+@pytest.fixture
+def project(db):
+    """`mill`, with the classes aligned (which passes) and not_aligned."""
+    return projects.create_project(slug="mill")
+
+
+@pytest.fixture
+def annotator(project):
+    return factories.member(project, Role.ANNOTATOR)
+
+
+@pytest.fixture
+def reviewer(project):
+    return factories.member(project, Role.REVIEWER)
+
+
+@pytest.fixture
+def admin(project):
+    return factories.member(project, Role.ADMIN)
+
+
+@pytest.fixture(scope="session")
+def web_process(django_db_setup):
+    with processes.WebServer() as web:
+        yield web
+
+
+@pytest.fixture
+def web(transactional_db, web_process):
+    """The real web server on the test's database, with no workers. It is shared, so it costs nothing to start."""
+    return web_process
+
+
+@pytest.fixture
+def server(transactional_db):
+    """A whole `serve`, workers too, on the test's database."""
+    with processes.Serve() as serve:
+        yield serve
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    with sync_playwright() as playwright:
+        installed = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+        browser = playwright.chromium.launch(executable_path=installed)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def browse(chromium, transactional_db):
+    """`browse(web, user, "/p/mill/label/")` gives a page. A script error or a CSP violation fails the test."""
+    with browsing.Visits(chromium) as visits:
+        yield visits.open

@@ -1,0 +1,42 @@
+"""Pages in real Chromium."""
+
+from axe_playwright_python.sync_playwright import Axe
+from django.test import Client
+from playwright.sync_api import expect
+
+expect.set_options(timeout=30_000)
+
+
+class Visits:
+    def __init__(self, chromium):
+        self.chromium, self.contexts, self.faults = chromium, [], []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for context in self.contexts:
+            context.close()
+        assert not self.faults
+
+    def open(self, server, user, path, **context_options):
+        """A page at `path`, logged in as `user` unless that is None."""
+        options = {"viewport": {"width": 1440, "height": 900}, **context_options}
+        context = self.chromium.new_context(base_url=server.url, **options)
+        self.contexts.append(context)
+        context.on("weberror", lambda error: self.faults.append(str(error.error)))
+        context.on("console", lambda line: "Content Security Policy" in line.text and self.faults.append(line.text))
+        if user:
+            client = Client()
+            client.force_login(user, "django.contrib.auth.backends.ModelBackend")
+            context.add_cookies([{"name": "sessionid", "value": client.cookies["sessionid"].value, "url": server.url}])
+        page = context.new_page()
+        page.goto(path)
+        return page
+
+
+def accessibility_faults(page):
+    """axe-core's serious and critical findings on the page as it is now."""
+    findings = Axe().run(page, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
+    serious = [finding for finding in findings if finding["impact"] in ("serious", "critical")]
+    return [(finding["id"], [node["html"] for node in finding["nodes"][:3]]) for finding in serious]

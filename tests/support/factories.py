@@ -1,0 +1,106 @@
+"""Rows to test on. Their pictures and labels are synthetic."""
+
+import hashlib
+from functools import cache
+from io import BytesIO
+
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import User
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.utils import timezone
+from PIL import Image as Pillow
+from PIL import ImageDraw
+from rest_framework.test import APIClient
+
+from labeler.models.images import Image, Split, original_name
+from labeler.models.labels import Origin
+from labeler.models.suggestions import Snapshot
+from labeler.services import actions, labels, suggestions, tokens
+
+PASSWORD = "a made-up password"
+SPLITS = (Split.TRAIN, Split.TRAIN, Split.TRAIN, Split.VAL, Split.TEST)
+
+
+@cache
+def hashed_password():
+    return make_password(PASSWORD)
+
+
+def member(project, role, name=None):
+    user = User.objects.create(username=name or role.label, password=hashed_password())
+    project.memberships.create(user=user, role=role)
+    return user
+
+
+def client_for(user):
+    """A client that is logged in to the pages and carries a token for the API."""
+    client = APIClient()
+    client.default_format = "json"
+    client.force_login(user, "django.contrib.auth.backends.ModelBackend")
+    client.credentials(HTTP_AUTHORIZATION=f"Token {tokens.create(user=user, name='Tests')[1]}")
+    return client
+
+
+def picture(number, size=(160, 120)):
+    """A JPEG of a bar, which touches the stopper when the number is even."""
+    canvas = Pillow.new("RGB", (160, 120), (70 + number * 7 % 40, 70, 80))
+    pen = ImageDraw.Draw(canvas)
+    pen.rectangle((140, 0, 160, 120), fill=(200, 180, 90))
+    pen.rectangle((0, 40 + number % 20, 90 if number % 2 else 140, 70 + number % 20), fill=(200, 205, 215))
+    pen.text((4, 4), str(number))
+    canvas.resize(size).save(buffer := BytesIO(), "JPEG")
+    return buffer.getvalue()
+
+
+def add_images(project, count, *, clip_length=4):
+    """Images in clips, whose splits go train, train, train, val, test. Even ones are aligned."""
+    first, groups, images = project.images.count(), {}, []
+    for number in range(first, first + count):
+        clip, frame = divmod(number, clip_length)
+        if clip not in groups:
+            groups[clip], _ = project.groups.get_or_create(name=f"clip{clip}", split=SPLITS[clip % len(SPLITS)])
+        data = picture(number)
+        sha256 = hashlib.sha256(data).hexdigest()
+        if not default_storage.exists(original_name(sha256)):
+            default_storage.save(original_name(sha256), ContentFile(data))
+        place = {"group": groups[clip], "split": groups[clip].split, "frame": frame}
+        path = f"clip{clip}_frame_{frame}.jpg"
+        images.append(Image(project=project, path=path, sha256=sha256, width=160, height=120, **place))
+    return Image.objects.bulk_create(images)
+
+
+@transaction.atomic
+def add_labels(project, images, class_indexes=None, *, origin=Origin.HUMAN, user=None):
+    """One action that labels the images: by default, with the first and second class in turn."""
+    class_indexes = [index % 2 for index in range(len(images))] if class_indexes is None else class_indexes
+    action, _ = actions.begin(project=project, user=user, kind="bulk")
+    pairs = zip(images, class_indexes, strict=True)
+    labels.record(
+        action=action, labels=[labels.NewLabel(image.pk, project.classes[index].pk, origin) for image, index in pairs]
+    )
+    return action
+
+
+def add_suggestions(project, images, class_indexes, confidences, *, packed_neighbours=b""):
+    """Publish a snapshot with exactly these suggestions."""
+    snapshot = Snapshot.objects.create(project=project)
+    rows = [
+        suggestions.NewSuggestion(image.pk, project.classes[index].pk, confidence, 4, 0.9, packed_neighbours)
+        for image, index, confidence in zip(images, class_indexes, confidences, strict=True)
+    ]
+    suggestions.fill(snapshot=snapshot, suggestions=rows)
+    suggestions.publish(snapshot=snapshot)
+    return snapshot
+
+
+def run_jobs(queue):
+    """Run a queue's jobs, delayed ones too, through the real handlers in this process."""
+    from labeler.job_kinds import KINDS
+    from labeler.models.jobs import Job, Status
+    from mlworker import tasks
+
+    kinds = [name for name, kind in KINDS.items() if kind.queue == queue]
+    Job.objects.filter(status=Status.QUEUED, kind__in=kinds).update(due=timezone.now())
+    tasks.drain(queue)

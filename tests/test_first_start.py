@@ -1,0 +1,62 @@
+import os
+import signal
+import socket
+
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+from labeler.models.jobs import Worker
+from tests.support.browsing import accessibility_faults
+from tests.support.factories import PASSWORD
+from tests.support.processes import Serve, command, wait_for
+
+
+def all_ended(processes):
+    return not any(process.is_running() and process.status() != psutil.STATUS_ZOMBIE for process in processes)
+
+
+def test_the_printed_link_makes_the_admin_once(tmp_path, browse):
+    with Serve(env={"PLUMBLINE_DATA_DIR": str(tmp_path)}) as server:
+        link = server.process.stdout.readline().split()[-1]
+        page = browse(server, None, link)
+        assert not accessibility_faults(page)
+        page.get_by_label("Username").fill("admin")
+        page.get_by_label("Password").fill(PASSWORD)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("heading", name="Synthetic mill")).to_be_visible()
+        expect(browse(server, None, link).get_by_text("This link no longer works")).to_be_visible()
+    assert (tmp_path / "secret_key").stat().st_mode & 0o077 == 0
+
+
+def test_a_dead_worker_is_restarted_and_ctrl_c_stops_everything(server):
+    wait_for(lambda: Worker.objects.count() == 4)
+    supervisor = psutil.Process(server.process.pid)
+    assert {os.getpgid(child.pid) for child in supervisor.children()} == {supervisor.pid}
+    first = Worker.objects.get(queue="embed").name
+    next(child for child in supervisor.children() if child.cmdline()[-1] == "embed").kill()
+    wait_for(Worker.objects.filter(queue="embed").exclude(name=first).exists)
+    children = supervisor.children(recursive=True)
+
+    server.stop()
+
+    assert server.process.returncode == 0
+    assert all_ended(children)
+    assert not Worker.objects.exists()
+
+
+def test_a_killed_supervisor_leaves_no_orphans(server):
+    children = psutil.Process(server.process.pid).children(recursive=True)
+    assert len(children) == 5
+    server.process.send_signal(signal.SIGKILL)
+    wait_for(lambda: all_ended(children))
+
+
+@pytest.mark.usefixtures("transactional_db")
+def test_a_port_in_use_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = command("serve", "--port", port, check=False)
+    assert done.returncode == 1
+    assert f"port {port}" in done.stderr
+    assert "Traceback" not in done.stderr
