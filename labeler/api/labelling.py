@@ -9,6 +9,7 @@ from rest_framework.response import Response
 
 from labeler import permissions
 from labeler.api.base import IdField, Keyed, ProjectView, Serializer
+from labeler.api.decisions import DecisionView
 from labeler.errors import Refusal
 from labeler.models.people import Role
 from labeler.services import actions, classes, labels, pictures, queue
@@ -62,7 +63,7 @@ class Next(ProjectView):
         return Response({"results": results})
 
 
-class Labels(ProjectView):
+class Labels(DecisionView):
     write_role = Role.ANNOTATOR
 
     @extend_schema(request=GivenLabel, responses={201: StoredAction})
@@ -80,7 +81,7 @@ class Labels(ProjectView):
         return Response({"action": action.pk}, status=201)
 
 
-class Skips(ProjectView):
+class Skips(DecisionView):
     write_role = Role.ANNOTATOR
 
     @extend_schema(request=GivenSkip, responses={201: StoredAction})
@@ -91,7 +92,7 @@ class Skips(ProjectView):
         return Response({"action": action.pk}, status=201)
 
 
-class Undo(ProjectView):
+class Undo(DecisionView):
     write_role = Role.ANNOTATOR
 
     @extend_schema(request=Undone, responses=StoredAction)

@@ -22,3 +22,12 @@ class Tagging(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tag", "image"], name="tagged_once")]
+
+
+class Untagging(models.Model):
+    """A tag that was taken off an image. Undoing the action puts it back."""
+
+    action = models.ForeignKey("Action", models.CASCADE, related_name="untaggings")
+    tag = models.ForeignKey(Tag, models.CASCADE, related_name="+", db_index=False)
+    image = models.ForeignKey(Image, models.CASCADE, related_name="+")
+    tagged_by = models.ForeignKey("Action", models.CASCADE, related_name="+")

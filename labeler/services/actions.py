@@ -9,7 +9,8 @@ from django.utils import timezone
 from labeler.models.labels import Action, Label
 from labeler.models.projects import Project
 from labeler.models.queue import Reason
-from labeler.services import current_labels, queue, suggestions
+from labeler.models.tags import Tagging
+from labeler.services import bulk, current_labels, queue, suggestions
 
 KEYSTROKES = ("label", "skip")
 
@@ -26,7 +27,7 @@ def undo(*, action: Action) -> None:
     if not Action.objects.filter(pk=action.pk, undone=None).update(undone=action.undone):
         return
     current_labels.settle(Label.objects.filter(action=action).values_list("image", flat=True))
-    action.taggings.all().delete()
+    _restore_tags(action)
     action.answered_asks.update(answer=None)
     if action.kind in KEYSTROKES and action.user:
         # The image comes back to the person's screen, so nobody else may be given it.
@@ -34,3 +35,11 @@ def undo(*, action: Action) -> None:
         held |= {label.image_id: label.reason for label in action.labels.all()}
         queue.lease(project=action.project, user=action.user, reasons=held)
     suggestions.request_refresh(action.project)
+
+
+def _restore_tags(action: Action) -> None:
+    action.taggings.all().delete()
+    removed = action.untaggings.filter(tagged_by__undone=None).values_list("tag", "image", "tagged_by")
+    for batch in bulk.batches(removed):
+        taggings = [Tagging(tag_id=tag, image_id=image, action_id=tagged_by) for tag, image, tagged_by in batch]
+        Tagging.objects.bulk_create(taggings, ignore_conflicts=True)

@@ -1,0 +1,49 @@
+from typing import Any
+
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from labeler.api.base import IdField, Keyed, Serializer
+from labeler.api.decisions import DecisionView
+from labeler.api.labelling import StoredAction
+from labeler.models.people import Role
+from labeler.services import tags
+
+MOST_IMAGES = 100_000
+
+
+class GivenTag(Keyed):
+    images = serializers.ListField(child=IdField(), min_length=1, max_length=MOST_IMAGES)
+    tag = serializers.CharField(max_length=tags.LONGEST_NAME)
+    remove = serializers.BooleanField(default=False, help_text="Take it off. An annotator can remove only their own.")
+
+
+class TagNames(Serializer):
+    results = serializers.ListField(child=serializers.CharField())
+
+
+class Tags(DecisionView):
+    read_role = write_role = Role.ANNOTATOR
+
+    @extend_schema(responses=TagNames)
+    def get(self, request: Request, slug: str) -> Response:
+        """The names of the project's tags."""
+        return Response({"results": tags.names(self.project)})
+
+    @extend_schema(request=GivenTag, responses={201: StoredAction})
+    def post(self, request: Request, slug: str) -> Response:
+        """Put a tag on images, or take it off. A new name makes a new tag."""
+        given = self.body(GivenTag)
+        which: dict[str, Any] = {"image_ids": given["images"], "name": given["tag"], "key": given["key"]}
+        if given["remove"]:
+            own_only = self.role < Role.REVIEWER
+            action = tags.untag_images(project=self.project, user=self.user, own_only=own_only, **which)
+        else:
+            action = tags.tag_images(project=self.project, user=self.user, **which)
+        return Response({"action": action.pk}, status=201)
+
+
+urlpatterns = [path("projects/<slug:slug>/tags/", Tags.as_view(), name="api-tags")]

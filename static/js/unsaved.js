@@ -1,0 +1,44 @@
+// The top bar's count of unsaved decisions, and the list of refused ones. Loading it also sends what waits.
+import { element, showDialog } from "./dom.js";
+import * as outbox from "./outbox.js";
+
+const OBSTACLES = { network: "no connection, retrying", server: "server error, retrying" };
+
+const indicator = document.getElementById("unsaved");
+let shown = "";
+
+export const loginAddress = () => `/login/?${new URLSearchParams({ next: location.pathname + location.search })}`;
+
+function listRefused() {
+  const rows = outbox.refused().map((decision) => {
+    const button = (text, act) => element("button", { onclick: () => (act(decision), row.remove()) }, text);
+    const row = element(
+      "div",
+      { className: "notice error heading" },
+      element("p", {}, element("strong", {}, decision.text), element("br"), decision.reason),
+      button("Try again", outbox.retry),
+      button("Dismiss", outbox.dismiss),
+    );
+    return row;
+  });
+  showDialog("Refused by the server", ...rows);
+}
+
+function draw() {
+  const status = outbox.status();
+  if (shown === (shown = JSON.stringify(status))) return;
+  const { unsaved, refused, obstacle } = status;
+  const parts = [element("span", { className: obstacle ? "warn" : "muted" }, unsaved ? `${unsaved} unsaved` : "All saved")];
+  if (obstacle === "login") parts.push(" · ", element("a", { href: loginAddress() }, "Log in again to save"));
+  else if (obstacle) parts[0].append(` · ${OBSTACLES[obstacle]}`);
+  if (refused) parts.push(" ", element("button", { className: "danger", onclick: listRefused }, `${refused} refused`));
+  indicator.replaceChildren(...parts);
+  indicator.dataset.count = unsaved;
+  // A screen reader need not hear of every keystroke's short wait.
+  indicator.ariaLive = obstacle || refused ? "polite" : "off";
+}
+
+if (document.body.dataset.user) {
+  outbox.events.addEventListener("change", draw);
+  draw();
+}
