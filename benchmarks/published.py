@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from benchmarks.datasets import CACHE, Dataset
+from mlworker.ml.published_vote import published_error
 
 BACKBONE = "facebook/dinov2-small"
-LABELLED_SHARE = 0.32
-NEIGHBOURS = 3
 # Enough for 5,000 labels and 2,000 frames to count errors on. The sample is uniform, so the
 # expected error is that of the whole set.
 LARGEST_SAMPLE = 7_000
@@ -44,3 +43,10 @@ def cached_vectors(dataset: Dataset) -> tuple[NDArray[np.intp], NDArray[np.float
     if not stored.exists():
         np.save(stored, load_embedder()([files[row] for row in rows]))
     return rows, np.load(stored)
+
+
+def wrong_share(dataset: Dataset, label_count: int, seeds: Sequence[int]) -> float:
+    """The recipe's mean error on the unlabelled images, after so many random labels."""
+    rows, vectors = cached_vectors(dataset)
+    truth = np.unique(list(dataset.truth.values()), return_inverse=True)[1][rows]
+    return float(np.mean([published_error(vectors, truth, label_count, seed) for seed in seeds]))

@@ -1,0 +1,40 @@
+"""What a project's images look like before any label: feature scales and the main directions of change."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlworker.ml.arrays import Floats, unit_rows
+
+DIRECTIONS = 48
+POWER_STEPS = 3
+
+
+@dataclass(frozen=True)
+class Appearance:
+    mean: Floats  # (width,)
+    scale: Floats  # (width,)
+    directions: Floats  # (width, DIRECTIONS), orthonormal, of the standardised features
+    spreads: Floats  # (DIRECTIONS,), largest first
+
+    def standardise(self, features: Floats) -> Floats:
+        centred = features - self.mean
+        centred *= self.scale
+        return centred
+
+    def looks(self, standardised: Floats) -> Floats:
+        """Short unit vectors whose cosine says how alike two images look."""
+        return unit_rows(standardised @ self.directions)
+
+
+def fit_appearance(sample: Floats) -> Appearance:
+    """Principal directions by subspace iteration (Halko, Martinsson and Tropp, 2011) on a sample of the images."""
+    mean, deviation = sample.mean(axis=0), sample.std(axis=0)
+    # The floor keeps a feature that barely moves in the sample from exploding on another image.
+    scale = 1 / np.maximum(deviation, 0.05 * deviation.mean() or 1)
+    standardised = (sample - mean) * scale
+    basis = np.random.default_rng(0).standard_normal((len(mean), min(DIRECTIONS, len(mean))), dtype=np.float32)
+    for _ in range(POWER_STEPS):
+        basis = np.linalg.qr(standardised.T @ (standardised @ basis))[0]
+    _, spreads, rotation = np.linalg.svd(standardised @ basis, full_matrices=False)
+    return Appearance(mean, scale, basis @ rotation.T, spreads / np.float32(np.sqrt(len(sample))))

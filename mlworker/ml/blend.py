@@ -1,0 +1,57 @@
+"""Stacking (Wolpert, 1992): one weight for each source of logits, earned on labels that the source has not seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from mlworker.ml.arrays import Floats, Ints
+
+SLIPS = 0.01  # The share of labels taken to be wrong, so that one slip cannot outweigh a hundred sure answers.
+WEIGHT_PRIOR = 2.0  # Precision of the pull towards the probe alone.
+OFFSET_PRIOR = 4.0
+LEAST_PROBE_WEIGHT = 0.1
+
+
+@dataclass(frozen=True)
+class Blend:
+    weights: Floats  # (sources,), the probe's first
+    offsets: Floats  # (classes,)
+
+    def __call__(self, logits: Floats) -> Floats:
+        """(sources, rows, classes) -> (rows, classes)"""
+        return np.asarray(np.tensordot(self.weights, logits, 1) + self.offsets)
+
+    def surprise(self, logits: Floats, labels: Ints) -> Floats:
+        """Log loss of each label."""
+        return np.asarray(-np.log(_allow_slips(softmax(self(logits), axis=1))[np.arange(len(labels)), labels]))
+
+
+def _allow_slips(chances: Floats) -> Floats:
+    return np.asarray((1 - SLIPS) * chances + SLIPS / chances.shape[1])
+
+
+def fit_blend(logits: Floats, labels: Ints, worth: Floats) -> Blend:
+    """`logits` is (sources, labels, classes), each made without that label. `worth` weighs the labels."""
+    sources, count, class_count = logits.shape
+    rows = np.arange(count)
+    prior = np.zeros(sources + class_count)
+    prior[0] = 1
+    precision = np.repeat([WEIGHT_PRIOR, OFFSET_PRIOR], [sources, class_count])
+
+    def blend_of(flat: NDArray[np.float64]) -> Blend:
+        return Blend(*np.split(flat.astype(np.float32), [sources]))
+
+    def loss(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        pull = softmax(blend_of(flat)(logits), axis=1)
+        own, allowed = pull[rows, labels], _allow_slips(pull)[rows, labels]
+        pull[rows, labels] -= 1
+        pull *= (worth * (1 - SLIPS) * own / allowed)[:, None]
+        slope = np.r_[np.tensordot(logits, pull, 2), pull.sum(axis=0)]
+        stray = flat - prior
+        return float(-(worth * np.log(allowed)).sum(dtype=float) + precision @ stray**2 / 2), slope + precision * stray
+
+    bounds = [(LEAST_PROBE_WEIGHT, None), *[(0, None)] * (sources - 1), *[(None, None)] * class_count]
+    return blend_of(minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-5}).x)

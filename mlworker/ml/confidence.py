@@ -1,0 +1,54 @@
+"""Confidence: the chance that a suggestion is right, by logistic regression on votes taken without the label."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from mlworker.ml.arrays import Floats, Mask, margin_of
+from mlworker.ml.blend import SLIPS
+from mlworker.ml.vote import Votes
+
+# Margin, share of the vote, cosine and offset. Until the labels say otherwise, the margin is the log odds.
+PRIOR = np.array([1.0, 0, 0, 0])
+PRECISION = np.array([2.0, 1, 1, 1])
+UNFAMILIAR_CEILING = 0.8
+
+
+def signs_of(votes: Votes, logits: Floats) -> Floats:
+    """(rows, 3): what confidence is read from."""
+    return np.column_stack([margin_of(logits, votes.classes), votes.votes / votes.voters, votes.cosine]).astype(
+        np.float32
+    )
+
+
+def _terms(signs: Floats) -> Floats:
+    margin, share, cosine = signs.T
+    return np.column_stack([margin, 2 * (share - 1), 20 * (cosine - 1), np.ones_like(margin)])
+
+
+@dataclass(frozen=True)
+class Calibration:
+    weights: NDArray[np.float64]
+    trials: int
+
+    def __call__(self, signs: Floats) -> Floats:
+        # However clean, n trials cannot show an error rate much under 1 / n (Jeffreys' rule).
+        return np.asarray(expit(_terms(signs) @ self.weights) * (1 - 0.5 / (self.trials + 1)), dtype=np.float32)
+
+
+def calibrate(signs: Floats, right: Mask, worth: Floats) -> Calibration:
+    """No weight is negative, so a wider margin, more votes or a higher cosine never lowers the confidence."""
+    terms = _terms(signs) * np.where(right, 1.0, -1.0)[:, None]
+
+    def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        chance = expit(terms @ weights)
+        allowed = (1 - SLIPS) * chance + SLIPS / 2
+        slope = -(worth * (1 - SLIPS) * chance * (1 - chance) / allowed) @ terms
+        stray = weights - PRIOR
+        return float(-worth @ np.log(allowed) + PRECISION @ stray**2 / 2), slope + PRECISION * stray
+
+    bounds = [(0.05, None), (0, None), (0, None), (None, None)]
+    return Calibration(minimize(loss, PRIOR, jac=True, method="L-BFGS-B", bounds=bounds).x, len(right))

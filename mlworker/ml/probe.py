@@ -1,0 +1,70 @@
+"""The probe: class-balanced multinomial logistic regression on standardised features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import solve_triangular
+from scipy.optimize import minimize
+
+from mlworker.ml.arrays import Floats, Ints, Mask
+
+STRENGTH = 0.05  # scikit-learn's C.
+STEPS = 60
+OFFSET_SCALE = 10  # The offset is the weight of a constant feature, so large that its penalty hardly counts.
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Several probes over the same features, such as one for each fold."""
+
+    weights: Floats  # (width + 1, probes, classes); the last row is the offset's
+
+    def logits(self, features: Floats, probe: int) -> Floats:
+        weights = np.ascontiguousarray(self.weights[:, probe])
+        return np.asarray(features @ weights[:-1] + OFFSET_SCALE * weights[-1])
+
+
+def balance(labels: Ints, members: Mask, class_count: int) -> Floats:
+    """Weights that give each class the same total, within each column of `members` (labels, probes)."""
+    sizes = np.stack([np.bincount(labels[column], minlength=class_count) for column in members.T], axis=1)
+    even = sizes.sum(axis=0) / np.count_nonzero(sizes, axis=0).clip(1)
+    return np.asarray(members * (even / sizes.clip(1))[labels], dtype=np.float32)
+
+
+def fit_probes(features: Floats, labels: Ints, members: Mask, class_count: int) -> Probes:
+    """One probe for each column of `members` (labels, probes), solved together so that a step reads the features once."""
+    count, probes = members.shape
+    padded = np.column_stack([features, np.full(count, OFFSET_SCALE, dtype=np.float32)])
+    if count < padded.shape[1]:
+        # The solution lies in the span of the labels, where there are fewer weights to find.
+        gram = (padded @ padded.T).astype(float)
+        root = np.linalg.cholesky(gram + 1e-4 * gram.diagonal().mean() * np.eye(count))
+        inner = _solve(root.astype(np.float32), labels, members, class_count)
+        weights = padded.T @ solve_triangular(root.T, inner).astype(np.float32)
+    else:
+        weights = _solve(padded, labels, members, class_count)
+    return Probes(weights.reshape(-1, probes, class_count))
+
+
+def _solve(features: Floats, labels: Ints, members: Mask, class_count: int) -> Floats:
+    count, probes = members.shape
+    importance = STRENGTH * balance(labels, members, class_count).T  # (probes, labels)
+    rows = np.arange(count)
+
+    def loss(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        # Classes come first: NumPy reduces a short last axis slowly.
+        weights = flat.astype(np.float32).reshape(probes * class_count, -1)
+        logits = (weights @ features.T).reshape(probes, class_count, count)
+        logits -= logits.max(axis=1, keepdims=True)
+        pull = np.exp(logits.clip(-30))
+        total = pull.sum(axis=1)
+        surprise = np.log(total) - logits[:, labels, rows]
+        pull *= (importance / total)[:, None]
+        pull[:, labels, rows] -= importance
+        slope = pull.reshape(-1, count) @ features + weights
+        return float((importance * surprise).sum(dtype=float) + flat @ flat / 2), slope.ravel().astype(float)
+
+    start = np.zeros(probes * class_count * features.shape[1])
+    found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": STEPS, "ftol": 1e-4, "maxcor": 6})
+    return np.asarray(found.x.reshape(probes * class_count, -1).T, dtype=np.float32)
