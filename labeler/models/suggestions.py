@@ -14,6 +14,8 @@ class Snapshot(models.Model):
     label_count = models.PositiveIntegerField(default=0)  # People's labels that voted.
     last_label_id = models.BigIntegerField(default=0)  # No later Label row shaped it.
     estimated_error = models.FloatField(null=True, blank=True)  # The share of its suggestions thought wrong.
+    probe_error = models.FloatField(null=True, blank=True)  # The same, had there been no specialist.
+    specialist_share = models.FloatField(default=0)  # Of the weight that shapes the learned space, from 0 to 1.
 
     class Meta:
         constraints = [
@@ -26,7 +28,7 @@ class Suggestion(models.Model):
     image = models.ForeignKey(Image, models.CASCADE, related_name="suggestions", db_index=False)
     image_class = models.ForeignKey(ImageClass, models.DO_NOTHING, related_name="+", db_index=False)
     confidence = models.FloatField()
-    votes = models.PositiveSmallIntegerField()  # How many of the neighbours are of this class.
+    votes = models.PositiveSmallIntegerField()  # How many of the neighbours are of this class. 0: from a file.
     cosine = models.FloatField()  # Their mean cosine.
     packed_neighbours = models.BinaryField()  # See services.suggestions.neighbours.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from django.db import transaction
@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from labeler.models.labels import UNLABELLED, Rejection
 from labeler.models.projects import Project
-from labeler.models.suggestions import Snapshot, Suggestion
+from labeler.models.suggestions import Dispute, Snapshot, Suggestion
 from labeler.services import bulk, jobs
 
 REFRESH_DELAY = timedelta(seconds=2)  # Lets a burst of labels share one refresh.
@@ -24,6 +24,12 @@ class NewSuggestion(NamedTuple):
     votes: int
     cosine: float
     packed_neighbours: bytes  # An array of NEIGHBOUR, nearest first.
+
+
+class NewDispute(NamedTuple):
+    label_id: int
+    likeliest_class_id: int
+    doubt: float
 
 
 class Neighbour(NamedTuple):
@@ -53,15 +59,35 @@ def neighbours(suggestion: Suggestion) -> list[Neighbour]:
     return [Neighbour(*row) for row in np.frombuffer(suggestion.packed_neighbours, NEIGHBOUR).tolist()]
 
 
-def fill(*, snapshot: Snapshot, suggestions: Iterable[NewSuggestion]) -> None:
-    """Add suggestions to a snapshot that is not yet published, in short transactions."""
-    for batch in bulk.batches(suggestions):
-        with transaction.atomic():
-            bulk.insert(Suggestion, ("snapshot_id", *NewSuggestion._fields), [(snapshot.pk, *row) for row in batch])
+def draft(*, project: Project, last_label_id: int) -> Snapshot:
+    """A snapshot with no figures yet, so that one which is never published leaves no mark in the history."""
+    return Snapshot.objects.create(project=project, last_label_id=last_label_id)
+
+
+def fill(*, snapshot: Snapshot, suggestions: Iterable[NewSuggestion], disputes: Iterable[NewDispute] = ()) -> None:
+    """Add rows to a snapshot that is not yet published, in short transactions."""
+    for model, columns, rows in (
+        (Suggestion, NewSuggestion._fields, suggestions),
+        (Dispute, NewDispute._fields, disputes),
+    ):
+        for batch in bulk.batches(rows):
+            with transaction.atomic():
+                bulk.insert(model, ("snapshot_id", *columns), [(snapshot.pk, *row) for row in batch])
 
 
 @transaction.atomic
-def publish(*, snapshot: Snapshot) -> None:
+def publish(*, snapshot: Snapshot, **figures: Any) -> None:
     Snapshot.objects.filter(project=snapshot.project_id, current=True).update(current=False)
-    snapshot.current = True
+    for name, value in {**figures, "current": True}.items():
+        setattr(snapshot, name, value)
     snapshot.save()
+
+
+def clear_before(*, snapshot: Snapshot) -> None:
+    """Delete the rows of older snapshots, in short transactions. Their figures stay, as history."""
+    older = Snapshot.objects.filter(project=snapshot.project_id, pk__lt=snapshot.pk, current=False)
+    for model in (Suggestion, Dispute):
+        for stale in older.filter(Exists(model.objects.filter(snapshot=OuterRef("pk")))):
+            batch = model.objects.filter(snapshot=stale).values("pk")[: 4 * bulk.BATCH]
+            while model.objects.filter(pk__in=batch).delete()[0]:
+                pass

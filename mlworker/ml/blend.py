@@ -13,6 +13,7 @@ SLIPS = 0.01  # The share of labels taken to be wrong, so that one slip cannot o
 WEIGHT_PRIOR = 2.0  # Precision of the pull towards the probe alone.
 OFFSET_PRIOR = 4.0
 LEAST_PROBE_WEIGHT = 0.1
+LEAST_GAIN = 1.0  # In log loss: about what one more weight gains by luck.
 
 
 @dataclass(frozen=True)
@@ -55,3 +56,16 @@ def fit_blend(logits: Floats, labels: Ints, worth: Floats) -> Blend:
 
     bounds = [(LEAST_PROBE_WEIGHT, None), *[(0, None)] * (sources - 1), *[(None, None)] * class_count]
     return blend_of(minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-5}).x)
+
+
+def earn_blend(logits: Floats, labels: Ints, worth: Floats) -> Blend | None:
+    """A blend of the probe and the other sources, if it beats the probe alone on labels that none of them saw."""
+    rows = np.flatnonzero(worth)
+    logits, labels, worth = logits[:, rows], labels[rows], worth[rows]
+    if not len(rows):
+        return None
+    blend = fit_blend(logits, labels, worth)
+    # Refitted on the same labels, so that the gain is the other sources' and not a better temperature's.
+    gains = fit_blend(logits[:1], labels, worth).surprise(logits[:1], labels) - blend.surprise(logits, labels)
+    newest = worth == 1  # A round that went wrong must not live on its forerunners' record.
+    return blend if gains @ worth > LEAST_GAIN and gains[newest].sum() >= 0 else None

@@ -24,6 +24,12 @@ class Probes:
         weights = np.ascontiguousarray(self.weights[:, probe])
         return np.asarray(features @ weights[:-1] + OFFSET_SCALE * weights[-1])
 
+    def all_logits(self, features: Floats) -> Floats:
+        """(probes, rows, classes)"""
+        flat = self.weights.reshape(len(self.weights), -1)
+        logits = features @ flat[:-1] + OFFSET_SCALE * flat[-1]
+        return np.asarray(logits.reshape(len(features), *self.weights.shape[1:]).transpose(1, 0, 2))
+
 
 def balance(labels: Ints, members: Mask, class_count: int) -> Floats:
     """Weights that give each class the same total, within each column of `members` (labels, probes)."""
@@ -33,7 +39,7 @@ def balance(labels: Ints, members: Mask, class_count: int) -> Floats:
 
 
 def fit_probes(features: Floats, labels: Ints, members: Mask, class_count: int) -> Probes:
-    """One probe for each column of `members` (labels, probes), solved together so that a step reads the features once."""
+    """One probe for each column of `members` (labels, probes), solved together: a step reads the features once."""
     count, probes = members.shape
     padded = np.column_stack([features, np.full(count, OFFSET_SCALE, dtype=np.float32)])
     if count < padded.shape[1]:

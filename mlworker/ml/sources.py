@@ -1,7 +1,8 @@
 """A further source of per-image logits, such as the specialist, as the rounds that it was trained in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +17,9 @@ class Round:
     logits: Floats  # (images, classes)
     seen_ids: Ints  # the images whose labels it, or a round before it, was trained on
 
+    def of_classes(self, classes: Ints) -> Self:
+        return replace(self, logits=self.logits[:, classes])
+
     def at(self, image_ids: Ints) -> tuple[Floats, Mask]:
         """Centred logits of these images, and which of them it has scored. The others get zeros."""
         rows = np.searchsorted(self.image_ids, image_ids).clip(max=len(self.image_ids) - 1)
@@ -27,12 +31,22 @@ class Round:
 Source = Sequence[Round]  # Newest first.
 
 
-def unseen_logits(source: Source, image_ids: Ints) -> tuple[Floats, Floats]:
-    """For each label, the logits of the newest round that had not seen it, and what they count for (0 with no such round)."""
-    logits = np.zeros((len(image_ids), source[0].logits.shape[1]), dtype=np.float32)
-    worth = np.zeros(len(image_ids), dtype=np.float32)
-    for age, past in enumerate(source):
-        theirs, scored = past.at(image_ids)
-        fresh = scored & (worth == 0) & ~np.isin(image_ids, past.seen_ids)
-        logits[fresh], worth[fresh] = theirs[fresh], FADE**age
-    return logits, worth
+def newest_logits(sources: Sequence[Source], image_ids: Ints) -> tuple[Floats, Mask]:
+    """(sources, images, classes), and which images every source has scored."""
+    logits, scored = zip(*(source[0].at(image_ids) for source in sources), strict=True)
+    return np.stack(logits), np.all(scored, axis=0)
+
+
+def unseen_logits(sources: Sequence[Source], image_ids: Ints) -> tuple[Floats, Floats]:
+    """For each label, each source's logits from its newest round that had not seen it.
+
+    Also what the label is worth as evidence: 1 for the newest rounds, less for older ones, 0 if all have seen it.
+    """
+    logits = np.zeros((len(sources), len(image_ids), sources[0][0].logits.shape[1]), dtype=np.float32)
+    worth = np.zeros(logits.shape[:2], dtype=np.float32)
+    for index, source in enumerate(sources):
+        for age, past in enumerate(source):
+            theirs, scored = past.at(image_ids)
+            fresh = scored & (worth[index] == 0) & ~np.isin(image_ids, past.seen_ids)
+            logits[index, fresh], worth[index, fresh] = theirs[fresh], FADE**age
+    return logits, worth.min(axis=0)

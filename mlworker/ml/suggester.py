@@ -1,20 +1,25 @@
-"""From people's labels to suggestions: the probe and the other sources shape a space, and the labels vote in it."""
+"""From people's labels to suggestions: the probe and other sources shape a space, and the labels vote in it."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mlworker.ml import space
 from mlworker.ml.appearance import Appearance
-from mlworker.ml.arrays import Floats, Ints, Mask, margin_of, unit_rows
-from mlworker.ml.blend import Blend, fit_blend
+from mlworker.ml.arrays import Columns, Floats, Ints, Mask, margin_of, unit_rows
+from mlworker.ml.ballot import Ballot, Suggestions
+from mlworker.ml.blend import Blend, earn_blend, fit_blend
 from mlworker.ml.confidence import calibrate, signs_of
-from mlworker.ml.folds import FOLDS, deal_folds
-from mlworker.ml.probe import balance, fit_probes
-from mlworker.ml.sources import Source, unseen_logits
-from mlworker.ml.vote import NOBODY, Neighbours, Votes, nearest, vote
+from mlworker.ml.cross_fit import WHOLE, cross_fit
+from mlworker.ml.folds import FOLDS
+from mlworker.ml.probe import balance
+from mlworker.ml.sources import Source, newest_logits, unseen_logits
+from mlworker.ml.vote import NOBODY, nearest, vote
+
+MOST_TRIALS = 3_000  # Enough held-out votes to fit the confidence's four weights.
+HARD_WORTH = 0.1  # What a label that was chosen for being hard says about everyday images.
 
 
 @dataclass(frozen=True)
@@ -23,31 +28,115 @@ class Labels:
     features: Floats
     classes: Ints
     groups: Ints
+    hard: Mask  # It was asked for, or corrected, because a suggestion was in doubt.
+
+
+@dataclass(frozen=True)
+class Outlook(Columns):
+    """All that the suggester has to say about some images."""
+
+    suggestions: Suggestions
+    looks: Floats
+    doubt: Floats  # From 0 to 1: how much a label would teach.
+    probe_confidence: Floats  # Without the other sources.
 
 
 class Suggester:
-    def __init__(self, labels, appearance, sources=(), k=5):
-        self.appearance, self.k = appearance, k
-        self.seen, self.classes = np.unique(labels.classes, return_inverse=True)
-        y, C = self.classes, len(self.seen)
-        z = appearance.standardise(labels.features)
-        looks = appearance.looks(z)
-        folds = deal_folds(labels.groups, y)
-        members = folds[:, None] != np.arange(FOLDS + 1)
-        self.probes = fit_probes(z, y, members, C)
-        L = np.stack([self.probes.logits(z, f) for f in range(FOLDS + 1)])
-        rows = np.arange(len(y))
-        oof = L[folds, rows]
-        testable = np.array([np.bincount(y[members[:, f]], minlength=C) for f in range(FOLDS)])[folds, y] > 0
-        self.blend = fit_blend(oof[None], y, balance(y, testable[:, None], C)[:, 0])
-        self.oof = self.blend(oof[None])
-        self.voters = space.place(self.blend(L[None, -1]), looks)
-        signs, right = [], []
-        for f in range(FOLDS):
-            q = folds == f
-            if not q.any() or q.all(): continue
-            lg = self.blend(L[None, f]); p = space.place(lg, looks)
-            v = vote(nearest(p[q], p[~q], k), y[~q], C)
-            signs.append(signs_of(v, lg[q])); right.append(v.classes == y[q])
-        right = np.concatenate(right)
-        self.cal = calibrate(np.concatenate(signs), right, np.ones(len(right)))
+    """Classes are numbered as the caller likes; inside, they are numbered among those that have a label."""
+
+    def __init__(
+        self, labels: Labels, appearance: Appearance, *, k: int, plain: bool = False, sources: Sequence[Source] = ()
+    ) -> None:
+        self.labels, self.appearance, self.k, self.plain = labels, appearance, k, plain
+        self.known, self.classes = np.unique(labels.classes, return_inverse=True)
+        self.sources = [] if plain else [[past.of_classes(self.known) for past in source] for source in sources]
+        standardised = appearance.standardise(labels.features)
+        self.looks = appearance.looks(standardised)
+        self.fit = cross_fit(standardised, self.classes, labels.groups)
+
+        everyone = np.ones(len(self.classes), dtype=bool)
+        nothing = np.empty((0, *self.fit.logits.shape[1:]), dtype=np.float32)
+        self.probe_blend = fit_blend(self.fit.out_of_fold[None], self.classes, self._balanced(self.fit.learnable))
+        self.probe_ballot = self._ballot(self.probe_blend, nothing, everyone, nothing, everyone.astype(np.float32))
+        self.held_out = self.probe_blend(self.fit.out_of_fold[None])
+        self.joint: tuple[Blend, Ballot] | None = None
+        if self.sources:
+            self._join_sources()
+
+    @property
+    def source_share(self) -> float:
+        """How much of the blend's weight the other sources have earned, from 0 to 1."""
+        return float(1 - self.joint[0].weights[0] / self.joint[0].weights.sum()) if self.joint else 0.0
+
+    def _balanced(self, members: Mask) -> Floats:
+        return balance(self.classes, members[:, None], len(self.known))[:, 0]
+
+    def _join_sources(self) -> None:
+        newest, scored = newest_logits(self.sources, self.labels.image_ids)
+        unseen, worth = unseen_logits(self.sources, self.labels.image_ids)
+        worth *= scored & self.fit.learnable
+        held_out = np.concatenate([self.fit.out_of_fold[None], unseen])
+        if blend := earn_blend(held_out, self.classes, worth):
+            self.joint = blend, self._ballot(blend, newest, scored, unseen, worth)
+            self.held_out[worth > 0] = blend(held_out[:, worth > 0])
+
+    def _place(self, logits: Floats, looks: Floats, features: Floats) -> Floats:
+        return unit_rows(features) if self.plain else space.place(logits, looks)
+
+    def _ballot(self, blend: Blend, newest: Floats, voting: Mask, unseen: Floats, worth: Floats) -> Ballot:
+        """Calibrated on a vote for each fold, in a space that was made without that fold's labels."""
+
+        def placed(probe: int, others: Floats, rows: Ints) -> tuple[Floats, Floats]:
+            logits = blend(np.concatenate([self.fit.logits[None, probe, rows], others[:, rows]]))
+            features = self.labels.features[rows if self.plain else rows[:0]]
+            return self._place(logits, self.looks[rows], features), logits
+
+        trials = np.random.default_rng(0).permutation(np.flatnonzero(worth))[: MOST_TRIALS // (6 if self.plain else 1)]
+        signs = np.zeros((len(trials), 3), dtype=np.float32)
+        right, tried = np.zeros((2, len(trials)), dtype=bool)
+        for fold in range(FOLDS):
+            held, voters = self.fit.folds[trials] == fold, np.flatnonzero(voting & (self.fit.folds != fold))
+            if held.any() and len(voters):
+                places, logits = placed(fold, unseen, trials[held])
+                near = nearest(places, placed(fold, newest, voters)[0], self.k)
+                votes = vote(near, self.classes[voters], len(self.known))
+                signs[held], right[held] = signs_of(votes, logits), votes.classes == self.classes[trials[held]]
+                tried |= held
+        worth = (worth * np.where(self.labels.hard, HARD_WORTH, 1))[trials].astype(np.float32)
+        voters = np.flatnonzero(voting)
+        calibration = calibrate(signs[tried], right[tried], worth[tried])
+        return Ballot(placed(WHOLE, newest, voters)[0], voters, self.classes[voters], self.k, calibration)
+
+    def suggest(self, image_ids: Ints, features: Floats, rejected: Mapping[int, frozenset[int]]) -> Outlook:
+        """`rejected` gives, by image id, the classes that it must not get."""
+        standardised = self.appearance.standardise(features)
+        looks = self.appearance.looks(standardised)
+        probe_logits = self.fit.probes.logits(standardised, WHOLE)[None]
+        alike: dict[frozenset[int], list[int]] = defaultdict(list)
+        for row in np.flatnonzero(np.isin(image_ids, list(rejected))):
+            alike[rejected[int(image_ids[row])]].append(int(row))
+
+        def poll(ballot: Ballot, logits: Floats) -> Suggestions:
+            places = self._place(logits, looks, features)
+            found = ballot.suggest(places, logits)
+            for barred, members in alike.items():
+                rows = np.array(members)
+                found[rows] = ballot.suggest(places[rows], logits[rows], np.flatnonzero(np.isin(self.known, [*barred])))
+            return found
+
+        logits = self.probe_blend(probe_logits)
+        found = poll(self.probe_ballot, logits)
+        probe_confidence, probe_classes = found.confidence.copy(), found.classes.copy()
+        disagreed = np.zeros(len(image_ids), dtype=bool)
+        if self.sources:
+            others, scored = newest_logits(self.sources, image_ids)
+            disagreed = scored & (others.argmax(axis=2) != probe_classes).any(axis=0)
+            if self.joint:
+                # An image that came after the last round is left to the probe.
+                blend, ballot = self.joint
+                joint_logits, rows = blend(np.concatenate([probe_logits, others])), np.flatnonzero(scored)
+                found[rows], logits[rows] = poll(ballot, joint_logits)[rows], joint_logits[rows]
+        doubt = 1 - np.tanh(margin_of(logits, logits.argmax(axis=1)) / 2)
+        doubt = np.where(disagreed, np.maximum(doubt, 0.5), doubt)
+        classes = np.where(found.classes == NOBODY, NOBODY, self.known[found.classes])
+        return Outlook(replace(found, classes=classes), looks, doubt, probe_confidence)

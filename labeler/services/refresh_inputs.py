@@ -1,0 +1,85 @@
+"""What a refresh of the suggestions reads from the database, as arrays."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from django.db.models import Max
+from django.utils import timezone
+from numpy.typing import NDArray
+
+from labeler.models.images import Split
+from labeler.models.labels import UNLABELLED, VOTING, Label, Origin, Rejection, Skip
+from labeler.models.projects import Project
+from labeler.models.queue import Reason
+from labeler.models.suggestions import ImportedSuggestion
+from labeler.services import classes
+
+HARD_REASONS = (Reason.ACTIVE, Reason.REJECTED, Reason.LIVE)
+
+IMAGE = np.dtype([("id", "i8"), ("shuffle", "i8"), ("unlabelled", "?"), ("test", "?")])
+VOTER = np.dtype([("id", "i8"), ("label", "i8"), ("class", "i8"), ("group", "i8"), ("hard", "?"), ("test", "?")])
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Classes are given by their place in `project.classes`."""
+
+    last_label_id: int
+    images: NDArray[np.void]  # Of IMAGE, by id.
+    voters: NDArray[np.void]  # Of VOTER, by id.
+    rejected: dict[int, frozenset[int]]  # Image id -> classes.
+
+    @property
+    def unlabelled(self) -> NDArray[np.void]:
+        return self.images[self.images["unlabelled"]]
+
+
+def class_places(project: Project) -> dict[int, int]:
+    """Every id that a class has had -> its place in `project.classes`."""
+    places = {image_class.pk: place for place, image_class in enumerate(project.classes)}
+    return {pk: places[today.pk] for pk, today in classes.by_id(project).items() if today.pk in places}
+
+
+def read(project: Project) -> Inputs:
+    places = class_places(project)
+    rows = project.images.filter(origin__in=VOTING).values_list(
+        "pk", "label", "image_class", "group", "origin", "label__reason", "split"
+    )
+    voters = [
+        (pk, label, places[class_id], group, reason in HARD_REASONS or origin == Origin.CORRECTED, split == Split.TEST)
+        for pk, label, class_id, group, origin, reason, split in rows.iterator()
+        if class_id in places  # A class that was added just now waits for the next refresh.
+    ]
+    # Read after the voters, so that none of them is newer.
+    last_label_id = Label.objects.aggregate(last=Max("pk", default=0))["last"]
+    images = project.images.values_list("pk", "shuffle", "origin", "split").iterator()
+    table = np.fromiter(((pk, at, origin == UNLABELLED, split == Split.TEST) for pk, at, origin, split in images), IMAGE)
+
+    rejected = defaultdict(set)
+    rejections = Rejection.objects.filter(action__project=project, action__undone=None, image__origin=UNLABELLED)
+    for image_id, class_id in rejections.filter(image_class__in=places).values_list("image", "image_class"):
+        rejected[image_id].add(places[class_id])
+    barred = {image_id: frozenset(class_places) for image_id, class_places in rejected.items()}
+    return Inputs(last_label_id, _by_id(table), _by_id(np.array(voters, VOTER)), barred)
+
+
+def _by_id(table: NDArray[np.void]) -> NDArray[np.void]:
+    return table[np.argsort(table["id"])]
+
+
+def imported_suggestions(project: Project) -> dict[int, tuple[int, float | None]]:
+    """Image id -> the class and confidence that the newest file gave it, for images with no label."""
+    places = class_places(project)
+    rows = ImportedSuggestion.objects.filter(
+        action__project=project, action__undone=None, image__origin=UNLABELLED, image_class__in=places
+    )
+    columns = rows.order_by("pk").values_list("image", "image_class", "confidence")
+    return {image_id: (places[class_id], confidence) for image_id, class_id, confidence in columns.iterator()}
+
+
+def already_offered(project: Project) -> list[int]:
+    """Images that are on somebody's screen, or that somebody could not answer."""
+    leased = project.leases.filter(expires__gt=timezone.now())
+    skipped = Skip.objects.filter(action__project=project, action__undone=None)
+    return [*leased.values_list("image", flat=True), *skipped.values_list("image", flat=True)]

@@ -1,0 +1,69 @@
+"""One pass over a project's vectors with a suggester fitted on its labels. `suggest` and `pseudolabel` share it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labeler.models.projects import Project
+from labeler.models.vectors import Encoding
+from labeler.services import vectors
+from labeler.services.attempts import Attempt
+from labeler.services.refresh_inputs import Inputs
+from mlworker.ml.appearance import fit_appearance
+from mlworker.ml.arrays import Floats, Ints
+from mlworker.ml.ballot import Suggestions
+from mlworker.ml.sources import Source
+from mlworker.ml.suggester import Labels, Outlook, Suggester
+
+APPEARANCE_SAMPLE = 2_000
+
+
+@dataclass(frozen=True)
+class Survey:
+    suggester: Suggester | None  # None until a labelled image is embedded.
+    voters: NDArray[np.void]  # Those that are embedded, as the suggester numbers them.
+    image_ids: Ints  # The embedded images with no label, sorted.
+    outlook: Outlook
+
+    @property
+    def voter_looks(self) -> Floats:
+        return self.suggester.looks if self.suggester else self.outlook.looks[:0]
+
+
+def survey(attempt: Attempt, encoding: Encoding, inputs: Inputs, voters: NDArray[np.void]) -> Survey | None:
+    """None while nothing is embedded."""
+    project = attempt.project
+    sample_ids = inputs.images["id"][np.argsort(inputs.images["shuffle"])[:APPEARANCE_SAMPLE]]
+    ids, rows = vectors.load(encoding, np.union1d(sample_ids, voters["id"]))
+    in_sample = np.isin(ids, sample_ids)
+    if not len(ids):
+        return None
+    # Labels stand in for a sample that is not embedded yet.
+    appearance = fit_appearance((rows[in_sample] if in_sample.mean() > 0.02 else rows).astype(np.float32))
+    _, at, kept = np.intersect1d(ids, voters["id"], return_indices=True)
+    voters, suggester = voters[kept], None
+    if len(voters):
+        labels = Labels(voters["id"], rows[at].astype(np.float32), voters["class"], voters["group"], voters["hard"])
+        plain = project.vote_space == Project.VoteSpace.PLAIN
+        suggester = Suggester(labels, appearance, k=project.neighbours, plain=plain, sources=_sources(project))
+
+    unlabelled = inputs.unlabelled["id"]
+    found_ids, outlooks, done = [], [], 0
+    for chunk_ids, chunk in vectors.stream(encoding):
+        attempt.report(0.1 + 0.6 * done / len(inputs.images), "Taking the vote")
+        done += len(chunk_ids)
+        wanted = np.isin(chunk_ids, unlabelled, kind="table")
+        features = chunk[wanted].astype(np.float32)
+        found_ids.append(chunk_ids[wanted])
+        if suggester:
+            outlooks.append(suggester.suggest(chunk_ids[wanted], features, inputs.rejected))
+        else:
+            looks, ones = appearance.looks(appearance.standardise(features)), np.ones(len(features), np.float32)
+            outlooks.append(Outlook(Suggestions.blank(len(features), project.neighbours), looks, ones, ones))
+    image_ids, order = np.unique(np.concatenate(found_ids), return_index=True)
+    return Survey(suggester, voters, image_ids, Outlook.join(outlooks)[order])
+
+
+def _sources(project: Project) -> list[Source]:
+    return []

@@ -1,0 +1,112 @@
+"""Refresh a project's suggestions, disputes and label queue."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from labeler.models.projects import Project
+from labeler.services import refresh_inputs, suggestions, useful_asks, vectors
+from labeler.services.attempts import Attempt
+from labeler.services.refresh_inputs import Inputs
+from labeler.services.suggestions import NEIGHBOUR, NewDispute, NewSuggestion
+from mlworker.handlers._survey import Survey, survey
+from mlworker.ml import asking
+from mlworker.ml.disputes import find_disputes
+from mlworker.ml.vote import NOBODY
+
+ASKS = 90
+SURE_ENOUGH = 0.8  # Below this, a suggestion from a file stands against the vote.
+UNKNOWN_CONFIDENCE = 0.5
+
+
+def run(attempt: Attempt) -> dict[str, Any]:
+    project = attempt.project
+    inputs = refresh_inputs.read(project)
+    encoding = vectors.active_encoding(project)
+    found = survey(attempt, encoding, inputs, inputs.voters) if encoding else None
+    figures = _figures(found)
+
+    attempt.report(0.7, "Storing the suggestions")
+    snapshot = suggestions.draft(project=project, last_label_id=inputs.last_label_id)
+    rows = _with_imported(project, inputs, _voted(project, found))
+    suggestions.fill(snapshot=snapshot, suggestions=rows, disputes=_disputes(project, found))
+    useful, draws = _asks(project, inputs, found) if found else ([], [])
+    with attempt.publishing():
+        suggestions.publish(snapshot=snapshot, **figures)
+        useful_asks.replace(project=project, useful=useful, draws=draws, label_count=len(inputs.voters))
+    suggestions.clear_before(snapshot=snapshot)
+    return {"suggested": snapshot.suggestions.count(), "disputed": snapshot.disputes.count(), **figures}
+
+
+def _figures(found: Survey | None) -> dict[str, Any]:
+    if not found or not found.suggester:
+        return {"label_count": 0, "estimated_error": None}
+    outlook = found.outlook
+    made = outlook.suggestions.classes != NOBODY
+    return {
+        "label_count": len(found.voters),
+        "estimated_error": 1 - float(outlook.suggestions.confidence[made].mean()) if made.any() else None,
+        "probe_error": 1 - float(outlook.probe_confidence[made].mean()) if made.any() else None,
+        "specialist_share": found.suggester.source_share,
+    }
+
+
+def _voted(project: Project, found: Survey | None) -> Iterator[NewSuggestion]:
+    if not found or not found.suggester:
+        return
+    class_ids = np.array([image_class.pk for image_class in project.classes])
+    rows = np.flatnonzero(found.outlook.suggestions.classes != NOBODY)
+    made = found.outlook.suggestions[rows]
+    near = np.empty(made.neighbours.shape, NEIGHBOUR)
+    near["image"] = found.voters["id"][made.neighbours]
+    near["image_class"] = class_ids[found.voters["class"]][made.neighbours]
+    near["cosine"] = made.neighbour_cosines.clip(-1, 1)
+    counts = (made.neighbours != NOBODY).sum(axis=1).tolist()
+    packed = (row[:count].tobytes() for row, count in zip(near, counts, strict=True))
+    columns = (found.image_ids[rows], class_ids[made.classes], made.confidence, made.votes, made.cosine)
+    yield from map(NewSuggestion, *(column.tolist() for column in columns), packed)
+
+
+def _with_imported(project: Project, inputs: Inputs, voted: Iterator[NewSuggestion]) -> Iterator[NewSuggestion]:
+    """A file's suggestion stands where there is no vote, or a doubtful one for another class."""
+    imported = {
+        image_id: NewSuggestion(image_id, project.classes[place].pk, confidence or UNKNOWN_CONFIDENCE, 0, 0.0, b"")
+        for image_id, (place, confidence) in refresh_inputs.imported_suggestions(project).items()
+        if place not in inputs.rejected.get(image_id, ())
+    }
+    for ours in voted:
+        theirs = imported.pop(ours.image_id, None)
+        if theirs and theirs.image_class_id != ours.image_class_id and ours.confidence < SURE_ENOUGH:
+            yield theirs._replace(confidence=min(theirs.confidence, 1 - ours.confidence))
+        else:
+            yield ours
+    yield from imported.values()
+
+
+def _disputes(project: Project, found: Survey | None) -> list[NewDispute]:
+    if not found or not (suggester := found.suggester):
+        return []
+    disputes = find_disputes(suggester.held_out, suggester.classes, suggester.fit.learnable)
+    class_ids = [project.classes[place].pk for place in suggester.known[disputes.classes]]
+    return list(map(NewDispute, found.voters["label"][disputes.rows].tolist(), class_ids, disputes.doubt.tolist()))
+
+
+def _asks(project: Project, inputs: Inputs, found: Survey) -> tuple[list[int], list[int]]:
+    """The most useful images, and random draws. Both follow the project's own random order."""
+    if project.queue_order != Project.QueueOrder.SMART:
+        return [], []
+    offered_ids = refresh_inputs.already_offered(project)
+    unlabelled = inputs.unlabelled
+    shuffled = unlabelled["id"][np.argsort(unlabelled["shuffle"])]
+    shuffled = shuffled[~np.isin(shuffled, offered_ids)]
+    draws, rest = np.split(shuffled, [min(ASKS, len(shuffled)) // (useful_asks.RANDOM_EVERY - 1)])
+    rows = np.searchsorted(found.image_ids, rest[np.isin(rest, found.image_ids)])
+
+    looks = found.outlook.looks
+    answered = np.concatenate([found.voter_looks, looks[np.isin(found.image_ids, offered_ids)]])
+    if found.suggester and len(found.suggester.known) > 1 and len(found.voters) >= asking.COVERING_LABELS:
+        chosen = asking.choose_doubtful(looks[rows], found.outlook.doubt[rows], answered, ASKS)
+    else:
+        chosen = asking.choose_covering(looks[rows], answered, ASKS)
+    return found.image_ids[rows[chosen]].tolist(), draws.tolist()

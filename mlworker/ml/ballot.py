@@ -1,0 +1,48 @@
+"""The labels as voters in one space, with what it takes to turn their vote into a suggestion."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mlworker.ml.arrays import Columns, Floats, Ints
+from mlworker.ml.confidence import Calibration, signs_of
+from mlworker.ml.vote import NOBODY, nearest, vote
+
+
+@dataclass(frozen=True)
+class Suggestions(Columns):
+    classes: Ints  # NOBODY where no label is left to vote
+    confidence: Floats
+    votes: Ints
+    cosine: Floats
+    neighbours: Ints  # (images, k) rows of the labels, padded with NOBODY
+    neighbour_cosines: Floats
+
+    @classmethod
+    def blank(cls, count: int, k: int) -> Self:
+        zeros = np.zeros(count, dtype=np.float32)
+        nobody, cosines = np.full((count, k), NOBODY), np.zeros((count, k), dtype=np.float32)
+        return cls(np.full(count, NOBODY), zeros, np.zeros(count, dtype=np.intp), zeros.copy(), nobody, cosines)
+
+
+@dataclass(frozen=True)
+class Ballot:
+    places: Floats  # (voters, width), unit length
+    rows: Ints  # which of the labels each voter is
+    classes: Ints
+    k: int
+    calibration: Calibration
+
+    def suggest(self, places: Floats, logits: Floats, barred: Iterable[int] = ()) -> Suggestions:
+        """Labels of the barred classes have no vote."""
+        allowed = ~np.isin(self.classes, list(barred))
+        if not allowed.any() or not len(places):
+            return Suggestions.blank(len(places), self.k)
+        voters = self.places if allowed.all() else self.places[allowed]
+        votes = vote(nearest(places, voters, self.k), self.classes[allowed], logits.shape[1])
+        near = votes.neighbours
+        neighbours = np.where(near.rows == NOBODY, NOBODY, self.rows[allowed][near.rows])
+        confidence = self.calibration(signs_of(votes, logits))
+        return Suggestions(votes.classes, confidence, votes.votes, votes.cosine, neighbours, near.cosines)
