@@ -214,6 +214,8 @@ class Migration(migrations.Migration):
                 ('label_count', models.PositiveIntegerField(default=0)),
                 ('last_label_id', models.BigIntegerField(default=0)),
                 ('estimated_error', models.FloatField(blank=True, null=True)),
+                ('probe_error', models.FloatField(blank=True, null=True)),
+                ('specialist_share', models.FloatField(default=0)),
                 ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='snapshots', to='labeler.project')),
             ],
         ),

@@ -54,7 +54,9 @@ def read(project: Project) -> Inputs:
     # Read after the voters, so that none of them is newer.
     last_label_id = Label.objects.aggregate(last=Max("pk", default=0))["last"]
     images = project.images.values_list("pk", "shuffle", "origin", "split").iterator()
-    table = np.fromiter(((pk, at, origin == UNLABELLED, split == Split.TEST) for pk, at, origin, split in images), IMAGE)
+    table = np.fromiter(
+        ((pk, at, origin == UNLABELLED, split == Split.TEST) for pk, at, origin, split in images), IMAGE
+    )
 
     rejected = defaultdict(set)
     rejections = Rejection.objects.filter(action__project=project, action__undone=None, image__origin=UNLABELLED)

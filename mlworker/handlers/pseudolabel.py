@@ -1,0 +1,30 @@
+"""Make suggestions to train on, as if the test split had no labels."""
+
+from typing import Any
+
+import numpy as np
+
+from labeler.services import jobs, pseudolabels, refresh_inputs, vectors
+from labeler.services.attempts import Attempt
+from mlworker.handlers._survey import survey
+from mlworker.ml.vote import NOBODY
+
+
+def run(attempt: Attempt) -> dict[str, Any]:
+    project = attempt.project
+    inputs = refresh_inputs.read(project)
+    encoding = vectors.active_encoding(project)
+    chosen = pseudolabels.NONE
+    if encoding and (found := survey(attempt, encoding, inputs, inputs.voters[~inputs.voters["test"]])):
+        made = found.outlook.suggestions
+        kept = (made.classes != NOBODY) & ~np.isin(found.image_ids, inputs.images["id"][inputs.images["test"]])
+        class_ids = np.array([image_class.pk for image_class in project.classes])
+        chosen = pseudolabels.Pseudolabels(found.image_ids[kept], class_ids[made.classes[kept]], made.confidence[kept])
+    pseudolabels.store(job=attempt.job, pseudolabels=chosen)
+    result = {"suggestions": len(chosen.image_ids)}
+    with attempt.publishing():
+        attempt.finish(result)
+        if attempt.job.params.get("for_specialist"):
+            jobs.ensure(project=project, kind="specialist")
+    pseudolabels.clear_unneeded(project=project)
+    return result
