@@ -93,7 +93,7 @@ def retry(*, job: Job) -> None:
     stopped = Job.objects.filter(status__in=(Status.FAILED, Status.CANCELLED))
     if not stopped.filter(pk=job.pk).exists():
         raise Refusal("Only a failed or cancelled job can be tried again.")
-    stopped.filter(pk__in=[job.pk, job.after_id]).update(
+    stopped.filter(pk__in=[job.pk, job.after_id or job.pk]).update(
         status=Status.QUEUED, stalls=0, message="", finished=None, due=timezone.now()
     )
 
