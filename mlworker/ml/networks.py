@@ -34,7 +34,9 @@ class Network(nn.Module):
     def __init__(self, front: nn.Module, body: nn.Module, channels: int, class_count: int, peak_pooling: bool) -> None:
         super().__init__()
         self.front, self.body = front.requires_grad_(False), body
-        self.channels, self.peak_pooling = channels, peak_pooling
+        self.channels = channels
+        # Peaks are all large and positive: uncentred, each step of the head would mostly move its bias.
+        self.centre = nn.BatchNorm1d(2 * channels, eps=0.01, affine=False) if peak_pooling else None
         self.head = nn.Linear(channels * (2 if peak_pooling else 1), class_count)
 
     def forward(self, pixels: Tensor) -> Tensor:
@@ -42,14 +44,16 @@ class Network(nn.Module):
 
     def classify(self, features: Tensor) -> Tensor:
         pooled = features.mean(dim=(2, 3))
-        if self.peak_pooling:
-            pooled = torch.cat([pooled, nn.functional.adaptive_max_pool2d(features, 1).flatten(1)], dim=1)
+        if self.centre:
+            pooled = self.centre(torch.cat([pooled, nn.functional.adaptive_max_pool2d(features, 1).flatten(1)], dim=1))
         logits: Tensor = self.head(pooled)
         return logits
 
     def heat(self, features: Tensor) -> Tensor:
         """Class activation maps [n, classes, h, w] (Zhou et al., 2016): the head applied to each place."""
-        weights = self.head.weight.view(self.head.out_features, -1, self.channels).sum(dim=1)
+        weights: Tensor = self.head.weight
+        if self.centre and self.centre.running_var is not None:
+            weights = (weights / (self.centre.running_var + self.centre.eps).sqrt()).view(-1, 2, self.channels).sum(1)
         return nn.functional.conv2d(features, weights[:, :, None, None])
 
 

@@ -21,7 +21,6 @@ from mlworker.ml.sampling import Examples, Rows, draw_balanced, draw_in_turn, no
 
 CHECKPOINT_VERSION = 1
 SUGGESTED_SHARE = 0.25  # Of each batch, when there are suggestions to learn from.
-HEAD_SPEED = 3  # In a one-cycle run the new head learns this much faster than the body.
 WARM_UP_SHARE = 0.15
 AVERAGE_DECAY = 0.999
 
@@ -52,7 +51,7 @@ class Training:
         self.judged = copy.deepcopy(network) if recipe.averaged else network
         self.best = copy.deepcopy(network)
         self.optimizer = torch.optim.AdamW(
-            [{"params": network.body.parameters()}, {"params": network.head.parameters()}],
+            [*network.body.parameters(), *network.head.parameters()],
             weight_decay=recipe.weight_decay,
             fused=True,
         )
@@ -71,9 +70,7 @@ class Training:
 
     def _take_step(self) -> None:
         rng = np.random.default_rng([self.recipe.seed, self.step])
-        speeds = (1, HEAD_SPEED if self.recipe.one_cycle else 1)
-        for group, speed in zip(self.optimizer.param_groups, speeds, strict=True):
-            group["lr"] = speed * learning_rate(self.recipe, self.step)
+        self.optimizer.param_groups[0]["lr"] = learning_rate(self.recipe, self.step)
         loss = self._mixmatch_loss(rng) if self.recipe.mixmatch else self._supervised_loss(rng)
         if not math.isfinite(value := loss.item()):
             raise DivergedError
