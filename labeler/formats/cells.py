@@ -1,0 +1,42 @@
+"""Values as the text of a table's cells, and back."""
+
+import csv
+import re
+from io import StringIO
+
+# A spreadsheet would run these as formulas. Apostrophes already in front count too, so that `unguard` is exact.
+FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@])")
+TAG_SEPARATOR = "|"
+
+
+def guard(text: str) -> str:
+    return f"'{text}" if FORMULA.match(text) else text
+
+
+def unguard(text: str) -> str:
+    return text[1:] if text.startswith("'") and FORMULA.match(text) else text
+
+
+def text_of(value: object) -> str:
+    if value is None:
+        return ""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def join_tags(tags: tuple[str, ...]) -> str:
+    if not tags:
+        return ""
+    csv.writer(line := StringIO(), delimiter=TAG_SEPARATOR, lineterminator="").writerow(tags)
+    return line.getvalue()
+
+
+def split_tags(text: str) -> tuple[str, ...]:
+    return tuple(tag.strip() for line in csv.reader(text.splitlines(), delimiter=TAG_SEPARATOR) for tag in line if tag)
+
+
+def share(text: str) -> float:
+    """`0.93`, `0,93` and `93%` are one number. From 0 to 1 no separator can mark thousands."""
+    number = float(text.replace(",", ".").removesuffix("%")) / (100 if text.endswith("%") else 1)
+    if not 0 <= number <= 1:
+        raise ValueError(text)
+    return number

@@ -1,0 +1,80 @@
+"""Which column of a table, or key of a record, means what."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+
+from labeler.errors import Refusal
+from labeler.formats.addresses import path_in
+from labeler.formats.rows import Hints, looks_like_image
+
+# Written without case, spaces or punctuation. An earlier name beats a later one.
+NAMES = {
+    "path": ("path", "filepath", "imagepath", "imgpath", "file", "filename", "image", "imagename", "img", "imageid"),
+    "label": ("label", "class", "classname", "labelname", "category", "labels", "choice"),
+    "sha256": ("sha256",),
+    "split": ("split", "subset"),
+    "origin": ("origin",),
+    "confidence": ("confidence",),
+    "tags": ("tags", "tag", "scene"),
+    "author": ("author", "annotator"),
+    "note": ("note", "notes"),
+    "rank": ("annotationid",),
+}
+
+Places = dict[str, int]  # A key of NAMES -> the index of its column.
+
+
+def plain(heading: str) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", heading).casefold())
+
+
+def named(header: Sequence[str], hints: Hints) -> Places:
+    """The columns whose heading says what they hold."""
+    headings = [plain(heading) for heading in header]
+    asked = {"path": hints.path_column, "label": hints.label_column}
+    places = {}
+    for meaning, usual in NAMES.items():
+        names = [plain(asked[meaning])] if asked.get(meaning) else usual
+        if name := next((name for name in names if name in headings), None):
+            if headings.count(name) > 1:
+                raise Refusal(f"Two columns are called “{header[headings.index(name)]}”. Rename or remove one.")
+            places[meaning] = headings.index(name)
+    return places
+
+
+def complete(places: Places, header: Sequence[str], sample: Sequence[Sequence[str]], hints: Hints) -> Places | None:
+    """Where no heading names the paths or the labels, take the one column that holds them."""
+    tests: dict[str, tuple[str, Callable[[str], bool]]] = {
+        "path": (hints.path_column, lambda cell: looks_like_image(path_in(cell))),
+        "label": (hints.label_column, hints.is_class),
+    }
+    for meaning, (asked, fits) in tests.items():
+        if meaning in places:
+            continue
+        found = [] if asked else sorted(_holding(fits, sample) - set(places.values()))
+        if len(found) > 1:
+            titles = " and ".join(f"“{header[i]}”" if i < len(header) else f"number {i + 1}" for i in found)
+            raise Refusal(f"The columns {titles} could each hold the {meaning}s. Name the {meaning} column.")
+        if not found:
+            return None
+        places = {**places, meaning: found[0]}
+    return places
+
+
+def not_found(header: Sequence[str], hints: Hints) -> Refusal:
+    seen = ", ".join(f"“{heading[:40]}”" for heading in header[:12] if heading) or "nothing"
+    return Refusal(
+        f"The file needs a column of image paths, called “{hints.path_column or 'path'}”, and one of classes, called "
+        f"“{hints.label_column or 'label'}”. It begins with {seen}. Rename the columns, or name the ones to read."
+    )
+
+
+def _holding(fits: Callable[[str], bool], sample: Sequence[Sequence[str]]) -> set[int]:
+    """The columns in which at least half of the filled cells fit."""
+    found = set()
+    for index in range(max(map(len, sample), default=0)):
+        filled = [cells[index] for cells in sample if index < len(cells) and cells[index].strip()]
+        if filled and 2 * sum(map(fits, filled)) >= len(filled):
+            found.add(index)
+    return found

@@ -1,0 +1,55 @@
+"""CSV and TSV."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from io import StringIO, TextIOWrapper
+from itertools import chain, islice
+from typing import IO
+
+from labeler.errors import Refusal
+from labeler.formats import table
+from labeler.formats.cells import guard, join_tags
+from labeler.formats.rows import COLUMNS, Hints, Row
+
+SEPARATORS = ",;\t|"
+
+
+def read(file: IO[bytes], hints: Hints) -> Iterator[Row]:
+    text = TextIOWrapper(file, encoding=hints.encoding, newline="")
+    head = list(islice(text, table.HEAD))
+    return table.read(_lines(chain(head, text), _separator(head, hints)), hints)
+
+
+def _separator(head: list[str], hints: Hints) -> str:
+    """The one with which the table has its paths and labels. Counting them is fooled by titles and by names."""
+    for separator in SEPARATORS:
+        try:
+            lines = list(csv.reader(head, delimiter=separator, skipinitialspace=True))
+        except csv.Error:
+            continue
+        if table.find_layout(lines, hints):
+            return separator
+    return max(SEPARATORS, key="".join(head).count)
+
+
+def _lines(text: Iterable[str], separator: str) -> Iterator[table.Line]:
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+    number = 1
+    try:
+        for line in reader:
+            yield number, line
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise Refusal(f"Row {number} cannot be read ({error}). Look for a stray or unclosed quote.") from None
+
+
+def write(rows: Iterable[Row]) -> Iterator[bytes]:
+    writer = csv.writer(line := StringIO())
+    writer.writerow(COLUMNS)
+    for row in rows:
+        names = guard(row.path), row.sha256, guard(row.group), row.split, guard(row.label), row.origin
+        writer.writerow((*names, row.confidence, guard(join_tags(row.tags)), guard(row.author), guard(row.note)))
+        if line.tell() > 2**16:
+            yield line.getvalue().encode()
+            writer = csv.writer(line := StringIO())
+    yield line.getvalue().encode()

@@ -1,0 +1,82 @@
+"""JSON Lines, and any other run of JSON records."""
+
+import json
+from collections.abc import Iterable, Iterator
+from io import TextIOWrapper
+from itertools import chain, islice
+from typing import IO, Any
+
+from labeler.errors import Refusal
+from labeler.formats import cells, columns, label_studio, table
+from labeler.formats.rows import COLUMNS, Hints, Row
+
+HEAD = 5_000  # Records whose keys are looked at. Label Studio leaves the label's key out of an unlabelled task.
+
+Record = tuple[int, Any]  # Its number, and its value.
+
+
+def read(file: IO[bytes], hints: Hints) -> Iterator[Row]:
+    return rows(_records(TextIOWrapper(file, encoding=hints.encoding)), hints)
+
+
+def _records(lines: Iterable[str]) -> Iterator[Record]:
+    for number, line in enumerate(lines, 1):
+        try:
+            if line.strip():
+                record = json.loads(line)
+                yield number, record
+        except (ValueError, RecursionError) as error:
+            raise Refusal(f"Line {number} is not valid JSON: {getattr(error, 'msg', error)}.") from None
+
+
+def rows(records: Iterator[Record], hints: Hints) -> Iterator[Row]:
+    head = list(islice(records, 1))
+    if not head:
+        return iter(())
+    if label_studio.is_task(head[0][1]):
+        return label_studio.read(chain(head, records), hints)
+    if isinstance(head[0][1], list):
+        return table.read(((number, _cells(record)) for number, record in chain(head, records)), hints)
+    return _keyed_rows(chain(head, records), hints)
+
+
+def _keyed_rows(records: Iterator[Record], hints: Hints) -> Iterator[Row]:
+    """Each stretch of records is a table of its own, so a key that first appears late is still read."""
+    header: list[str] = []
+    labelled = False
+    while stretch := [(number, _mapping(number, record)) for number, record in islice(records, HEAD)]:
+        header = list(dict.fromkeys(chain(header, *(record for _, record in stretch))))
+        places = columns.named(header, hints)
+        tags = header[places["tags"]] if "tags" in places else None
+        lines = [(number, [_cell(record.get(key), key == tags) for key in header]) for number, record in stretch]
+        if found := columns.complete(places, header, [line for _, line in lines], hints):
+            labelled = True
+            yield from table.rows(lines, table.Layout(found, (), 0), hints)
+        else:
+            yield from (Row(path="", number=number) for number, _ in lines)
+    if not labelled:
+        raise columns.not_found(header, hints)
+
+
+def _mapping(number: int, record: Any) -> dict[str, Any]:
+    if not isinstance(record, dict):
+        raise Refusal(f'Record {number} is not of the form {{"path": …, "label": …}}.')
+    return record
+
+
+def _cells(record: Any) -> list[str]:
+    return [_cell(value) for value in (record if isinstance(record, list) else [record])]
+
+
+def _cell(value: Any, tags: bool = False) -> str:
+    """As a table would hold it, guarded since the table's reader unguards."""
+    if isinstance(value, list):
+        if tags:
+            return cells.guard(cells.join_tags(tuple(map(cells.text_of, value))))
+        value = {"choices": value}
+    return json.dumps(value) if isinstance(value, dict) else cells.guard(cells.text_of(value))
+
+
+def write(rows: Iterable[Row]) -> Iterator[bytes]:
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    return (f"{encode(dict(zip(COLUMNS, row, strict=False)))}\n".encode() for row in rows)

@@ -1,0 +1,59 @@
+"""What every label file is read into and written from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+SUGGESTED = "suggested"  # The origin of a row that a model made.
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+class Row(NamedTuple):
+    """What a file says of one image. The first ten fields are the columns of an exported table."""
+
+    path: str
+    sha256: str = ""
+    group: str = ""
+    split: str = ""
+    label: str = ""
+    origin: str = ""
+    confidence: float | None = None
+    tags: tuple[str, ...] = ()
+    author: str = ""
+    note: str = ""
+
+    number: int = 0  # Its line, or its place in a JSON file, from 1.
+    rank: int = 0  # Orders the opinions on one image, lowest first. 0 where the format has no such order.
+    fault: str = ""  # Why it cannot be used.
+
+
+COLUMNS = Row._fields[:10]
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What a reader needs to know beside the file."""
+
+    is_class: Callable[[str], bool]
+    encoding: str = "utf-8-sig"
+    path_column: str = ""
+    label_column: str = ""
+    sheet: str = ""
+
+
+def looks_like_image(text: str) -> bool:
+    return text.strip().lower().endswith(IMAGE_SUFFIXES)
+
+
+def with_choices(row: Row, choices: Sequence[str], hints: Hints) -> Row:
+    """Of several names given to an image, one is its class and the others are tags."""
+    named = [choice for choice in choices if hints.is_class(choice)] or list(choices[-1:])
+    if len(named) > 1:
+        return row._replace(fault=f"It has {len(named)} classes ({', '.join(named)}), and an image has one.")
+    tags = tuple(choice for choice in choices if choice not in named)
+    return row._replace(label=named[0] if named else "", tags=row.tags + tags)

@@ -1,0 +1,95 @@
+"""Lines of cells as rows: what CSV, TSV, Excel and lists of JSON records share."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from operator import itemgetter
+from typing import NamedTuple
+
+from labeler.formats import cells, columns
+from labeler.formats.addresses import path_in
+from labeler.formats.rows import SPLIT_NAMES, Hints, Row, looks_like_image, with_choices
+
+HEAD = 200  # Lines that are searched for the header.
+
+Line = tuple[int, Sequence[str]]  # Its number, and its cells.
+
+
+class Layout(NamedTuple):
+    places: columns.Places
+    header: Sequence[str]  # Empty where the table has none.
+    start: int  # The index of the first line of data.
+
+
+def find_layout(head: Sequence[Sequence[str]], hints: Hints) -> Layout | None:
+    """Pass over titles and blank lines to the header or, if there is none, to the first path."""
+    header: Sequence[str] = ()
+    for index, line in enumerate(head):
+        if sum(bool(cell.strip()) for cell in line) < 2:
+            continue
+        if any(looks_like_image(path_in(cell)) for cell in line):
+            places = columns.complete(columns.named(header, hints), header, head[index:], hints)
+            return Layout(places, header, index) if places else None
+        header = line
+        if (places := columns.named(header, hints)).keys() >= {"path", "label"}:
+            return Layout(places, header, index + 1)
+    # Names with no suffix: only a heading can say which column holds them.
+    for index, line in enumerate(head):
+        if "path" in (places := columns.named(line, hints)):
+            places = columns.complete(places, line, head[index + 1 :], hints)
+            return Layout(places, line, index + 1) if places else None
+    return None
+
+
+def read(lines: Iterable[Line], hints: Hints) -> Iterator[Row]:
+    remaining = iter(lines)
+    head = list(islice(remaining, HEAD))
+    layout = find_layout([line for _, line in head], hints)
+    if layout is None:
+        raise columns.not_found(max((line for _, line in head[:5]), key=len, default=()), hints)
+    return rows(chain(head[layout.start :], remaining), layout, hints)
+
+
+def rows(lines: Iterable[Line], layout: Layout, hints: Hints) -> Iterator[Row]:
+    width = max(layout.places.values()) + 1
+    # A column that the table lacks reads the empty cell added at the end of each line.
+    pick = itemgetter(*(layout.places.get(meaning, -1) for meaning in columns.NAMES))
+    header = list(layout.header)
+    for number, line in lines:
+        if line == header or not "".join(line).strip():
+            continue
+        row = _row(number, pick([*line, *[""] * max(1, width + 1 - len(line))]), hints)
+        if header and len(line) > len(header) and "".join(line[len(header) :]).strip():
+            row = row._replace(fault="It has more cells than the header. Put a name that holds a separator in quotes.")
+        yield row
+
+
+def _row(number: int, picked: Sequence[str], hints: Hints) -> Row:
+    path, label, sha256, split, origin, confidence, tags, author, note, rank = picked
+    fault, certainty, split, label = "", None, split.strip().lower(), cells.unguard(label).strip()
+    if split and split not in SPLIT_NAMES:
+        fault = f"Its split is “{split[:40]}”, and not train, val or test."
+    if confidence := confidence.strip():
+        try:
+            certainty = cells.share(confidence)
+        except ValueError:
+            fault = f"Its confidence is “{confidence[:40]}”, and not a number from 0 to 1 or a percentage."
+    row = Row(
+        path=path_in(cells.unguard(path)),
+        sha256=sha256.strip().lower(),
+        split=SPLIT_NAMES.get(split, ""),
+        label=label,
+        origin=origin.strip().lower(),
+        confidence=certainty,
+        tags=cells.split_tags(cells.unguard(tags)) if tags else (),
+        author=cells.unguard(author).strip(),
+        note=cells.unguard(note),
+        number=number,
+        rank=int(rank) if rank.isdecimal() and len(rank) < 18 else 0,
+        fault=fault,
+    )
+    if label.startswith('{"choices"') and not hints.is_class(label):  # How Label Studio writes several choices.
+        with suppress(ValueError, TypeError):
+            return with_choices(row, [cells.text_of(choice) for choice in json.loads(label)["choices"]], hints)
+    return row

@@ -1,0 +1,77 @@
+from argparse import ArgumentParser, ArgumentTypeError
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from labeler.errors import Refusal
+from labeler.management.base import ProjectCommand
+from labeler.models.projects import Project
+from labeler.services.label_files import importing, report
+from labeler.services.label_files.options import Existing, MadeBy, Options
+
+COUNTS = {
+    "new": "new labels",
+    "changed": "changed",
+    "unchanged": "already the same",
+    "kept": "kept as they are here",
+    "opinions": "further opinions",
+    "suggestions": "suggestions",
+    "tags": "tags",
+    "notes": "notes",
+    "splits": "moved to another split",
+    "blank": "rows with no label",
+    "left_out": "rows left out",
+}
+PRINTED_PROBLEMS = 40
+
+
+def renaming(text: str) -> tuple[str, str]:
+    old, _, new = text.partition("=")
+    if not old or not new:
+        raise ArgumentTypeError("write it as NAME=CLASS, such as ok=aligned")
+    return old, new
+
+
+class Command(ProjectCommand):
+    help = "Import labels from CSV, TSV, .xlsx, JSON Lines, a Label Studio export, split.json or a JSON map."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        super().add_arguments(parser)
+        add = parser.add_argument
+        add("file", type=Path)
+        add("--dry-run", action="store_true", help="say what would happen, and write nothing")
+        add("--made-by", choices=[*map(str, MadeBy)], default=MadeBy.AUTO, help="a model's labels become suggestions")
+        add("--existing", choices=[*map(str, Existing)], default=Existing.UPDATE, help="where a label here differs")
+        add("--no-splits", dest="splits", action="store_false", help="ignore the file's train, val and test")
+        add("--class", dest="class_map", type=renaming, action="append", default=[], metavar="NAME=CLASS")
+        add("--folder", default="", help="read only the rows whose path has this folder")
+        add("--encoding", default="", help="of a text file that is not UTF-8, such as cp1252 or utf-16")
+        add("--path-column", default="", metavar="HEADING")
+        add("--label-column", default="", metavar="HEADING")
+        add("--sheet", default="", help="of an .xlsx file that has labels on several")
+
+    def run(self, project: Project, options: dict[str, Any]) -> dict[str, Any]:
+        options["class_map"] = dict(options["class_map"])
+        chosen = Options(**{option.name: options[option.name] for option in fields(Options)})
+        path, dry_run = options["file"], options["dry_run"]
+        try:
+            with path.open("rb") as file:
+                done = importing.import_file(
+                    project=project, user=None, file=file, name=path.name, options=chosen, dry_run=dry_run
+                )
+        except OSError as error:
+            raise Refusal(f"Cannot read {path}: {error.strerror or error}.") from None
+        return done.as_dict() | {"dry_run": dry_run}
+
+    def describe(self, result: dict[str, Any]) -> str:
+        lines = [f"{result['rows']:,} rows, {result['matched']:,} images matched."]
+        lines += [f"{result[name]:>9,} {words}" for name, words in COUNTS.items() if result[name]]
+        lines += [report.describe(problem) for problem in result["problems"][:PRINTED_PROBLEMS]]
+        if result["left_out"] > PRINTED_PROBLEMS:
+            lines.append(f"{result['left_out'] - PRINTED_PROBLEMS:,} more rows are left out: --json lists more.")
+        if result["unknown_classes"]:
+            lines.append("To read a name as one of the project's classes, add --class NAME=CLASS.")
+        lines += result["warnings"]
+        if result["dry_run"]:
+            lines.append("This was a dry run: nothing was written.")
+        return "\n".join(lines)

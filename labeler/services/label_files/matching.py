@@ -1,0 +1,198 @@
+"""A label file's rows, matched to a project's images and classes. Nothing is written to the project here."""
+
+import json
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import groupby
+from operator import attrgetter
+from typing import IO, NamedTuple
+
+from labeler.errors import Refusal
+from labeler.formats import reading
+from labeler.formats.rows import SUGGESTED, Row
+from labeler.models.labels import Origin
+from labeler.models.projects import Project
+from labeler.services import bulk
+from labeler.services.label_files import paths
+from labeler.services.label_files.options import ClassNames, Options, hints
+from labeler.services.label_files.report import Report, Why
+
+ORIGINS = {
+    **{origin: origin for origin in Origin.values},
+    **dict.fromkeys((SUGGESTED, "suggestion", "prediction", "predicted", "pseudo", "model", "machine"), SUGGESTED),
+}
+LONGEST_PATH, LONGEST_TAG, LONGEST_AUTHOR, LONGEST_NOTE = 4_096, 100, 150, 20_000
+
+
+class Entry(NamedTuple):
+    """A row whose image and class are known."""
+
+    image_id: int
+    rank: int
+    number: int
+    path: str
+    class_id: int
+    origin: str
+    confidence: float | None
+    split: str
+    tags: str  # A JSON list, or empty.
+    author: str
+    note: str
+    key: str  # Empty where a SHA-256 has settled the match.
+    closeness: int
+    their_start: str
+    our_start: str
+
+
+@contextmanager
+def matched(project: Project, file: IO[bytes], name: str, options: Options) -> Iterator["Matching"]:
+    """Reads the whole file first, into a scratch database on disk, so that a bad last line still writes nothing."""
+    with closing(sqlite3.connect("")) as scratch:
+        matching = Matching(project, scratch, options, options.by_model(name))
+        matching.take(reading.read(file, name, hints(options, matching.classes)))
+        yield matching
+
+
+class Matching:
+    def __init__(self, project: Project, scratch: sqlite3.Connection, options: Options, by_model: bool) -> None:
+        self.project, self.scratch, self.by_model = project, scratch, by_model
+        self.classes = ClassNames(project, options)
+        self.report = Report()
+        self._index = paths.PathIndex(project, scratch)
+        self._within = f"/{paths.key_of(options.folder)}"
+        self._their_folders: set[str] = set()
+
+    def take(self, rows: Iterator[Row]) -> None:
+        self.scratch.execute(f"CREATE TABLE entry ({', '.join(Entry._fields)})")
+        for batch in bulk.batches(rows):
+            self.report.rows += len(batch)
+            keys = [paths.key_of(row.path) for row in batch]
+            self._their_folders |= paths.folders_in(keys)
+            entries = filter(None, map(self._entry, batch, keys))
+            self.scratch.executemany(f"INSERT INTO entry VALUES ({', '.join('?' * len(Entry._fields))})", entries)
+        if not self.report.rows:
+            raise Refusal("The file has no rows of labels.")
+        self.scratch.execute("CREATE INDEX entry_order ON entry (image_id, rank, number)")
+
+    def _entry(self, row: Row, key: str) -> Entry | None:
+        if fault := row.fault or _fault(row):
+            self.report.leave_out(row.number, repr(row.path)[1:-1], Why.UNREADABLE, fault)
+        elif not row.label or (key and self._within not in key):
+            self.report.blank += 1
+        elif (image_class := self.classes.find(row.label)) is None:
+            self.report.unknown_class(row.label[:100])
+            self.report.leave_out(row.number, row.path, Why.UNKNOWN_CLASS, f"“{row.label[:100]}” is not a class.")
+        elif len((match := self._index.find(row.path, key, row.sha256)).candidates) == 1:
+            origin = ORIGINS.get(row.origin) or (SUGGESTED if self.by_model else Origin.IMPORTED.value)
+            what = (image_class.pk, origin, row.confidence, row.split, json.dumps(row.tags) if row.tags else "")
+            how = ("" if row.sha256 else key, match.closeness, match.their_start, match.our_start)
+            return Entry(
+                match.candidates[0].image_id, row.rank, row.number, row.path, *what, row.author, row.note, *how
+            )
+        else:
+            self.report.leave_out(row.number, row.path, *self._why_unmatched(row, key, match))
+        return None
+
+    def _why_unmatched(self, row: Row, key: str, match: paths.Match) -> tuple[Why, str]:
+        names = [f"“{candidate.path}”" for candidate in match.candidates[:3]]
+        if len(set(names)) > 1:
+            return Why.AMBIGUOUS, f"It could be {' or '.join(names)}. Give more of its path."
+        if names:
+            return Why.AMBIGUOUS, f"Several images came in as {names[0]}. Add a sha256 column to tell them apart."
+        if row.sha256 and self._index.find(row.path, key).candidates:
+            return Why.NO_IMAGE, "The project has an image of this name, but with another SHA-256."
+        return Why.NO_IMAGE, "The project has no such image."
+
+    def images(self) -> Iterator[list[Entry]]:
+        """Each matched image's rows, its label first. Go through it once: it adds to the report."""
+        doubtful = self._clashing_folders()
+        renamed: Counter[tuple[str, str]] = Counter()
+        for entries in self._by_image("SELECT * FROM entry"):
+            entries = [entry for entry in entries if not entry.their_start or self._same_place(entry, doubtful)]
+            if len(entries) > 1:
+                entries = self._without_conflicts(self._closest(entries))
+            if entries:
+                self.report.matched += 1
+                if entries[0].their_start and entries[0].our_start:
+                    renamed[entries[0].their_start, entries[0].our_start] += 1
+                yield entries
+        for (theirs, ours), count in renamed.most_common(5):
+            self.report.warnings.append(
+                f"The file's folder “{paths.written(theirs)}” is taken to be the project's “{paths.written(ours)}”, "
+                f"for {count:,} of the images."
+            )
+
+    def _by_image(self, query: str) -> Iterator[list[Entry]]:
+        entries = map(Entry._make, self.scratch.execute(f"{query} ORDER BY image_id, rank, number"))
+        return (list(group) for _, group in groupby(entries, attrgetter("image_id")))
+
+    def _clashing_folders(self) -> set[str]:
+        """Folders of the file that reach one image from two sides. A lone row of theirs is then no safer."""
+        shared = "SELECT image_id FROM entry WHERE key != '' GROUP BY image_id HAVING min(key) != max(key)"
+        doubtful = set()
+        for entries in self._by_image(f"SELECT * FROM entry WHERE key != '' AND image_id IN ({shared})"):
+            best = max(entries, key=attrgetter("closeness"))
+            rivals = [
+                entry for entry in entries if not (entry.key.startswith(best.key) or best.key.startswith(entry.key))
+            ]
+            doubtful |= {entry.their_start for entry in rivals}
+            if any(entry.closeness == best.closeness for entry in rivals):
+                doubtful.add(best.their_start)
+        return doubtful
+
+    def _same_place(self, entry: Entry, doubtful: set[str]) -> bool:
+        """`night/1.jpg` is not `day/1.jpg` where the project has a `night`, or the file a `day`."""
+        theirs, ours = entry.their_start.split("/"), entry.our_start.split("/")
+        if entry.our_start and (
+            (theirs[0] in self._index.folders and theirs[0] not in ours)
+            or (ours[0] in self._their_folders and ours[0] not in theirs)
+        ):
+            message = f"The project has an image of this name only in another folder, “{ours[0]}”."
+            self.report.leave_out(entry.number, entry.path, Why.NO_IMAGE, message)
+        elif entry.their_start in doubtful:
+            message = "Another folder of the file has the same names. Say which folder the project's images are from."
+            self.report.leave_out(entry.number, entry.path, Why.AMBIGUOUS, message)
+        else:
+            return True
+        return False
+
+    def _closest(self, entries: list[Entry]) -> list[Entry]:
+        best = max(entries, key=attrgetter("closeness"))
+        for entry in entries:
+            if entry.closeness < best.closeness:
+                message = f"The only image that it could be is row {best.number}'s."
+                self.report.leave_out(entry.number, entry.path, Why.NO_IMAGE, message)
+        return [entry for entry in entries if entry.closeness == best.closeness]
+
+    def _without_conflicts(self, entries: list[Entry]) -> list[Entry]:
+        """Two people may disagree. Two rows of one voice may not, since neither is the likelier."""
+        voices: dict[tuple[bool, str, int], Entry] = {}
+        placed = next((entry for entry in entries if entry.split), entries[0])
+        for entry in entries:
+            first = voices.setdefault((entry.origin == SUGGESTED, entry.author, entry.rank), entry)
+            if first.class_id != entry.class_id:
+                message = f"Rows {first.number} and {entry.number} give this image different classes."
+            elif entry.split not in ("", placed.split):
+                message = f"Rows {placed.number} and {entry.number} put this image in different splits."
+            else:
+                continue
+            for each in entries:
+                self.report.leave_out(each.number, each.path, Why.CONFLICT, message)
+            return []
+        return sorted(entries, key=lambda entry: entry.origin == SUGGESTED)
+
+
+def _fault(row: Row) -> str:
+    if row.label and not row.path.strip():
+        return "It has no path."
+    if len(row.path) > LONGEST_PATH or len(row.author) > LONGEST_AUTHOR or len(row.note) > LONGEST_NOTE:
+        return (
+            f"A path has at most {LONGEST_PATH:,} characters, an author {LONGEST_AUTHOR} and a note {LONGEST_NOTE:,}."
+        )
+    if row.tags and not all(len(tag) <= LONGEST_TAG and tag.isprintable() for tag in row.tags):
+        return f"A tag has at most {LONGEST_TAG} printable characters."
+    if "\0" in f"{row.path}{row.label}{row.author}{row.note}":
+        return "It holds a null character."
+    return ""

@@ -1,0 +1,63 @@
+"""What an import did, or would do."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+MOST_LISTED = 1_000  # Rows of each kind.
+MOST_NAMES = 50
+
+
+class Why(StrEnum):
+    """Why a row is left out, most in need of attention first."""
+
+    UNKNOWN_CLASS = "unknown_class"
+    AMBIGUOUS = "ambiguous"
+    CONFLICT = "conflict"
+    UNREADABLE = "unreadable"
+    NO_IMAGE = "no_image"
+
+
+@dataclass
+class Report:
+    rows: int = 0
+    blank: int = 0  # Rows with no label, or outside the folder that was asked for.
+    matched: int = 0  # Images, as are the next four.
+    new: int = 0
+    changed: int = 0
+    unchanged: int = 0
+    kept: int = 0  # The file disagrees, and the project's label stays.
+    opinions: int = 0
+    suggestions: int = 0
+    tags: int = 0
+    notes: int = 0
+    splits: int = 0
+    left_out: int = 0
+    left_out_by_reason: Counter[str] = field(default_factory=Counter)
+    unknown_classes: Counter[str] = field(default_factory=Counter)
+    problems: list[dict[str, Any]] = field(default_factory=list)
+    changes: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    action: int | None = None
+
+    def leave_out(self, number: int, path: str, why: Why, message: str) -> None:
+        self.left_out += 1
+        self.left_out_by_reason[why.value] += 1
+        if self.left_out_by_reason[why] <= MOST_LISTED:
+            self.problems.append({"row": number, "path": path[:1000], "reason": why.value, "message": message})
+
+    def unknown_class(self, name: str) -> None:
+        if name in self.unknown_classes or len(self.unknown_classes) < MOST_NAMES:
+            self.unknown_classes[name] += 1
+
+    def sorted_problems(self) -> list[dict[str, Any]]:
+        return sorted(self.problems, key=lambda problem: (list(Why).index(problem["reason"]), problem["row"]))
+
+    def as_dict(self) -> dict[str, Any]:
+        plain = {name: dict(value) if isinstance(value, Counter) else value for name, value in vars(self).items()}
+        return plain | {"problems": self.sorted_problems()}
+
+
+def describe(problem: dict[str, Any]) -> str:
+    return f"Row {problem['row']}, “{problem['path']}”: {problem['message']}"
