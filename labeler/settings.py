@@ -100,6 +100,13 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 BROKER_URL: str = env.str("BROKER_URL", "")
 
+S3: dict[str, str | None] = {
+    "endpoint_url": env.str("S3_ENDPOINT_URL", "") or None,
+    "aws_access_key_id": env.str("S3_ACCESS_KEY", ""),
+    "aws_secret_access_key": env.str("S3_SECRET_KEY", ""),
+    "region_name": env.str("S3_REGION", "us-east-1"),
+}
+
 MEDIA_ROOT = DATA_DIR / "files"
 STORAGES = {
     "default": {"BACKEND": "labeler.storage.WholeFileStorage"},

@@ -116,6 +116,7 @@ class Migration(migrations.Migration):
                 ('region', models.JSONField(blank=True, null=True)),
                 ('backbone', models.CharField(default='facebook/dinov2-small', max_length=500)),
                 ('white_level', models.PositiveIntegerField(blank=True, null=True)),
+                ('white_level_fixed', models.BooleanField(default=False)),
                 ('group_pattern', models.CharField(blank=True, max_length=200)),
                 ('vote_space', models.CharField(choices=[('learned', 'Learned from the labels'), ('plain', 'Plain DINOv2 features')], default='learned', max_length=10)),
                 ('neighbours', models.PositiveSmallIntegerField(default=5, help_text='How many labelled images vote.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(25)])),

@@ -24,6 +24,7 @@ class Project(models.Model):
     region = models.JSONField(null=True, blank=True)  # Left, top, right, bottom, as fractions of the frame.
     backbone = models.CharField(max_length=500, default="facebook/dinov2-small")
     white_level = models.PositiveIntegerField(null=True, blank=True)  # The 16-bit value that shows as white.
+    white_level_fixed = models.BooleanField(default=False)  # An admin chose it, so no import raises it.
     group_pattern = models.CharField(max_length=200, blank=True)
     vote_space = models.CharField(max_length=10, choices=VoteSpace, default=VoteSpace.LEARNED)
     neighbours = models.PositiveSmallIntegerField(
