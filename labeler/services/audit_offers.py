@@ -1,0 +1,121 @@
+"""What an audit would cover, and what it would cost."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from django.db.models import Exists, OuterRef
+from numpy.typing import NDArray
+
+from labeler import sequential
+from labeler.errors import Refusal
+from labeler.models.audits import Audit
+from labeler.models.labels import Skip
+from labeler.models.projects import ImageClass, Project
+from labeler.services import suggestions
+
+MEMBER = np.dtype([("image", "<i8"), ("image_class", "<i8"), ("confidence", "<f4")])
+Members = NDArray[Any]
+
+BOUNDS = (0.0005, 0.25)
+LARGEST_SET = 200_000  # Certifying is one transaction, and others wait for it.
+# The last few percent hold most of the errors, and one error nearly doubles an audit's cost.
+SHARES = (0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.35, 0.2)
+CHECK_EVERY = 20  # Of the draws that agree, one in so many gets a second look.
+DEAR = 2 / 3  # An audit that costs this share of labelling its set is not worth what it leaves unproven.
+
+
+@dataclass(frozen=True)
+class Offer:
+    members: Members  # Most confident first.
+    bound: float
+    only_class: ImageClass | None
+    candidates: int  # Suggestions that could be in the set.
+    attempt: int
+    estimated_error: float
+    fewest_draws: int
+    chance: float  # Of passing, if the confidences are right.
+    decisions: int  # Expected, with second looks.
+
+    @property
+    def size(self) -> int:
+        return len(self.members)
+
+    @property
+    def share(self) -> float:
+        return self.size / self.candidates
+
+    @property
+    def left_out(self) -> int:
+        return self.candidates - self.size
+
+    @property
+    def lowest_confidence(self) -> float:
+        return float(self.members["confidence"][-1])
+
+    @property
+    def saving(self) -> float:
+        return self.chance * (self.size - self.decisions)
+
+    @property
+    def advice(self) -> Literal["audit", "label_the_rest", "improve_first"]:
+        if max(self.decisions, self.fewest_draws) >= DEAR * self.size:
+            return "label_the_rest"
+        return "audit" if self.chance >= 0.5 else "improve_first"
+
+
+def offer(
+    project: Project, *, bound: float | None = None, only_class: ImageClass | None = None, share: float | None = None
+) -> Offer | None:
+    """The most confident `share` of the suggestions: by default, the share that saves most. None if there are none."""
+    bound = project.error_bound if bound is None else bound
+    if not BOUNDS[0] <= bound <= BOUNDS[1]:
+        raise Refusal(f"The bound must be between {BOUNDS[0]:.2%} and {BOUNDS[1]:.0%}.")
+    if share is not None and not 0 < share <= 1:
+        raise Refusal("The share to cover must be above 0% and at most 100%.")
+    ranked = _candidates(project, only_class)
+    if not len(ranked):
+        return None
+    tried = _attempts_so_far(project, ranked)
+
+    def covering(part: float) -> Offer:
+        members = ranked[: min(math.ceil(part * len(ranked)), LARGEST_SET)]
+        attempt = int(tried[: len(members)].max()) + 1
+        error = float(np.clip(1 - members["confidence"].mean(dtype=float), 0, 1))
+        plan = sequential.plan(len(members), bound, attempt)
+        chance, draws, errors = plan.forecast(error)
+        decisions = round(draws + errors + draws / CHECK_EVERY)
+        return Offer(members, bound, only_class, len(ranked), attempt, error, plan.pass_at[0], chance, decisions)
+
+    if share:
+        return covering(share)
+    best = covering(SHARES[0])
+    for part in SHARES[1:]:
+        if part * len(ranked) > best.saving:
+            best = max(best, covering(part), key=lambda option: option.saving)
+    return best
+
+
+def members_of(audit: Audit) -> Members:
+    """In the order of drawing."""
+    return np.frombuffer(audit.frozen.packed, MEMBER)
+
+
+def _candidates(project: Project, only_class: ImageClass | None) -> Members:
+    # The queue would not offer a skipped image again, so a draw of it could never be answered.
+    skipped = Skip.objects.filter(image=OuterRef("image"), action__undone=None)
+    rows = suggestions.pending(project).filter(~Exists(skipped))
+    if only_class:
+        rows = rows.filter(image_class=only_class)
+    members = np.fromiter(rows.values_list("image", "image_class", "confidence").iterator(), MEMBER)
+    return members[np.lexsort((members["image"], -members["confidence"]))]
+
+
+def _attempts_so_far(project: Project, members: Members) -> NDArray[np.int64]:
+    """For each image, the highest attempt that has covered it."""
+    tried = np.zeros(len(members), np.int64)
+    # A passed audit's images have labels, so they are no candidates.
+    for audit in project.audits.exclude(status=Audit.Status.PASSED).order_by("attempt"):
+        tried[np.isin(members["image"], members_of(audit)["image"])] = audit.attempt
+    return tried
