@@ -10,7 +10,7 @@ from labeler.models.labels import Action, Label
 from labeler.models.projects import Project
 from labeler.models.queue import Reason
 from labeler.models.tags import Tagging
-from labeler.services import bulk, current_labels, queue, suggestions
+from labeler.services import audits, bulk, current_labels, queue, suggestions
 
 KEYSTROKES = ("label", "skip")
 
@@ -34,6 +34,7 @@ def undo(*, action: Action) -> None:
         held = {skip.image_id: Reason.ACTIVE.value for skip in action.skips.all()}
         held |= {label.image_id: label.reason for label in action.labels.all()}
         queue.lease(project=action.project, user=action.user, reasons=held)
+    audits.notice(action=action)
     suggestions.request_refresh(action.project)
 
 

@@ -18,6 +18,7 @@ from labeler.services import suggestions
 MEMBER = np.dtype([("image", "<i8"), ("image_class", "<i8"), ("confidence", "<f4")])
 Members = NDArray[Any]
 
+NOTHING = "There are no suggestions to audit. They appear once some images are labelled."
 BOUNDS = (0.0005, 0.25)
 LARGEST_SET = 200_000  # Certifying is one transaction, and others wait for it.
 # The last few percent hold most of the errors, and one error nearly doubles an audit's cost.

@@ -50,7 +50,7 @@ def start(
         snapshot = suggestions.current_snapshot(project)
         offer = audit_offers.offer(project, bound=bound, only_class=only_class, share=share)
         if snapshot is None or offer is None:
-            raise Refusal("There are no suggestions to audit. They appear once some images are labelled.")
+            raise Refusal(audit_offers.NOTHING)
         audit = project.audits.create(
             user=user,
             bound=offer.bound,
@@ -61,6 +61,7 @@ def start(
             suggester={
                 "snapshot": snapshot.pk,
                 "labels": snapshot.label_count,
+                "specialist_share": snapshot.specialist_share,
                 "backbone": project.backbone,
                 "vote_space": project.vote_space,
                 "neighbours": project.neighbours,
@@ -141,6 +142,9 @@ def redo(*, audit: Audit) -> None:
     _set_status(audit, Status.RUNNING)
     audit_draws.review(audit, audit.draws.all())
     _advance(audit)
+
+
+STEPS = {"stop": stop, "same-person": allow_same_person, "undo": undo, "redo": redo}
 
 
 def _advance(audit: Audit) -> None:

@@ -13,7 +13,7 @@ from labeler.models.labels import VOTING, Action, Label, Origin, Skip
 from labeler.models.people import Role
 from labeler.models.projects import ImageClass, Project
 from labeler.models.queue import FURTHER_LOOKS, Ask, Lease
-from labeler.services import actions, bulk, current_labels, suggestions
+from labeler.services import actions, audits, bulk, current_labels, suggestions
 
 
 class NewLabel(NamedTuple):
@@ -35,6 +35,7 @@ def record(*, action: Action, labels: Iterable[NewLabel]) -> None:
         current_labels.settle(image_ids)
         answered = ~Q(reason__in=FURTHER_LOOKS) | Q(reason__in={label.reason for label in batch})
         Ask.objects.filter(answered, image__in=image_ids, answer=None).update(answer=action)
+    audits.notice(action=action)
     suggestions.request_refresh(action.project)
 
 
@@ -63,6 +64,7 @@ def skip_image(
         _standing_label(project, image_id)
         _end_lease(user, image_id)
         Skip.objects.create(action=action, image_id=image_id, unsure=unsure, note=note)
+        audits.notice(action=action)
     return action
 
 

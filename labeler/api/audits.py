@@ -1,0 +1,173 @@
+from collections.abc import Callable
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from labeler.api.base import IdField, Paging, ProjectView, Serializer
+from labeler.errors import Refusal
+from labeler.models.audits import Audit, Draw
+from labeler.models.people import Role
+from labeler.services import audit_offers, audits, certificates, classes
+
+
+class AuditTerms(Serializer):
+    bound = serializers.FloatField(default=None, help_text="0.01 is 1 in 100. By default, the project's.")
+    only_class = serializers.CharField(default=None, help_text="Cover only the suggestions of this class.")
+    share = serializers.FloatField(default=None, help_text="Cover this share of them, the most confident first.")
+
+
+class AuditOffer(Serializer):
+    bound = serializers.FloatField()
+    only_class = serializers.CharField(allow_null=True)
+    candidates = serializers.IntegerField()
+    size = serializers.IntegerField()
+    share = serializers.FloatField()
+    lowest_confidence = serializers.FloatField()
+    estimated_error = serializers.FloatField()
+    attempt = serializers.IntegerField()
+    fewest_draws = serializers.IntegerField(help_text="If none is wrong.")
+    decisions = serializers.IntegerField(help_text="Expected, with second looks.")
+    chance = serializers.FloatField(help_text="Of passing, if the confidences are right.")
+    advice = serializers.ChoiceField(["audit", "label_the_rest", "improve_first"])
+
+
+class AuditSummary(Serializer):
+    id = IdField()
+    status = serializers.ChoiceField(Audit.Status.choices)
+    bound = serializers.FloatField()
+    only_class = serializers.CharField(allow_null=True)
+    size = serializers.IntegerField()
+    attempt = serializers.IntegerField()
+    risk = serializers.FloatField(help_text="The most that this attempt's chance of passing a bad set can be.")
+    suggester = serializers.DictField()
+    created = serializers.DateTimeField()
+    finished = serializers.DateTimeField(allow_null=True)
+
+
+class AuditCounts(Serializer):
+    needed = serializers.IntegerField(source="progress.verdict.draws", help_text="The draw that ends it.")
+    counted = serializers.IntegerField(source="progress.counted", help_text="Settled draws, up to the first gap.")
+    second_looks_waiting = serializers.IntegerField(source="progress.second_looks_waiting")
+    pass_at = serializers.ListField(
+        source="audit.plan.pass_at", child=serializers.IntegerField(), help_text="Draws to pass with 0, 1, ... errors."
+    )
+    wrong = serializers.IntegerField()
+    skipped = serializers.IntegerField()
+    decisions = serializers.IntegerField()
+    overruled = serializers.IntegerField(help_text="Disagreements that the second look did not bear out.")
+    checked = serializers.IntegerField(help_text="Agreements that got a second look.")
+    upset = serializers.IntegerField(help_text="Those of them that it did not bear out.")
+    same_person = serializers.IntegerField(help_text="Second looks by whoever took the first.")
+    certified = serializers.IntegerField()
+
+
+class AuditDetails(AuditSummary, AuditCounts):
+    pass
+
+
+class SettledDraw(Serializer):
+    number = serializers.IntegerField()
+    image = IdField(source="image_id")
+    path = serializers.CharField(source="image.path")
+    suggested = serializers.CharField(source="image_class")
+    first_look = serializers.CharField(source="first_look.image_class", allow_null=True)
+    second_look = serializers.CharField(source="second_look.image_class", allow_null=True)
+    state = serializers.ChoiceField(Draw.State.choices)
+
+
+class FrozenImage(Serializer):
+    image = IdField()
+    label: Any = serializers.CharField()
+    confidence = serializers.FloatField()
+
+
+class AuditsView(ProjectView):
+    read_role = write_role = Role.REVIEWER
+
+    def terms(self, given: dict[str, Any]) -> dict[str, Any]:
+        return {**given, "only_class": given["only_class"] and classes.find(self.project, given["only_class"])}
+
+    def audit(self) -> Audit:
+        return get_object_or_404(self.project.audits, pk=self.kwargs["audit_id"])
+
+
+def details(audit: Audit) -> dict[str, Any]:
+    return {**AuditSummary(audit).data, **AuditCounts(certificates.record(audit)).data}
+
+
+class Offer(AuditsView):
+    @extend_schema(parameters=[AuditTerms], responses=AuditOffer)
+    def get(self, request: Request, slug: str) -> Response:
+        """What an audit would cover and cost."""
+        offer = audit_offers.offer(self.project, **self.terms(self.query(AuditTerms)))
+        if offer is None:
+            raise Refusal(audit_offers.NOTHING)
+        return Response(AuditOffer(offer).data)
+
+
+class Audits(AuditsView):
+    pagination_class = Paging
+
+    @extend_schema(responses=AuditSummary(many=True))
+    def get(self, request: Request, slug: str) -> Response:
+        """The project's audits, newest first."""
+        return self.paged(self.project.audits.select_related("only_class"), AuditSummary, ordering="-pk")
+
+    @extend_schema(request=AuditTerms, responses={201: AuditDetails})
+    def post(self, request: Request, slug: str) -> Response:
+        """Freeze a set and start its audit. Its draws come through `next/` like any other image."""
+        audit = audits.start(project=self.project, user=self.user, **self.terms(self.body(AuditTerms)))
+        return Response(details(audit), status=201)
+
+
+class OneAudit(AuditsView):
+    @extend_schema(responses=AuditDetails)
+    def get(self, request: Request, slug: str, audit_id: int) -> Response:
+        """How an audit stands. Once it has passed, this is its certificate."""
+        return Response(details(self.audit()))
+
+
+class Draws(AuditsView):
+    pagination_class = Paging
+
+    @extend_schema(responses=SettledDraw(many=True))
+    def get(self, request: Request, slug: str, audit_id: int) -> Response:
+        """The settled draws, in the order drawn."""
+        return self.paged(certificates.draws(self.audit()), SettledDraw, ordering="number")
+
+
+class Frozen(AuditsView):
+    @extend_schema(responses=FrozenImage(many=True))
+    def get(self, request: Request, slug: str, audit_id: int) -> Response:
+        """The frozen set."""
+        members = certificates.frozen_set(self.audit())
+        return Response([{"image": pk, "label": label.name, "confidence": sure} for pk, label, sure in members])
+
+
+def step_view(step: Callable[..., None]) -> Any:
+    class Step(AuditsView):
+        @extend_schema(request=None, responses={204: None}, description=step.__doc__)
+        def post(self, request: Request, slug: str, audit_id: int) -> Response:
+            step(audit=self.audit())
+            return Response(status=204)
+
+    return Step.as_view()
+
+
+AUDITS = "projects/<slug:slug>/audits/"
+urlpatterns = [
+    path(AUDITS, Audits.as_view(), name="api-audits"),
+    path(AUDITS + "offer/", Offer.as_view(), name="api-audit-offer"),
+    path(AUDITS + "<int:audit_id>/", OneAudit.as_view(), name="api-audit"),
+    path(AUDITS + "<int:audit_id>/draws/", Draws.as_view(), name="api-audit-draws"),
+    path(AUDITS + "<int:audit_id>/set/", Frozen.as_view(), name="api-audit-set"),
+    *(
+        path(f"{AUDITS}<int:audit_id>/{name}/", step_view(step), name=f"api-audit-{name}")
+        for name, step in audits.STEPS.items()
+    ),
+]
