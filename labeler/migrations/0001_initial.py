@@ -16,6 +16,21 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='Audit',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('bound', models.FloatField()),
+                ('size', models.PositiveIntegerField()),
+                ('attempt', models.PositiveIntegerField()),
+                ('suggester', models.JSONField()),
+                ('last_action_id', models.BigIntegerField()),
+                ('same_person', models.BooleanField(default=False)),
+                ('status', models.CharField(choices=[('running', 'Running'), ('passed', 'Passed'), ('failed', 'Failed'), ('stopped', 'Stopped'), ('undone', 'Undone')], default='running', max_length=10)),
+                ('finished', models.DateTimeField(blank=True, null=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Group',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -45,6 +60,24 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='FrozenSet',
+            fields=[
+                ('audit', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='frozen', serialize=False, to='labeler.audit')),
+                ('format', models.PositiveSmallIntegerField(default=1)),
+                ('packed', models.BinaryField()),
+            ],
+        ),
+        migrations.AddField(
+            model_name='audit',
+            name='certification',
+            field=models.OneToOneField(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='audit', to='labeler.action'),
+        ),
+        migrations.AddField(
+            model_name='audit',
+            name='user',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.CreateModel(
             name='ImageClass',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -70,6 +103,11 @@ class Migration(migrations.Migration):
                 ('group', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='images', to='labeler.group')),
                 ('image_class', models.ForeignKey(blank=True, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='labeler.imageclass')),
             ],
+        ),
+        migrations.AddField(
+            model_name='audit',
+            name='only_class',
+            field=models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='labeler.imageclass'),
         ),
         migrations.CreateModel(
             name='ImportedSuggestion',
@@ -199,6 +237,11 @@ class Migration(migrations.Migration):
                 ('active', models.BooleanField(default=False)),
                 ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='encodings', to='labeler.project')),
             ],
+        ),
+        migrations.AddField(
+            model_name='audit',
+            name='project',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='audits', to='labeler.project'),
         ),
         migrations.CreateModel(
             name='Ask',
@@ -377,6 +420,22 @@ class Migration(migrations.Migration):
                 ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='leases', to='labeler.project')),
                 ('user', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
             ],
+        ),
+        migrations.CreateModel(
+            name='Draw',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('number', models.PositiveIntegerField()),
+                ('state', models.CharField(choices=[('first_look', 'waits for a look'), ('second_look', 'waits for a second look'), ('agreed', 'agreed'), ('wrong', 'wrong'), ('skipped', 'skipped')], default='first_look', max_length=12)),
+                ('audit', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='draws', to='labeler.audit')),
+                ('image', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='draws', to='labeler.image')),
+                ('image_class', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='labeler.imageclass')),
+                ('first_look', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.label')),
+                ('second_look', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.label')),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('audit', 'number'), name='drawn_once')],
+            },
         ),
         migrations.CreateModel(
             name='Membership',
