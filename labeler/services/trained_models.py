@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from labeler import imaging, scores
 from labeler.classifier import Classifier, ModelFormatError, Reading
 from labeler.errors import Refusal
-from labeler.models.images import Image
+from labeler.models.images import Image, Split
 from labeler.models.labels import SCORING
 from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
@@ -126,7 +126,20 @@ def summarise(model: TrainedModel, scored: Scored, images: QuerySet[Image]) -> d
     return scores.summarise(matrix, names, index.get(project.pass_class_id or 0))
 
 
-def save_held_out(model: TrainedModel, splits: dict[str, Scored]) -> None:
+def score_held_out(model: TrainedModel, report: Callable[[float], None]) -> None:
+    """Store a new model's probabilities for the held-out images, and fill in its scores.
+
+    An image that was moved into a held-out split after the run had taken it is left out.
+    """
+    labels = training_labels(model)
+    learned = [labels.labelled.image_ids, labels.certified.image_ids, labels.suggested.image_ids, labels.unlabelled_ids]
+    splits = {}
+    for split in (Split.VAL.value, Split.TEST.value):
+        scored = score(model, scoring_images(model.project, split), report)
+        unseen = ~np.isin(scored.image_ids, np.concatenate(learned))
+        splits[split] = Scored(scored.image_ids[unseen], scored.probabilities[unseen])
+        learned.append(labels.validation.image_ids)
+    model.scores = summarise(model, splits[Split.TEST], scoring_images(model.project, Split.TEST))
     arrays = {f"{split}_{name}": array for split, scored in splits.items() for name, array in vars(scored).items()}
     stored_arrays.save(model.held_out_file, version=FORMAT, **arrays)
 

@@ -46,3 +46,10 @@ def draw_in_turn(total: int, count: int, *, step: int, seed: int) -> Rows:
     passes, places = np.divmod(np.arange(step * count, (step + 1) * count), total)
     orders = [np.random.default_rng([seed, number]).permutation(total) for number in np.unique(passes)]
     return np.asarray(np.stack(orders)[passes - passes[0], places])
+
+
+def sample_evenly(classes: NDArray[np.int64], count: int, rng: np.random.Generator) -> Rows:
+    """At most `count` sorted positions, taken from each class in turn, so that rare ones keep all of theirs."""
+    by_class = np.lexsort((rng.random(len(classes)), classes))
+    turn = np.arange(len(classes)) - np.searchsorted(classes[by_class], classes[by_class])
+    return np.sort(by_class[np.argsort(turn, kind="stable")[:count]])

@@ -1,0 +1,133 @@
+"""Starting a training run, by hand or by rule, and storing what it made."""
+
+from typing import Any
+from uuid import uuid4
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Count, Max, QuerySet
+
+from labeler import training_options
+from labeler.errors import Refusal
+from labeler.models.images import Image, Split
+from labeler.models.jobs import PENDING, Job
+from labeler.models.labels import UNLABELLED, VOTING, Label
+from labeler.models.projects import Project
+from labeler.models.training import RetrainRule, TrainedModel
+from labeler.services import jobs
+
+FEWEST_LABELS = 5  # Of each of two classes.
+FEWEST_BETWEEN_RETRAININGS = 10
+
+
+def labelled_images(project: Project) -> QuerySet[Image]:
+    return project.images.filter(split=Split.TRAIN, origin__in=VOTING)
+
+
+def unlabelled_images(project: Project) -> QuerySet[Image]:
+    return project.images.filter(split=Split.TRAIN, origin=UNLABELLED)
+
+
+def label_counts(project: Project) -> dict[int, int]:
+    """People's labels in training groups, for each class id."""
+    counts = dict(labelled_images(project).values_list("image_class").annotate(Count("pk")))
+    return {image_class.pk: counts.get(image_class.pk, 0) for image_class in project.classes}
+
+
+def what_is_missing(project: Project, preset: str) -> str:
+    """Why the project cannot train yet; empty if it can."""
+    counts = label_counts(project)
+    likeliest = sorted(project.classes, key=lambda image_class: -counts[image_class.pk])[:2]
+    wanted = [f"{FEWEST_LABELS - counts[c.pk]} more of “{c.name}”" for c in likeliest if counts[c.pk] < FEWEST_LABELS]
+    if wanted:
+        return (
+            f"Training needs {FEWEST_LABELS} labels of each of two classes in the training groups, "
+            f"which leave out the validation and test images. Label at least {' and '.join(wanted)}."
+        )
+    if preset == "mixmatch" and not unlabelled_images(project).exists():
+        return "MixMatch learns from unlabelled images, and every image in the training groups has a label."
+    return ""
+
+
+def check_ready(project: Project, preset: str) -> None:
+    if missing := what_is_missing(project, preset):
+        raise Refusal(missing)
+
+
+@transaction.atomic
+def start(*, project: Project, user: User | None = None, preset: str = "tuned", **chosen: Any) -> Job:
+    options = training_options.complete(preset, chosen)
+    check_ready(project, preset)
+    after = jobs.enqueue(project=project, kind="pseudolabel") if options.get("use_suggestions") else None
+    return jobs.enqueue(project=project, kind="train", params=options, user=user, after=after)
+
+
+def runs(project: Project) -> QuerySet[Job]:
+    return project.jobs.filter(kind="train").order_by("-pk")
+
+
+def retrain_rule(project: Project) -> RetrainRule | None:
+    return RetrainRule.objects.filter(project=project).first()
+
+
+def _labels(project: Project) -> QuerySet[Label]:
+    return Label.objects.filter(action__project=project, action__undone=None, origin__in=VOTING, opinion=False)
+
+
+def _last_label_id() -> int:
+    return int(Label.objects.aggregate(last=Max("pk", default=0))["last"])
+
+
+def labels_since(rule: RetrainRule) -> int:
+    return _labels(rule.project).filter(pk__gt=rule.last_label_id).count()
+
+
+def set_retraining(*, project: Project, every: int | None, preset: str = "tuned", **chosen: Any) -> None:
+    """From now on, train with these options after every `every` new labels; with None, no longer."""
+    if every is None:
+        RetrainRule.objects.filter(project=project).delete()
+        return
+    if not FEWEST_BETWEEN_RETRAININGS <= every <= 1_000_000:
+        raise Refusal(f"Retrain after {FEWEST_BETWEEN_RETRAININGS} to 1,000,000 new labels.")
+    options = training_options.complete(preset, chosen)
+    rule = {"every": every, "options": options, "last_label_id": _last_label_id()}
+    RetrainRule.objects.update_or_create(project=project, defaults=rule)
+
+
+def retrain_if_due(project: Project) -> None:
+    rule = retrain_rule(project)
+    if rule is None or labels_since(rule) < rule.every or runs(project).filter(status__in=PENDING).exists():
+        return
+    if not what_is_missing(project, rule.options["preset"]):
+        with transaction.atomic():
+            unspent = RetrainRule.objects.filter(pk=rule.pk, last_label_id=rule.last_label_id)
+            if unspent.update(last_label_id=_last_label_id()):
+                start(project=project, **rule.options)
+
+
+def warnings(result: dict[str, Any]) -> list[str]:
+    """What a finished run had to do without."""
+    said = []
+    if left_out := result.get("classes_left_out"):
+        said.append(f"It never answers {', '.join(left_out)}: no image in the training groups has that label.")
+    if unreadable := result.get("unreadable_labels"):
+        said.append(f"Labelled images left out because their stored file is missing or damaged: {unreadable:,}.")
+    return said
+
+
+def time_in_words(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
+
+
+def new_folder(project: Project) -> str:
+    return f"models/{project.pk}/{uuid4().hex}"
+
+
+@transaction.atomic
+def publish(*, model: TrainedModel) -> None:
+    """Give a model whose files are stored its number and its row."""
+    Project.objects.select_for_update(no_key=True).get(pk=model.project_id)  # Two workers may finish together.
+    model.number = model.project.trained_models.aggregate(last=Max("number", default=0))["last"] + 1
+    model.save()

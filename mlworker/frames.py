@@ -1,0 +1,99 @@
+"""A project's images as the arrays that a network is trained on."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labeler import imaging
+from labeler.errors import Refusal
+from labeler.models.projects import Project
+from labeler.services import bulk, pictures, trained_models
+from labeler.services.trained_models import Ids, Labelled
+from mlworker.ml.augment import Pixels
+from mlworker.ml.sampling import Examples, Rows
+
+CACHE_BYTES = 512 * 2**20
+USUAL_SIDE = 192  # 224 x 168 at 4:3.
+MOST_ENLARGEMENT = 3
+MOST_ELONGATION = 8
+
+
+@dataclass(frozen=True)
+class Framing:
+    """How an image file becomes a network's input."""
+
+    size: tuple[int, int]
+    region: list[float] | None
+    white: int | None
+
+    def pixels(self, data: bytes) -> Pixels:
+        return np.asarray(imaging.decode(data, size=self.size, region=self.region, white=self.white))
+
+
+def usual_size(project: Project, side: int | None = None) -> tuple[int, int]:
+    """About `side` squared pixels, in the shape of the project's typical image or region."""
+    left, top, right, bottom = project.region or imaging.WHOLE_FRAME
+    sample = project.images.order_by("pk").values_list("width", "height")[:1000]
+    width, height = np.median(list(sample), axis=0) * (right - left, bottom - top)
+    length = side or min(USUAL_SIDE, MOST_ENLARGEMENT * math.sqrt(width * height))
+    stretch = math.sqrt(np.clip(width / height, 1 / MOST_ELONGATION, MOST_ELONGATION))
+    return max(32, 8 * round(length * stretch / 8)), max(32, 8 * round(length / stretch / 8))
+
+
+def hashes_of(project: Project, image_ids: Ids) -> Iterator[str]:
+    """In the same order. An image that has been deleted gets a hash that no stored file has."""
+    for batch in bulk.batches(image_ids.tolist()):
+        found = dict(project.images.filter(pk__in=batch).values_list("pk", "sha256"))
+        yield from (found.get(image_id, "deleted") for image_id in batch)
+
+
+class Frames:
+    """Decodes each image once, keeps as many as fit in the cache, and leaves out those that cannot be read."""
+
+    def __init__(
+        self, project: Project, framing: Framing, id_lists: Iterable[Ids], report: Callable[[float], None]
+    ) -> None:
+        """The first of `id_lists` have the first claim on the cache."""
+        self.framing = framing
+        image_ids = np.concatenate(list(id_lists))
+        self._hashes = list(hashes_of(project, image_ids))
+        shape = (framing.size[1], framing.size[0], 3)
+        self._cache = np.empty((min(len(image_ids), CACHE_BYTES // math.prod(shape)), *shape), np.uint8)
+        self._rows: dict[int, int] = {}
+        for row, pixels in enumerate(trained_models.for_each_file(framing.pixels, self._hashes)):
+            report(row / len(image_ids))
+            if pixels is not None:
+                self._rows.setdefault(int(image_ids[row]), row)
+                if row < len(self._cache):
+                    self._cache[row] = pixels
+
+    def __call__(self, rows: Rows) -> Pixels:
+        return np.stack([self._cache[row] if row < len(self._cache) else self._decode(row) for row in rows])
+
+    def _decode(self, row: int) -> Pixels:
+        return self.framing.pixels(pictures.read(self._hashes[row]))
+
+    def rows(self, image_ids: Ids) -> Rows:
+        return np.array([self._rows[image_id] for image_id in image_ids.tolist() if image_id in self._rows], np.intp)
+
+    def readable(self, image_ids: Ids) -> NDArray[np.bool_]:
+        return np.isin(image_ids, list(self._rows))
+
+    def examples(self, labels: Labelled, class_ids: list[int]) -> Examples:
+        """Those of the labels whose image could be read and whose class is one of `class_ids`."""
+        usable = self.readable(labels.image_ids) & np.isin(labels.class_ids, class_ids)
+        index = {class_id: position for position, class_id in enumerate(class_ids)}
+        classes = np.array([index[class_id] for class_id in labels.class_ids[usable].tolist()], np.intp)
+        return Examples(self.rows(labels.image_ids[usable]), classes)
+
+    def require(self, labels: Labelled) -> None:
+        """Refuse to train on a remnant."""
+        readable = self.readable(labels.image_ids)
+        if lost := set(labels.class_ids.tolist()) - set(labels.class_ids[readable].tolist()):
+            raise Refusal(
+                f"The stored files of {np.sum(~readable):,} labelled images are missing or damaged, "
+                f"which leaves {len(lost)} of the classes with none. Import those images again."
+            )

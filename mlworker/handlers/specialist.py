@@ -1,0 +1,157 @@
+"""One round of the specialist: go on training it, then score the project's images."""
+
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+
+from labeler.classifier import Classifier
+from labeler.models.images import Split
+from labeler.models.labels import VOTING
+from labeler.models.projects import Project
+from labeler.services import jobs, logits, pseudolabels, stored_arrays, trained_models
+from labeler.services.attempts import Attempt
+from labeler.services.logits import Logits
+from labeler.services.trained_models import Ids, Labelled
+from mlworker import learning
+from mlworker.frames import Frames, Framing, hashes_of, usual_size
+from mlworker.ml.networks import Network, build_network
+from mlworker.ml.onnx_export import export_onnx
+from mlworker.ml.recipe import Recipe
+from mlworker.ml.specialist import NEVER_SCORED, choose_to_score, specialist_recipe
+from mlworker.ml.training import Training, TrainingData, save_tensors
+
+VERSION = 1  # Of its network: a round goes on only from one of the same version.
+MOST_LABELS = 3_000
+MOST_SUGGESTIONS = 600
+MOST_SCORED = 50_000
+LOOK_INTERVAL = 1.0
+TRAINING_SHARE = 0.3  # Of a round's time, for the progress bar.
+
+
+class _GaveWay(Exception):
+    pass
+
+
+@dataclass
+class _Reporter:
+    attempt: Attempt
+    looked: float = 0.0
+
+    def __call__(self, progress: float, message: str) -> None:
+        self.attempt.report(progress, message)
+        if monotonic() - self.looked >= LOOK_INTERVAL:
+            self.looked = monotonic()
+            if jobs.ready("train").exclude(kind="specialist").exists():
+                raise _GaveWay
+
+
+def run(attempt: Attempt) -> dict[str, Any]:
+    try:
+        with learning.refusing_divergence():
+            return _run_round(attempt, _Reporter(attempt))
+    except _GaveWay:
+        attempt.continue_later()  # A person is waiting for the other job, and a round is cheap to start again.
+        return {}
+
+
+def _run_round(attempt: Attempt, report: _Reporter) -> dict[str, Any]:
+    project, started = attempt.project, monotonic()
+    teaching = project.images.exclude(split=Split.TEST)
+    labels = learning.labels_of(teaching.filter(origin__in=VOTING))
+    class_ids = np.unique(labels.class_ids)
+    if len(class_ids) < 2:
+        return {"labels": len(labels.image_ids), "scored": 0}
+
+    framing = Framing(usual_size(project), project.region, project.white_level)
+    conditions = {"version": VERSION, "classes": class_ids.tolist(), **vars(framing), "size": list(framing.size)}
+    recipe = specialist_recipe(label_count=len(labels.image_ids), seed=attempt.job.pk)
+    network, last = _go_on(project, recipe, conditions)
+    labels = learning.at_most(MOST_LABELS, labels, seed=recipe.seed)
+    suggested = learning.suggestions_among(teaching, project, pseudolabels.latest(project))
+    suggested = learning.at_most(MOST_SUGGESTIONS, suggested, seed=recipe.seed)
+    network = _train(project, network, recipe, framing, labels, suggested, report)
+    trained = monotonic()
+
+    names = [str(class_id) for class_id in class_ids]
+    classifier = Classifier(export_onnx(network, size=framing.size, classes=names, region=framing.region))
+    seen_ids = np.union1d(labels.image_ids, last.seen_ids) if last else labels.image_ids
+    image_ids, values, ages = _score(project, classifier, framing, last, report)
+    stored = logits.write(
+        project=project,
+        source=logits.SPECIALIST,
+        logits=Logits(image_ids, class_ids, values, ages, seen_ids),
+        state=save_tensors(network.state_dict()),
+        conditions=conditions,
+    )
+    result = {
+        "labels": len(labels.image_ids),
+        "suggestions": len(suggested.image_ids),
+        "scored": int(np.sum(ages == 0)),
+        "went_on": last is not None,
+        "training_seconds": round(trained - started, 1),
+        "scoring_seconds": round(monotonic() - trained, 1),
+    }
+    with attempt.publishing():
+        logits.publish(stored=stored)
+        attempt.finish(result)
+    return result
+
+
+def _go_on(project: Project, recipe: Recipe, conditions: dict[str, Any]) -> tuple[Network, Logits | None]:
+    """The last round's network and logits, unless the question has changed or it has seen what is now a test image."""
+    class_count = len(conditions["classes"])
+    stored = next(iter(logits.rounds(project)), None)
+    if stored and stored.conditions == conditions:
+        last = logits.load(stored)
+        test_ids = learning.ids_of(project.images.filter(split=Split.TEST, origin__in=VOTING))
+        if not np.isin(last.seen_ids, test_ids).any():
+            network = build_network(recipe, class_count, pretrained=False)
+            network.load_state_dict(safetensors.torch.load(stored_arrays.load_bytes(stored.state_file)))
+            return network, last
+    return learning.fresh_network(recipe, class_count), None
+
+
+def _train(
+    project: Project,
+    network: Network,
+    recipe: Recipe,
+    framing: Framing,
+    labels: Labelled,
+    suggested: Labelled,
+    report: _Reporter,
+) -> Network:
+    frames = Frames(project, framing, [labels.image_ids, suggested.image_ids], lambda _: report(0, "Reading images"))
+    frames.require(labels)
+    class_ids = np.unique(labels.class_ids).tolist()
+    data = TrainingData(
+        frames, framing.size, frames.examples(labels, class_ids), suggested=frames.examples(suggested, class_ids)
+    )
+    training = Training(network, recipe, data)
+    for _ in training.run():
+        report(TRAINING_SHARE * training.step / recipe.steps, f"Learning from {len(data.labelled):,} labels")
+    return training.best.cpu()
+
+
+def _score(
+    project: Project, classifier: Classifier, framing: Framing, last: Logits | None, report: _Reporter
+) -> tuple[Ids, Any, Any]:
+    """Image ids, their logits and the age of those. Past MOST_SCORED images, some keep an earlier round's."""
+    image_ids = learning.ids_of(project.images.order_by("pk"))
+    values = np.zeros((len(image_ids), len(classifier.classes)), np.float32)
+    ages = np.full(len(image_ids), NEVER_SCORED, np.int32)
+    if last:
+        _, here, there = np.intersect1d(image_ids, last.image_ids, assume_unique=True, return_indices=True)
+        values[here], ages[here] = last.logits[there], last.ages[there] + 1
+    rows = choose_to_score(values, ages, MOST_SCORED, np.random.default_rng(0))
+    answers = trained_models.for_each_file(
+        lambda data: classifier.read(framing.pixels(data)).logits, hashes_of(project, image_ids[rows])
+    )
+    for done, (row, answer) in enumerate(zip(rows, answers, strict=True)):
+        report(TRAINING_SHARE + (1 - TRAINING_SHARE) * done / len(rows), f"Scoring {len(rows):,} images")
+        if answer is not None:
+            values[row], ages[row] = answer, 0
+    known = ages != NEVER_SCORED
+    return image_ids[known], values[known], ages[known]

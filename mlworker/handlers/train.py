@@ -1,0 +1,210 @@
+"""Train a model, resuming from the job's checkpoint if it has one; score it and store it."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from time import monotonic
+from typing import Any
+
+import numpy as np
+from django.core.files.storage import default_storage
+
+from labeler.models.images import Split
+from labeler.models.labels import Origin
+from labeler.models.projects import Project
+from labeler.models.training import TrainedModel
+from labeler.services import pseudolabels, stored_arrays, trained_models, training
+from labeler.services.attempts import Attempt
+from labeler.services.trained_models import Labelled, TrainingLabels
+from mlworker import learning
+from mlworker.frames import Frames, Framing, usual_size
+from mlworker.ml.networks import WIDE_RESNET
+from mlworker.ml.onnx_export import export_onnx
+from mlworker.ml.presets import labels_only_twin, recipe_for
+from mlworker.ml.recipe import Recipe
+from mlworker.ml.training import Training, TrainingData, save_tensors
+
+CHECKPOINT_INTERVAL = 30.0
+REPORT_INTERVAL = 1.0
+MOST_MACHINE_LABELS = 3_000  # Of suggestions, and of certified labels.
+MOST_VALIDATION_LABELS = 500
+MOST_UNLABELLED = 50_000
+WIDE_RESNET_SIDE = 32
+MIXMATCH_COST = 1.35  # Of an unlabelled view, which is guessed and then trained on, against a labelled image.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a job fixes at its first attempt, so that labels given and settings changed later do not reach it."""
+
+    folder: str
+    labels: TrainingLabels
+    framing: Framing
+    class_ids: list[int]
+    class_names: list[str]
+
+
+def run(attempt: Attempt) -> dict[str, Any]:
+    plan = _plan(attempt)
+    data = _data(attempt, plan)
+    recipe = recipe_for(attempt.job.params, label_count=len(data.labelled))
+    recipes = {"labels-only": labels_only_twin(recipe)} if recipe.mixmatch else {}
+    recipes["model"] = recipe
+    progress = _Progress(attempt, recipes)
+    with learning.refusing_divergence():
+        models = [_train(attempt, plan, data, name, progress) for name in recipes]
+    with attempt.publishing():
+        twin = None
+        for model in models:
+            model.twin = twin
+            training.publish(model=model)
+            twin = model
+        result = attempt.job.result | _outcome(models[-1])
+        attempt.finish(result)
+    for name in [*(f"{name}/checkpoint.safetensors" for name in recipes), "labels.npz", "plan.json"]:
+        default_storage.delete(f"{plan.folder}/{name}")
+    return result
+
+
+def _plan(attempt: Attempt) -> Plan:
+    project, options = attempt.project, attempt.job.params
+    if "folder" not in attempt.job.result:
+        training.check_ready(project, options["preset"])
+        folder, labels = training.new_folder(project), _choose_labels(attempt)
+        trained_models.save_training_labels(f"{folder}/labels.npz", labels)
+        side = options["image_size"] or (WIDE_RESNET_SIDE if options["network"] == WIDE_RESNET else None)
+        size = (side, side) if side and options["preset"] == "published" else usual_size(project, side)
+        taught = set(labels.labelled.class_ids.tolist())
+        facts = {
+            "framing": vars(Framing(size, project.region, project.white_level)),
+            "class_ids": [image_class.pk for image_class in project.classes if image_class.pk in taught],
+            "class_names": [image_class.name for image_class in project.classes if image_class.pk in taught],
+        }
+        stored_arrays.save_bytes(f"{folder}/plan.json", json.dumps(facts).encode())
+        with attempt.publishing():
+            attempt.job.result = {"folder": folder}
+    folder = attempt.job.result["folder"]
+    facts = json.loads(stored_arrays.load_bytes(f"{folder}/plan.json"))
+    framing = facts.pop("framing")
+    labels = trained_models.load_training_labels(f"{folder}/labels.npz")
+    return Plan(folder, labels, Framing(**framing | {"size": tuple(framing["size"])}), **facts)
+
+
+def _choose_labels(attempt: Attempt) -> TrainingLabels:
+    project, options = attempt.project, attempt.job.params
+    in_training, seed = project.images.filter(split=Split.TRAIN), options["seed"]
+    suggested = learning.suggestions_among(in_training, project, pseudolabels.load(attempt.job.after))
+    certified = learning.labels_of(in_training.filter(origin=Origin.CERTIFIED))
+    validation = learning.labels_of(trained_models.scoring_images(project, Split.VAL))
+    unlabelled = training.unlabelled_images(project).order_by("shuffle")
+    return TrainingLabels(
+        labelled=learning.labels_of(training.labelled_images(project)),
+        certified=learning.at_most(MOST_MACHINE_LABELS, certified, seed=seed),
+        suggested=learning.at_most(MOST_MACHINE_LABELS, suggested, seed=seed),
+        validation=learning.at_most(MOST_VALIDATION_LABELS, validation, seed=seed),
+        unlabelled_ids=learning.ids_of(unlabelled[: MOST_UNLABELLED if options["preset"] == "mixmatch" else 0]),
+    )
+
+
+def _data(attempt: Attempt, plan: Plan) -> TrainingData:
+    labels = plan.labels
+    parts: list[Labelled] = [labels.labelled, labels.validation, labels.certified, labels.suggested]
+    frames = Frames(
+        attempt.project,
+        plan.framing,
+        [*(part.image_ids for part in parts), labels.unlabelled_ids],
+        lambda done: attempt.report(attempt.job.progress, f"Reading images: {done:.0%}"),
+    )
+    frames.require(labels.labelled)
+    labelled, validation, certified, suggested = (frames.examples(part, plan.class_ids) for part in parts)
+    attempt.job.result["unreadable_labels"] = len(labels.labelled.image_ids) - len(labelled)
+    # Certified labels are many and easy, so they share the suggestions' quarter of a batch where there is one.
+    if attempt.job.params["preset"] == "tuned":
+        suggested += certified
+    else:
+        labelled += certified
+    return TrainingData(frames, plan.framing.size, labelled, validation, suggested, frames.rows(labels.unlabelled_ids))
+
+
+class _Progress:
+    """Reports the curves, and the time left at the pace of this attempt."""
+
+    def __init__(self, attempt: Attempt, recipes: dict[str, Recipe]) -> None:
+        self.attempt, self.recipes = attempt, recipes
+        self.costs = {name: 1 + MIXMATCH_COST * recipe.views * recipe.mixmatch for name, recipe in recipes.items()}
+        self.done = dict.fromkeys(recipes, 0.0)
+        self.total = sum(self.costs[name] * recipe.steps for name, recipe in recipes.items())
+        self.started, self.reported, self.worked = monotonic(), 0.0, 0.0
+        attempt.job.result = {"curves": {}, "seconds": {}} | attempt.job.result | {"epochs": recipes["model"].epochs}
+
+    def stepped(self, name: str, run: Training, seconds: float) -> None:
+        self.worked += self.costs[name]
+        self.done[name] = self.costs[name] * run.step
+        result, recipe = self.attempt.job.result, run.recipe
+        result["curves"][name] = run.history
+        result["seconds"][name] = result["seconds"].get(name, 0) + seconds
+        if monotonic() - self.reported >= REPORT_INTERVAL:
+            self.reported, done = monotonic(), sum(self.done.values())
+            result["seconds_left"] = round((self.total - done) * (monotonic() - self.started) / self.worked)
+            doing = "Epoch" if name == "model" else "Labels-only twin, epoch"
+            epoch, left = min(len(run.history) + 1, recipe.epochs), training.time_in_words(result["seconds_left"])
+            self.attempt.report(done / self.total, f"{doing} {epoch} of {recipe.epochs}, {left} left", result)
+
+
+def _train(attempt: Attempt, plan: Plan, data: TrainingData, name: str, progress: _Progress) -> TrainedModel:
+    recipe, checkpoint = progress.recipes[name], f"{plan.folder}/{name}/checkpoint.safetensors"
+    run = Training(learning.fresh_network(recipe, len(plan.class_ids)), recipe, data)
+    if default_storage.exists(checkpoint):
+        run.resume(stored_arrays.load_bytes(checkpoint))
+    progress.done[name] = progress.costs[name] * run.step
+    saved = last = monotonic()
+    for _ in run.run():
+        before, last = last, monotonic()
+        progress.stepped(name, run, last - before)
+        if last - saved >= CHECKPOINT_INTERVAL or run.step == recipe.steps:
+            stored_arrays.save_bytes(checkpoint, run.checkpoint())
+            with attempt.publishing():
+                saved = monotonic()
+    return _store(attempt, plan, name, run, progress)
+
+
+def _store(attempt: Attempt, plan: Plan, name: str, run: Training, progress: _Progress) -> TrainedModel:
+    """Write the model's files and score it through its own ONNX file. Its row is not saved yet."""
+    framing, job, network = plan.framing, attempt.job, run.best.cpu()
+    labels = plan.labels if run.recipe.mixmatch else replace(plan.labels, unlabelled_ids=np.empty(0, np.int64))
+    model = TrainedModel(
+        project=Project.objects.get(pk=job.project_id),  # Its classes may have changed during the run.
+        job=job,
+        user=job.user,
+        settings=job.params | asdict(run.recipe),
+        class_ids=plan.class_ids,
+        class_names=plan.class_names,
+        region=framing.region,
+        white_level=framing.white,
+        width=framing.size[0],
+        height=framing.size[1],
+        folder=f"{plan.folder}/{name}",
+        format_version=trained_models.FORMAT,
+        label_count=len(labels.labelled.image_ids) + len(labels.certified.image_ids),
+        suggestion_count=len(labels.suggested.image_ids),
+        unlabelled_count=len(labels.unlabelled_ids),
+        history=run.history,
+        best_epoch=run.best_epoch,
+        seconds=job.result["seconds"].get(name, 0),
+    )
+    about = {"format_version": model.format_version, "classes": plan.class_names, "settings": model.settings}
+    weights = save_tensors(network.state_dict(), {key: json.dumps(fact) for key, fact in about.items()})
+    stored_arrays.save_bytes(model.weights_file, weights)
+    onnx_file = export_onnx(network, size=framing.size, classes=plan.class_names, region=framing.region)
+    stored_arrays.save_bytes(model.onnx_file, onnx_file)
+    trained_models.save_training_labels(model.labels_file, labels)
+
+    share = sum(progress.done.values()) / progress.total
+    trained_models.score_held_out(model, lambda _: attempt.report(share, "Scoring on the held-out images"))
+    return model
+
+
+def _outcome(model: TrainedModel) -> dict[str, Any]:
+    left_out = [c.name for c in model.project.classes if c.pk not in model.class_ids]
+    outcome = {"model": model.number, "best_epoch": model.best_epoch, "seconds_left": 0, "classes_left_out": left_out}
+    counts = {"labels": model.label_count, "suggestions": model.suggestion_count, "scores": model.scores}
+    return outcome | counts | ({"labels_only_scores": model.twin.scores} if model.twin else {})

@@ -1,0 +1,59 @@
+"""What the train and specialist jobs share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from django.db.models import QuerySet
+
+from labeler.errors import Refusal
+from labeler.models.images import Image
+from labeler.models.labels import UNLABELLED
+from labeler.models.projects import Project
+from labeler.services import classes
+from labeler.services.pseudolabels import Pseudolabels
+from labeler.services.trained_models import Ids, Labelled
+from mlworker.ml.networks import PRETRAINED, Network, build_network
+from mlworker.ml.recipe import Recipe
+from mlworker.ml.sampling import sample_evenly
+from mlworker.ml.training import DivergedError
+
+
+def ids_of(images: QuerySet[Image]) -> Ids:
+    return np.fromiter(images.values_list("pk", flat=True).iterator(), np.int64)
+
+
+def labels_of(images: QuerySet[Image]) -> Labelled:
+    rows = np.fromiter(images.order_by("pk").values_list("pk", "image_class").iterator(), np.dtype((np.int64, 2)))
+    return Labelled(rows[:, 0], rows[:, 1])
+
+
+def at_most(count: int, labels: Labelled, *, seed: int) -> Labelled:
+    kept = sample_evenly(labels.class_ids, count, np.random.default_rng(seed))
+    return Labelled(labels.image_ids[kept], labels.class_ids[kept])
+
+
+def suggestions_among(images: QuerySet[Image], project: Project, chosen: Pseudolabels) -> Labelled:
+    """Those for images that still have no label, in today's classes."""
+    kept = np.isin(chosen.image_ids, ids_of(images.filter(origin=UNLABELLED)))
+    today = classes.by_id(project)
+    class_ids = np.array([today[class_id].pk for class_id in chosen.class_ids[kept].tolist()], np.int64)
+    return Labelled(chosen.image_ids[kept], class_ids)
+
+
+def fresh_network(recipe: Recipe, class_count: int) -> Network:
+    try:
+        return build_network(recipe, class_count)
+    except OSError as error:
+        raise Refusal(
+            f"The pretrained weights timm/{PRETRAINED[recipe.network]} could not be fetched. On a machine with a "
+            f"network, run `hf download timm/{PRETRAINED[recipe.network]}`, and copy ~/.cache/huggingface to this one."
+        ) from error
+
+
+@contextmanager
+def refusing_divergence() -> Iterator[None]:
+    try:
+        yield
+    except DivergedError:
+        raise Refusal("The training diverged: its loss is no longer a number. Lower the learning rate.") from None
