@@ -1,0 +1,37 @@
+"""Plumbline's vectors for a benchmark set, computed once, without the database."""
+
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from benchmarks.datasets import CACHE, Dataset
+from benchmarks.published import BACKBONE
+from labeler import imaging
+from mlworker.ml.encoder import Precision, input_size, load_encoder
+
+BATCH = 128
+
+
+def embed_files(files: Sequence[Path], precision: Precision = "int8") -> NDArray[np.float16]:
+    encoder = load_encoder(BACKBONE, precision=precision, cache=CACHE / "encoders")
+
+    def read(file: Path):
+        with Image.open(file) as header:
+            size = input_size(*header.size, encoder.patch_size)
+        return np.asarray(imaging.decode(file.read_bytes(), size=size))
+
+    frames = map(read, files)
+    return np.concatenate([encoder.encode(batch) for batch in iter(lambda: list(islice(frames, BATCH)), [])])
+
+
+def cached_features(dataset: Dataset, precision: Precision = "int8") -> NDArray[np.float16]:
+    """One row for each entry of `dataset.truth`, in its order."""
+    stored = CACHE / f"features-{precision}-{dataset.name}.npy"
+    if not stored.exists():
+        np.save(draft := stored.with_suffix(".part.npy"), embed_files(dataset.files, precision))
+        draft.replace(stored)
+    return np.load(stored)

@@ -1,0 +1,126 @@
+"""DINOv2's weights as an int8 ONNX graph, from a uint8 frame of any grid to its vector.
+
+The graph is written node by node. That takes a second where an export takes a minute, and every
+layer gets ONNX Runtime's fused kernels. Tokens are [1, count, width] throughout.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from numpy.typing import NDArray
+from onnx import TensorProto, helper
+
+from mlworker.ml.backbone import fingerprint
+from mlworker.ml.encoder import PIXEL_MEAN, PIXEL_STD, BackboneError
+from mlworker.ml.onnx_builder import GraphBuilder
+from mlworker.ml.token_merging import TokenMerger
+
+# Seven bits: without VNNI, pairs of products are summed in 16 bits, and eight-bit weights would saturate them.
+WEIGHT_RANGE = 64
+# Tokens are merged in the layers that end these shares of the depth.
+MERGE_AT = (0.25, 0.5, 0.75)
+
+Array = NDArray[np.float32]
+
+
+def build_graph(model: Any, *, merge_at: tuple[float, ...] = MERGE_AT) -> onnx.ModelProto:
+    config = model.config
+    if not config.use_swiglu_ffn and config.hidden_act != "gelu":
+        raise BackboneError(f"This backbone uses the activation {config.hidden_act}; DINOv2 uses gelu.")
+    graph = GraphBuilder()
+    first_patch = 1 + getattr(config, "num_register_tokens", 0)
+    merging_layers = {round(share * config.num_hidden_layers) for share in merge_at}
+    tokens = _embed(graph, model.embeddings, config)
+    merger = TokenMerger(graph, tokens, first_patch=first_patch, heads=config.num_attention_heads)
+    for number, layer in enumerate(model.encoder.layer, start=1):
+        tokens, keys = _attend(graph, tokens, layer, config.num_attention_heads, merger.attention_bias)
+        if number in merging_layers:
+            tokens = merger.merge(tokens, keys)
+        tokens = _feed_forward(graph, tokens, layer, gated=config.use_swiglu_ffn)
+    tokens = graph.op("Squeeze", _norm(graph, tokens, model.layernorm), [0])
+    patches = graph.slice(tokens, 0, first_patch)
+    extremes = [graph.op(kind, patches, [0]) for kind in ("ReduceMax", "ReduceMin")]
+    parts = graph.op("Concat", graph.slice(tokens, 0, 0, 1), merger.mean(patches), *extremes, axis=0)
+    built = graph.finish(
+        helper.make_tensor_value_info("frame", TensorProto.UINT8, ["height", "width", 3]),
+        helper.make_tensor_value_info(graph.op("Reshape", parts, [-1]), TensorProto.FLOAT, [4 * config.hidden_size]),
+    )
+    helper.set_model_props(built, {"fingerprint": fingerprint(model), "patch_size": str(config.patch_size)})
+    return built
+
+
+def _embed(graph: GraphBuilder, embeddings: Any, config: Any) -> str:
+    side, width = config.patch_size, config.hidden_size
+    rows, columns = (graph.op("Div", graph.length("frame", axis), [side]) for axis in (0, 1))
+    cut = graph.op("Reshape", "frame", graph.op("Concat", rows, [side], columns, [3 * side], axis=0))
+    pixels = graph.op("Cast", graph.op("Transpose", cut, perm=[0, 2, 1, 3]), to=TensorProto.FLOAT)
+
+    # The pixels' normalisation is folded into the projection.
+    projection = embeddings.patch_embeddings.projection
+    weight = _array(projection.weight).transpose(2, 3, 1, 0) / PIXEL_STD[:, None]
+    bias = _array(projection.bias) - np.einsum("yxcd,c->d", weight, PIXEL_MEAN)
+    flat = graph.op("Reshape", pixels, [1, -1, 3 * side * side])
+    patches = graph.op("Add", graph.op("MatMul", flat, weight.reshape(-1, width)), bias)
+
+    # Bicubic resizing is linear and separable, so the table of positions is resized by two small matrices.
+    positions = _array(embeddings.position_embeddings)[0]
+    table_side = math.isqrt(len(positions) - 1)
+    has_registers = config.model_type == "dinov2_with_registers"
+    down, across = (_resizer(graph, table_side, count, antialias=has_registers) for count in (rows, columns))
+    table = graph.op("Reshape", graph.op("MatMul", down, positions[1:].reshape(table_side, -1)), [0, -1, width])
+    placed = graph.op("Add", patches, graph.op("Reshape", graph.op("MatMul", across, table), [1, -1, width]))
+
+    registers = [_array(embeddings.register_tokens)] if has_registers else []
+    leading = np.concatenate([_array(embeddings.cls_token) + positions[0], *registers], axis=1)
+    return graph.op("Concat", leading, placed, axis=1)
+
+
+def _resizer(graph: GraphBuilder, source: int, target: str, *, antialias: bool) -> str:
+    """The [target, source] matrix of torch's bicubic interpolation, whose kernel differs with antialiasing."""
+    kernel = {"antialias": 1, "exclude_outside": 1, "cubic_coeff_a": -0.5} if antialias else {"cubic_coeff_a": -0.75}
+    sizes = graph.op("Concat", target, [source], axis=0)
+    return graph.op("Resize", np.eye(source, dtype=np.float32), "", "", sizes, mode="cubic", **kernel)
+
+
+def _attend(graph: GraphBuilder, tokens: str, layer: Any, heads: int, bias: str) -> tuple[str, str]:
+    *inward, outward = _linears(layer.attention)
+    projected = _project(graph, _norm(graph, tokens, layer.norm1), inward)
+    queries, keys, values = graph.multi_op("Split", 3, projected, axis=-1, num_outputs=3)
+    mixed = graph.fused("MultiHeadAttention", queries, keys, values, "", "", bias, num_heads=heads)
+    return graph.op("Add", tokens, _project(graph, mixed, [outward], _array(layer.layer_scale1.lambda1))), keys
+
+
+def _feed_forward(graph: GraphBuilder, tokens: str, layer: Any, *, gated: bool) -> str:
+    *inward, outward = _linears(layer.mlp)
+    hidden = _project(graph, _norm(graph, tokens, layer.norm2), inward)
+    if gated:
+        gate, signal = graph.multi_op("Split", 2, hidden, axis=-1, num_outputs=2)
+        hidden = graph.op("Mul", graph.fused("QuickGelu", gate, alpha=1.0), signal)  # With alpha 1 it is SiLU.
+    else:
+        hidden = graph.fused("FastGelu", hidden)
+    return graph.op("Add", tokens, _project(graph, hidden, [outward], _array(layer.layer_scale2.lambda1)))
+
+
+def _project(graph: GraphBuilder, tokens: str, linears: list[torch.nn.Linear], gain: Array | float = 1.0) -> str:
+    """Linear layers side by side as one int8 product, with a scale for each output channel, times `gain`."""
+    weight = np.concatenate([_array(linear.weight) for linear in linears]).T * gain
+    biases = [np.zeros(each.out_features, np.float32) if each.bias is None else _array(each.bias) for each in linears]
+    scale = np.maximum(np.abs(weight).max(axis=0) / WEIGHT_RANGE, np.finfo(np.float32).tiny)
+    quantised = np.round(weight / scale).astype(np.int8)
+    return graph.fused("DynamicQuantizeMatMul", tokens, quantised, scale, "", np.concatenate(biases) * gain)
+
+
+def _norm(graph: GraphBuilder, tokens: str, norm: torch.nn.LayerNorm) -> str:
+    return graph.op("LayerNormalization", tokens, _array(norm.weight), _array(norm.bias), epsilon=norm.eps)
+
+
+def _linears(module: torch.nn.Module) -> list[torch.nn.Linear]:
+    """In order of use. Their names differ between releases of transformers."""
+    return [each for each in module.modules() if isinstance(each, torch.nn.Linear)]
+
+
+def _array(weight: torch.Tensor) -> Array:
+    return weight.detach().numpy()
