@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils import timezone
 
 from labeler.models.projects import Project
 
@@ -9,8 +10,15 @@ class Encoding(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="encodings")
     backbone = models.CharField(max_length=500)
     region = models.JSONField(null=True, blank=True)
-    version = models.CharField(max_length=200, blank=True)
-    active = models.BooleanField(default=False)
+    white_level = models.PositiveIntegerField(null=True, blank=True)
+    version = models.CharField(max_length=200, blank=True)  # The encoder's, from the first vector on.
+    active = models.BooleanField(default=False)  # Suggestions are made from this one.
+    used = models.DateTimeField(default=timezone.now)  # The longest unused are deleted first.
+    problem = models.TextField(blank=True)  # Why its backbone cannot be loaded.
+
+    awaits_comparison = models.BooleanField(default=False)
+    held_out_error = models.FloatField(null=True, blank=True)
+    compared_labels = models.PositiveIntegerField(default=0)
 
     class Meta:
         constraints = [
@@ -19,8 +27,10 @@ class Encoding(models.Model):
 
 
 class VectorChunk(models.Model):
-    """A stored file of image ids and their float16 vectors."""
+    """A stored .npy file of float16 vectors. Its first `count` rows are in use, and they never change."""
 
     encoding = models.ForeignKey(Encoding, models.CASCADE, related_name="chunks")
     file = models.CharField(max_length=200)
+    format = models.PositiveSmallIntegerField()
     count = models.PositiveIntegerField()
+    packed_ids = models.BinaryField()  # Each row's image, as little-endian int64.

@@ -16,34 +16,27 @@ from onnx import TensorProto, helper
 from mlworker.ml.backbone import fingerprint
 from mlworker.ml.encoder import PIXEL_MEAN, PIXEL_STD, BackboneError
 from mlworker.ml.onnx_builder import GraphBuilder
-from mlworker.ml.token_merging import TokenMerger
 
 # Seven bits: without VNNI, pairs of products are summed in 16 bits, and eight-bit weights would saturate them.
 WEIGHT_RANGE = 64
-# Tokens are merged in the layers that end these shares of the depth.
-MERGE_AT = (0.25, 0.5, 0.75)
 
 Array = NDArray[np.float32]
 
 
-def build_graph(model: Any, *, merge_at: tuple[float, ...] = MERGE_AT) -> onnx.ModelProto:
+def build_graph(model: Any) -> onnx.ModelProto:
     config = model.config
     if not config.use_swiglu_ffn and config.hidden_act != "gelu":
         raise BackboneError(f"This backbone uses the activation {config.hidden_act}; DINOv2 uses gelu.")
     graph = GraphBuilder()
     first_patch = 1 + getattr(config, "num_register_tokens", 0)
-    merging_layers = {round(share * config.num_hidden_layers) for share in merge_at}
     tokens = _embed(graph, model.embeddings, config)
-    merger = TokenMerger(graph, tokens, first_patch=first_patch, heads=config.num_attention_heads)
-    for number, layer in enumerate(model.encoder.layer, start=1):
-        tokens, keys = _attend(graph, tokens, layer, config.num_attention_heads, merger.attention_bias)
-        if number in merging_layers:
-            tokens = merger.merge(tokens, keys)
+    for layer in model.encoder.layer:
+        tokens = _attend(graph, tokens, layer, heads=config.num_attention_heads)
         tokens = _feed_forward(graph, tokens, layer, gated=config.use_swiglu_ffn)
     tokens = graph.op("Squeeze", _norm(graph, tokens, model.layernorm), [0])
     patches = graph.slice(tokens, 0, first_patch)
-    extremes = [graph.op(kind, patches, [0]) for kind in ("ReduceMax", "ReduceMin")]
-    parts = graph.op("Concat", graph.slice(tokens, 0, 0, 1), merger.mean(patches), *extremes, axis=0)
+    pooled = [graph.op(kind, patches, [0]) for kind in ("ReduceMean", "ReduceMax", "ReduceMin")]
+    parts = graph.op("Concat", graph.slice(tokens, 0, 0, 1), *pooled, axis=0)
     built = graph.finish(
         helper.make_tensor_value_info("frame", TensorProto.UINT8, ["height", "width", 3]),
         helper.make_tensor_value_info(graph.op("Reshape", parts, [-1]), TensorProto.FLOAT, [4 * config.hidden_size]),
@@ -85,12 +78,12 @@ def _resizer(graph: GraphBuilder, source: int, target: str, *, antialias: bool) 
     return graph.op("Resize", np.eye(source, dtype=np.float32), "", "", sizes, mode="cubic", **kernel)
 
 
-def _attend(graph: GraphBuilder, tokens: str, layer: Any, heads: int, bias: str) -> tuple[str, str]:
+def _attend(graph: GraphBuilder, tokens: str, layer: Any, *, heads: int) -> str:
     *inward, outward = _linears(layer.attention)
     projected = _project(graph, _norm(graph, tokens, layer.norm1), inward)
     queries, keys, values = graph.multi_op("Split", 3, projected, axis=-1, num_outputs=3)
-    mixed = graph.fused("MultiHeadAttention", queries, keys, values, "", "", bias, num_heads=heads)
-    return graph.op("Add", tokens, _project(graph, mixed, [outward], _array(layer.layer_scale1.lambda1))), keys
+    mixed = graph.fused("MultiHeadAttention", queries, keys, values, num_heads=heads)
+    return graph.op("Add", tokens, _project(graph, mixed, [outward], _array(layer.layer_scale1.lambda1)))
 
 
 def _feed_forward(graph: GraphBuilder, tokens: str, layer: Any, *, gated: bool) -> str:

@@ -32,8 +32,8 @@ class GraphBuilder:
         self._nodes.append(helper.make_node(kind, [self._name(each) for each in operands], outputs, **attributes))
         return outputs
 
-    def slice(self, value: str, axis: int, start: int, stop: int = END, step: int = 1) -> str:
-        return self.op("Slice", value, [start], [stop], [axis], [step])
+    def slice(self, value: str, axis: int, start: int, stop: int = END) -> str:
+        return self.op("Slice", value, [start], [stop], [axis])
 
     def length(self, value: str, axis: int) -> str:
         return self.op("Shape", value, start=axis, end=axis + 1)

@@ -1,0 +1,161 @@
+"""Which region and backbone a project's vectors are made with, and how one set of vectors succeeds another.
+
+The project's settings name the *wanted* encoding. The embed job fills it while the *active* one
+goes on serving suggestions, and makes it active once it has caught up.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.utils import timezone
+
+from labeler.errors import Refusal, validate
+from labeler.models.jobs import Job
+from labeler.models.labels import VOTING
+from labeler.models.projects import Project
+from labeler.models.vectors import Encoding, VectorChunk
+from labeler.services import jobs, projects, suggestions
+
+SPARES_KEPT = 4  # Beside the active and the wanted one, to compare with and to go back to.
+COMPARED_LABELS = 1_000
+FEWEST_COMPARED_LABELS = 20
+
+
+@transaction.atomic
+def change(*, project: Project, region: Sequence[float] | None, backbone: str) -> None:
+    """Use this region and backbone from now on. Vectors that were made with them before are used again."""
+    project.region, project.backbone = projects.checked_region(region), backbone.strip()
+    validate(project)
+    project.save(update_fields=["region", "backbone"])
+    _touch(wanted(project=project))
+    if _can_compare(project):
+        compare(project=project)
+    jobs.ensure(project=project, kind="embed")
+
+
+@transaction.atomic
+def try_out(*, project: Project, region: Sequence[float] | None, backbone: str) -> None:
+    """Measure a region and backbone on the labelled images alone, and change nothing."""
+    _touch(_find_or_add(project, projects.checked_region(region), backbone.strip()))
+    compare(project=project)
+
+
+@transaction.atomic
+def compare(*, project: Project) -> None:
+    """Have the held-out error of each kept encoding, and of the whole frame, measured on the same labels."""
+    if not _can_compare(project):
+        raise Refusal(f"A comparison needs {FEWEST_COMPARED_LABELS} labelled images, of at least two classes.")
+    wanted(project=project)
+    _touch(_find_or_add(project, None, project.backbone))
+    project.encodings.update(awaits_comparison=True)
+    jobs.ensure(project=project, kind="embed")
+
+
+@transaction.atomic
+def embed(*, project: Project, afresh: bool = False) -> Job:
+    """The job that embeds what lacks a vector. With `afresh`, every stored vector is thrown away first."""
+    if afresh:
+        for job in project.jobs.filter(kind="embed", finished=None):
+            jobs.cancel(job=job)
+        _delete(list(project.encodings.all()))
+    return jobs.enqueue(project=project, kind="embed")
+
+
+def comparison_labels(project: Project) -> list[tuple[int, int, int]]:
+    """Image, class and group ids of a fixed sample of people's labels."""
+    labelled = project.images.filter(origin__in=VOTING).order_by("shuffle")
+    return list(labelled.values_list("pk", "image_class", "group")[:COMPARED_LABELS])
+
+
+def wanted(*, project: Project) -> Encoding:
+    return _find_or_add(project, project.region, project.backbone)
+
+
+def is_wanted(encoding: Encoding, project: Project) -> bool:
+    return _settings(encoding) == (project.region, project.backbone, project.white_level)
+
+
+@transaction.atomic
+def for_version(*, encoding: Encoding, version: str) -> Encoding:
+    """The encoding that takes this encoder's vectors: the same one, unless it holds another version's."""
+    if encoding.version != version and encoding.chunks.exists():
+        Encoding.objects.filter(pk=encoding.pk).update(awaits_comparison=False)
+        encoding = Encoding.objects.create(
+            project_id=encoding.project_id,
+            backbone=encoding.backbone,
+            region=encoding.region,
+            white_level=encoding.white_level,
+            awaits_comparison=encoding.awaits_comparison,
+        )
+    encoding.version, encoding.problem = version, ""
+    encoding.save(update_fields=["version", "problem"])
+    return encoding
+
+
+def note_problem(*, encoding: Encoding, problem: str) -> None:
+    Encoding.objects.filter(pk=encoding.pk).update(problem=problem, awaits_comparison=False)
+
+
+@transaction.atomic
+def ready_to_compare(*, encoding: Encoding) -> None:
+    Encoding.objects.filter(pk=encoding.pk).update(awaits_comparison=False)
+    if not encoding.project.encodings.filter(awaits_comparison=True).exists():
+        jobs.ensure(project=encoding.project, kind="compare_encodings")
+
+
+@transaction.atomic
+def record_errors(*, project: Project, errors: dict[int, float], labels: int) -> None:
+    """`errors` is by encoding id. Earlier figures go, since they were measured on other labels."""
+    project.encodings.update(held_out_error=None, compared_labels=0)
+    for pk, error in errors.items():
+        project.encodings.filter(pk=pk).update(held_out_error=error, compared_labels=labels)
+
+
+@transaction.atomic
+def activate(*, encoding: Encoding) -> None:
+    encodings = encoding.project.encodings
+    encodings.filter(active=True).update(active=False, used=timezone.now())
+    encodings.filter(pk=encoding.pk).update(active=True)
+    encoding.active = True
+    suggestions.request_refresh(encoding.project)
+
+
+@transaction.atomic
+def prune(*, project: Project) -> None:
+    """Delete encodings of an older encoder version, and all but the spares that were used last."""
+    newest = {repr(_settings(each)): each for each in project.encodings.order_by("pk")}
+    spares = [each for each in newest.values() if not each.active and not is_wanted(each, project)]
+    spares = [each for each in spares if each.white_level == project.white_level]
+    kept = [*sorted(spares, key=lambda each: each.used)[-SPARES_KEPT:], wanted(project=project)]
+    _delete(list(project.encodings.filter(active=False).exclude(pk__in=[each.pk for each in kept])))
+
+
+def _settings(encoding: Encoding) -> tuple[list[float] | None, str, int | None]:
+    return encoding.region, encoding.backbone, encoding.white_level
+
+
+def _find_or_add(project: Project, region: list[float] | None, backbone: str) -> Encoding:
+    for encoding in project.encodings.order_by("-pk"):
+        if _settings(encoding) == (region, backbone, project.white_level):
+            return encoding
+    encoding = Encoding(project=project, region=region, backbone=backbone, white_level=project.white_level)
+    validate(encoding)
+    encoding.save()
+    return encoding
+
+
+def _touch(encoding: Encoding) -> None:
+    Encoding.objects.filter(pk=encoding.pk).update(used=timezone.now())
+
+
+def _can_compare(project: Project) -> bool:
+    classes = [class_id for _, class_id, _ in comparison_labels(project)]
+    return len(classes) >= FEWEST_COMPARED_LABELS and len(set(classes)) > 1
+
+
+def _delete(encodings: list[Encoding]) -> None:
+    for name in VectorChunk.objects.filter(encoding__in=encodings).values_list("file", flat=True):
+        transaction.on_commit(partial(default_storage.delete, name))
+    Encoding.objects.filter(pk__in=[each.pk for each in encodings]).delete()
