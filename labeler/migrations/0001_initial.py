@@ -399,6 +399,28 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Release',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('rolled_back', models.DateTimeField(blank=True, null=True)),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='releases', to='labeler.project')),
+                ('user', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ('model', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='releases', to='labeler.trainedmodel')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='OperatingPoint',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('bearable', models.FloatField()),
+                ('threshold', models.FloatField()),
+                ('bad_images', models.PositiveIntegerField()),
+                ('pass_class', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='labeler.imageclass')),
+                ('model', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='operating_point', to='labeler.trainedmodel')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Untagging',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),

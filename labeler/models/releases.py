@@ -1,0 +1,30 @@
+from django.contrib.auth.models import User
+from django.db import models
+
+from labeler.models.projects import ImageClass, Project
+from labeler.models.training import TrainedModel
+
+
+class Release(models.Model):
+    """The newest one that is not rolled back answers for the project."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="releases")
+    model = models.ForeignKey(TrainedModel, models.CASCADE, related_name="releases")
+    user = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    created = models.DateTimeField(auto_now_add=True)
+    rolled_back = models.DateTimeField(null=True, blank=True)
+
+
+class OperatingPoint(models.Model):
+    """How sure a model must be to pass an image. It lapses if the project takes another pass class."""
+
+    model = models.OneToOneField(TrainedModel, models.CASCADE, related_name="operating_point")
+    pass_class = models.ForeignKey(ImageClass, models.DO_NOTHING, related_name="+", db_index=False)
+    bearable = models.FloatField()  # The share of bad images that the admin can bear to see passed.
+    threshold = models.FloatField()
+    bad_images = models.PositiveIntegerField()  # In the validation labels that chose it.
+
+    @property
+    def least_showable(self) -> float:
+        """The lowest escape rate that so many bad images can vouch for."""
+        return 1 / (self.bad_images + 1)

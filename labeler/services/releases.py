@@ -1,0 +1,83 @@
+"""Which model answers for a project, and what its probabilities mean on the line."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from numpy.typing import NDArray
+
+from labeler import scores
+from labeler.errors import Refusal
+from labeler.models.projects import ImageClass, Project
+from labeler.models.releases import OperatingPoint, Release
+from labeler.models.training import TrainedModel
+from labeler.services import trained_models
+
+
+class Answer(NamedTuple):
+    label: ImageClass  # The likeliest of today's classes.
+    confidence: float
+    sure: bool  # If not, the verdict is `unsure`.
+
+
+@dataclass(frozen=True)
+class Answering:
+    model: TrainedModel
+    trial: bool
+
+    def answer(self, probabilities: NDArray[np.float32]) -> Answer:
+        """`probabilities` are one image's, in the model's own order of classes."""
+        today = np.nan_to_num(trained_models.in_current_classes(self.model, probabilities))
+        likeliest = int(today.argmax())
+        sure = scores.sure(today[None], thresholds(self.model))[0]
+        return Answer(self.model.project.classes[likeliest], min(float(today[likeliest]), 1), bool(sure))
+
+
+def standing(project: Project) -> QuerySet[Release]:
+    """The release that answers, then those that rolling back would return to."""
+    return project.releases.filter(rolled_back=None).select_related("model__operating_point", "user").order_by("-pk")
+
+
+def answering(project: Project) -> Answering | None:
+    """The released model or, until there is one, the newest as a trial."""
+    latest = standing(project).first()
+    model = latest.model if latest else trained_models.newest(project)
+    if model is None:
+        return None
+    model.project = project
+    return Answering(model, trial=latest is None)
+
+
+def operating_point(model: TrainedModel) -> OperatingPoint | None:
+    point: OperatingPoint | None = getattr(model, "operating_point", None)
+    return point if point and point.pass_class_id == model.project.pass_class_id else None
+
+
+def thresholds(model: TrainedModel) -> NDArray[np.float64]:
+    """For each of today's classes, the least probability at which the model's verdict is that class."""
+    point = operating_point(model)
+    return np.array(
+        [point.threshold if point and one.pk == point.pass_class_id else scores.SURE for one in model.project.classes]
+    )
+
+
+@transaction.atomic
+def release(*, model: TrainedModel, user: User | None) -> None:
+    """Put the model on the line."""
+    trained_models.classifier(model)  # A model that cannot be loaded must not replace one that works.
+    latest = standing(model.project).first()
+    if latest is None or latest.model != model:
+        model.releases.create(project=model.project, user=user)
+
+
+@transaction.atomic
+def roll_back(*, model: TrainedModel) -> None:
+    """Take the model off the line. The one released before it answers again, or else the newest as a trial."""
+    latest = standing(model.project).first()
+    if latest is None or latest.model != model:
+        raise Refusal(f"{model.name} is not the released model.")
+    Release.objects.filter(pk=latest.pk).update(rolled_back=timezone.now())

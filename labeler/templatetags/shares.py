@@ -1,0 +1,6 @@
+from django import template
+
+from labeler import wording
+
+register = template.Library()
+register.filter("percent", wording.percent)
