@@ -1,12 +1,54 @@
-"""The one decoder: screens, embedding, training and prediction all see these pixels."""
+"""The one decoder: screens, embedding, training and prediction all see these pixels.
 
-from collections.abc import Sequence
+Colour profiles and gamma are ignored, so a value in the file is the value that a model gets.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from io import BytesIO
+from typing import Any, NamedTuple
 
-from PIL import ExifTags, Image, ImageOps
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
+
+from labeler.errors import Refusal
 
 Region = Sequence[float]  # Left, top, right, bottom, as fractions of the upright frame.
 WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
+
+FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+MOST_PIXELS = 120_000_000
+TOO_MANY_PIXELS = f"It has more than {MOST_PIXELS:,} pixels, which is the limit."
+FULL_RANGE = 65535
+HOT_PIXELS = 0.001  # The share of a 16-bit frame that may lie above white.
+BACKDROP = (255, 255, 255, 255)  # Behind transparent pixels.
+PNG_BIT_DEPTH = 24  # Its place in the header.
+TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+ON_ITS_SIDE = (5, 6, 7, 8)
+
+Image.MAX_IMAGE_PIXELS = MOST_PIXELS
+
+
+class BadImage(Refusal):
+    """Bytes that are not a whole picture in a format that is read here."""
+
+
+class Facts(NamedTuple):
+    width: int  # Upright.
+    height: int
+    peak: int | None  # The brightest 16-bit value, hot pixels aside. None for 8 bits or fewer.
+    fingerprint: int  # Equal for copies that differ only in their metadata or lossless format.
+    pages: int  # Only the first is ever shown.
 
 
 def decode(
@@ -17,14 +59,117 @@ def decode(
     `white` is the 16-bit value that shows as white.
     """
     left, top, right, bottom = region or WHOLE_FRAME
-    picture: Image.Image = Image.open(BytesIO(data))
-    if size:
-        needed = (int(size[0] / (right - left)), int(size[1] / (bottom - top)))
-        on_its_side = picture.getexif().get(ExifTags.Base.Orientation, 1) > 4
-        picture.draft(None, (needed[1], needed[0]) if on_its_side else needed)
-    picture = ImageOps.exif_transpose(picture)
-    if picture.mode.startswith("I"):
-        picture = picture.convert("F").point(lambda value: value * (255 / (white or 65535)))
-    picture = picture.convert("RGB")
+    with _opened(data) as stored:
+        if size and stored.format in ("JPEG", "MPO"):
+            needed = (max(1, int(size[0] / (right - left))), max(1, int(size[1] / (bottom - top))))
+            stored.draft(None, (needed[1], needed[0]) if _orientation(stored) in ON_ITS_SIDE else needed)
+        samples = _deep_samples(stored, data)
+        picture = _opaque(stored if samples is None else _eight_bit(samples, white or FULL_RANGE))
+        if (turn := TO_UPRIGHT.get(_orientation(stored))) is not None:
+            picture = picture.transpose(turn)
     box = (left * picture.width, top * picture.height, right * picture.width, bottom * picture.height)
-    return picture.resize(size, Image.Resampling.BICUBIC, box) if size else picture.crop(box)
+    if size:
+        picture = picture.resize(size, Image.Resampling.BICUBIC, box)
+    elif region:
+        x, y = min(round(box[0]), picture.width - 1), min(round(box[1]), picture.height - 1)
+        picture = picture.crop((x, y, max(x + 1, round(box[2])), max(y + 1, round(box[3]))))
+    return picture.convert("RGB")
+
+
+def examine(data: bytes) -> Facts:
+    """Decode the whole file, as cheaply as its format allows, to prove that it can be shown."""
+    with _opened(data) as stored:
+        width, height = stored.size
+        pages = 1 if stored.format == "MPO" else getattr(stored, "n_frames", 1)
+        stored.draft(None, (64, 64))
+        samples = _deep_samples(stored, data)
+        pixels = (_opaque(stored) if samples is None else samples).tobytes()
+        # Pillow reports a TIFF's size upright already.
+        if stored.format != "TIFF" and _orientation(stored) in ON_ITS_SIDE:
+            width, height = height, width
+    digest = hashlib.sha256(f"{width}x{height}".encode())
+    digest.update(pixels)
+    fingerprint = int.from_bytes(digest.digest()[:8], signed=True)
+    peak = None if samples is None else int(np.quantile(samples[..., :3], 1 - HOT_PIXELS, method="higher"))
+    return Facts(width, height, peak, fingerprint, pages)
+
+
+def browser_type(data: bytes) -> str | None:
+    """The content type, if a browser shows these very bytes just as `decode` does."""
+    with _opened(data) as stored:
+        plain = (
+            stored.format in ("JPEG", "PNG", "WEBP")
+            and stored.mode in ("1", "L", "P", "RGB")
+            and not stored.has_transparency_data
+            and not any(stored.info.get(hint) for hint in ("icc_profile", "gamma", "chromaticity"))
+            and not (stored.format == "PNG" and (data[PNG_BIT_DEPTH] == 16 or b"cICP" in data[:4096]))
+            and getattr(stored, "n_frames", 1) == 1
+            and _orientation(stored) not in TO_UPRIGHT
+        )
+        return Image.MIME[str(stored.format)] if plain else None
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[Image.Image]:
+    try:
+        stored = Image.open(BytesIO(data), formats=FORMATS)
+        if stored.width * stored.height > MOST_PIXELS:  # Pillow only warns, up to twice its limit.
+            raise BadImage(TOO_MANY_PIXELS)
+        if stored.mode == "F":
+            raise BadImage("Its pixels are floating-point numbers. Save it with 8 or 16 bits a channel.")
+        yield stored
+    except (BadImage, MemoryError):
+        raise
+    except Image.DecompressionBombError:
+        raise BadImage(TOO_MANY_PIXELS) from None
+    except UnidentifiedImageError:
+        unknown = "It is not a JPEG, PNG, BMP, TIFF or WebP image, or its header is damaged."
+        raise BadImage(unknown if data else "The file is empty.") from None
+    except Exception as error:  # Each of Pillow's readers fails in its own ways.
+        raise BadImage(f"It is cut short or damaged: {error}.") from None
+
+
+def _orientation(stored: Image.Image) -> Any:
+    """The turn that is still owed. Pillow turns a TIFF as it loads it, and then drops the tag."""
+    try:
+        return stored.getexif().get(ExifTags.Base.Orientation, 1)
+    except SyntaxError:  # Damaged EXIF, which browsers pass over too.
+        return 1
+
+
+def _deep_samples(stored: Image.Image, data: bytes) -> NDArray[np.uint16] | None:
+    """A 16-bit picture's values, as [height, width, grey or RGBA]. None for any other picture."""
+    if stored.mode.startswith("I") and "transparency" not in stored.info:
+        grey = np.asarray(stored)
+        if grey.min() < 0 or grey.max() > FULL_RANGE:
+            raise BadImage("Its values are negative or need more than 16 bits. Save it as unsigned 16-bit.")
+        return grey.astype(np.uint16)[..., None]
+    if isinstance(stored, TiffImagePlugin.TiffImageFile):
+        deep = stored.mode in ("RGB", "RGBA") and 16 in stored.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, ())
+    else:
+        deep = stored.format == "PNG" and data[PNG_BIT_DEPTH] == 16
+    if not deep:
+        return None
+    import av  # Pillow keeps only the high byte of 16-bit colour, which leaves a 12-bit camera 16 levels.
+
+    codec = av.CodecContext.create("png" if stored.format == "PNG" else "tiff", "r")
+    assert isinstance(codec, av.VideoCodecContext)
+    frame = [*codec.decode(av.Packet(data)), *codec.decode(None)][0]
+    return np.asarray(frame.to_ndarray(format="rgba64le"), dtype=np.uint16)
+
+
+def _eight_bit(samples: NDArray[np.uint16], white: int) -> Image.Image:
+    shades = np.minimum(np.arange(FULL_RANGE + 1) * (255 / white) + 0.5, 255).astype(np.uint8)
+    pixels = shades[samples]
+    if samples.shape[2] == 1:
+        return Image.fromarray(pixels[..., 0])
+    pixels[..., 3] = samples[..., 3] >> 8  # Opacity always uses the full range.
+    return Image.fromarray(pixels)
+
+
+def _opaque(picture: Image.Image) -> Image.Image:
+    """Loaded, and grey or RGB."""
+    picture.load()
+    if picture.has_transparency_data:
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, BACKDROP), picture.convert("RGBA"))
+    return picture if picture.mode in ("L", "RGB") else picture.convert("RGB")

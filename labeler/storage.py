@@ -1,30 +1,78 @@
-"""The data folder as a Django storage."""
+"""The data folder as a Django storage, and saving many files to any storage at once."""
 
 import os
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any
+from uuid import uuid4
 
 from django.core.files import File
-from django.core.files.storage import FileSystemStorage
+from django.core.files.base import ContentFile
+from django.core.files.storage import FileSystemStorage, default_storage
+
+WAITING_THREADS = 16
 
 
 class WholeFileStorage(FileSystemStorage):
-    """Behaves as an object store does: a file appears whole, and replaces one of the same name."""
+    """Behaves as an object store does: a file appears whole, lasts, and replaces one of the same name."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_overwrite=True, **options)
 
     def _save(self, name: str, content: "File[bytes]") -> str:
-        target = Path(self.path(name))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile(dir=target.parent, suffix=".part", delete=False) as draft:
-            try:
-                draft.writelines(content.chunks())
-                draft.flush()
-                os.fsync(draft.fileno())
-                Path(draft.name).replace(target)
-            except BaseException:
-                Path(draft.name).unlink(missing_ok=True)
-                raise
+        self.save_together({name: content.chunks()})
         return name
+
+    def save_together(self, files: Mapping[str, Iterable[bytes]]) -> None:
+        """Write them all before flushing any, so that the disk's journal commits a few times, not once a file."""
+        targets = {Path(self.path(name)): chunks for name, chunks in files.items()}
+        folders = {target.parent for target in targets}
+        for folder in folders:
+            folder.mkdir(parents=True, exist_ok=True)
+        drafts = {target: target.with_name(f"{uuid4().hex}.part") for target in targets}
+        try:
+            for target, chunks in targets.items():
+                with drafts[target].open("xb") as draft:
+                    draft.writelines(chunks)
+            _flush_all(list(drafts.values()))
+            for target in targets:
+                drafts[target].replace(target)
+        except BaseException:
+            for unfinished in drafts.values():
+                unfinished.unlink(missing_ok=True)
+            raise
+        _flush_all(list(folders))
+
+
+def save_missing(files: Mapping[str, bytes]) -> None:
+    """Store those files that are not there yet. Each name must stand for its content alone."""
+    if isinstance(default_storage, WholeFileStorage):
+        default_storage.save_together(
+            {name: [data] for name, data in files.items() if not default_storage.exists(name)}
+        )
+        return
+
+    def save(name: str) -> None:
+        if not default_storage.exists(name):
+            default_storage.save(name, ContentFile(files[name]))
+
+    with ThreadPoolExecutor(WAITING_THREADS) as pool:
+        list(pool.map(save, files))
+
+
+def _flush_all(paths: list[Path]) -> None:
+    if len(paths) <= 1:
+        _flush(paths)
+        return
+    with ThreadPoolExecutor(WAITING_THREADS) as pool:
+        list(pool.map(_flush, [paths[start::WAITING_THREADS] for start in range(min(len(paths), WAITING_THREADS))]))
+
+
+def _flush(paths: list[Path]) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

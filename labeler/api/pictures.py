@@ -39,7 +39,9 @@ class Picture(FileView):
             data, content_type = pictures.for_browser(self.project, image, **self.query(Framing))
         except FileNotFoundError:
             raise Http404(GONE) from None
-        return HttpResponse(data, content_type, headers=KEEP)
+        # A page that was opened before the range changed gets the new pixels, which its address does not stand for.
+        current = request.query_params.get("white", "") == str(self.project.white_level or "")
+        return HttpResponse(data, content_type, headers=KEEP if current else {"Cache-Control": "no-store"})
 
 
 class Original(FileView):

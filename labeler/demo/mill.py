@@ -6,8 +6,11 @@ whole picture, and frames of one clip are near-duplicates.
 """
 
 import csv
+from collections.abc import Iterator
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
@@ -24,6 +27,15 @@ class Bar:
     skin: Image.Image
     start_gap: float
     rest_gap: float
+
+
+class Frame(NamedTuple):
+    name: str
+    label: str
+    clip: str
+    light: str
+    gap: int  # The widest, in table pixels; -1 for an empty table.
+    jpeg: bytes
 
 
 def noise(rng: np.random.Generator, size: tuple[int, int], grain: tuple[int, int]) -> np.ndarray:
@@ -90,24 +102,34 @@ def photograph(
     return to_image(np.asarray(view, dtype=np.float32) * light + grain)
 
 
-def render(out: Path, frames: int, seed: int) -> None:
-    """Write `out/frames/<clip>_frame_<n>.jpg`, and `out/truth.csv` last."""
+def shoot(frames: int, seed: int) -> Iterator[Frame]:
     rng = np.random.default_rng(seed)
     table = draw_table(rng)
     camera = np.array([[120, -40], [170, 520], [770, 640], [880, 10]]) + rng.normal(0, 14, size=(4, 2))
-    (out / "frames").mkdir(parents=True, exist_ok=True)
-    rows: list[tuple[str, str, str, str, int]] = []
-    while len(rows) < frames:
-        clip = f"stopper_{seed}_{len(rows):06d}"
+    taken = 0
+    while taken < frames:
+        clip = f"stopper_{seed}_{taken:06d}"
         bars, dark = draw_bars(rng), bool(rng.random() < 0.4)
         light = (rng.uniform(0.3, 0.6) if dark else rng.uniform(0.85, 1.15)) * rng.uniform(0.9, 1.1, size=3)
         light = (light * (1 + (0.3 if dark else 0.1) * noise(rng, FRAME, (260, 260)))).astype(np.float32)
         corners, speed = camera + rng.normal(0, 3, size=(4, 2)), rng.uniform(50, 90)
-        for number in range(min(int(rng.integers(6, 15)), frames - len(rows))):
+        for number in range(min(int(rng.integers(6, 15)), frames - taken)):
             gaps = [gap_at(bar, 60 + speed * number) for bar in bars]
-            name = f"{clip}_frame_{number}.jpg"
-            photograph(draw_frame(table, bars, gaps), corners, light, dark, rng).save(out / "frames" / name, quality=85)
+            photograph(draw_frame(table, bars, gaps), corners, light, dark, rng).save(
+                jpeg := BytesIO(), "JPEG", quality=85
+            )
             label = "aligned" if gaps and max(gaps) == 0 else "not_aligned"
-            rows.append((name, label, clip, "bad" if dark else "good", round(max(gaps, default=-1))))
+            gap = round(max(gaps, default=-1))
+            yield Frame(f"{clip}_frame_{number}.jpg", label, clip, "bad" if dark else "good", gap, jpeg.getvalue())
+            taken += 1
+
+
+def render(out: Path, frames: int, seed: int) -> None:
+    """Write `out/frames/<clip>_frame_<n>.jpg`, and `out/truth.csv` last."""
+    (out / "frames").mkdir(parents=True, exist_ok=True)
+    rows = []
+    for frame in shoot(frames, seed):
+        (out / "frames" / frame.name).write_bytes(frame.jpeg)
+        rows.append(frame[:-1])
     with (out / "truth.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("file", "label", "clip", "light", "gap_px"), *rows])

@@ -19,8 +19,26 @@ class Group(models.Model):
     split = models.CharField(max_length=5, choices=Split)
     scores = models.BooleanField(default=True)  # False once it proves to reach across splits.
 
+    # Of a clip or a stretch: the frames `first` to `last` of `sequence`, of which it was given `size`.
+    sequence = models.CharField(max_length=1050, blank=True)
+    first = models.BigIntegerField(default=0)
+    last = models.BigIntegerField(default=0)
+    size = models.PositiveIntegerField(default=0)
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="group_name_once")]
+        indexes = [models.Index(fields=["project", "sequence"], name="group_sequence")]
+
+
+class SplitTally(models.Model):
+    """How many groups each split was dealt, for a class folder, another folder, or (blank) the whole project."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
+    stratum = models.CharField(max_length=1010, blank=True)
+    dealt = models.JSONField()  # By split.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "stratum"], name="one_tally")]
 
 
 def random_place() -> int:
@@ -40,6 +58,8 @@ class Image(models.Model):
     height = models.PositiveIntegerField()
     group = models.ForeignKey(Group, models.CASCADE, related_name="images")
     split = models.CharField(max_length=5, choices=Split)  # Its group's, unless a label file gave another.
+    split_given = models.BooleanField(default=False)  # By a label file or a folder's name, not dealt.
+    fingerprint = models.BigIntegerField(null=True, blank=True)  # Of its pixels, to find duplicates.
     frame = models.BigIntegerField(null=True, blank=True)  # Its number within a video or a numbered sequence.
     seconds = models.FloatField(null=True, blank=True)  # Its time within a video.
     shuffle = models.IntegerField(default=random_place)  # Its place in the project's one random order.
@@ -57,6 +77,7 @@ class Image(models.Model):
             models.Index(fields=["project", "origin", "image_class"], name="image_counts"),
             models.Index(fields=["project", "origin", "shuffle"], name="image_random_order"),
             models.Index(fields=["project", "origin", "id"], name="image_file_order"),
+            models.Index(fields=["project", "fingerprint"], name="image_duplicates"),
         ]
 
     @property

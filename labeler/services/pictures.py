@@ -11,6 +11,8 @@ from labeler.models.images import Image, original_name
 from labeler.models.projects import Project
 
 THUMBNAIL = 256
+LONGEST_JPEG = 65_500  # A line-scan camera's strip can be longer than the format allows.
+LARGEST_LOSSLESS = 2_500_000  # Pixels. Above that, writing a PNG would keep a person waiting.
 
 
 def read(sha256: str) -> bytes:
@@ -28,16 +30,34 @@ def url(project: Project, image_id: int, *, size: int | None = None, crop: bool 
 
 def pixels(project: Project, image: Image, *, size: int | None, region: imaging.Region | None) -> Pillow.Image:
     """The picture, shrunk to at most `size` pixels a side."""
-    left, top, right, bottom = region or imaging.WHOLE_FRAME
-    width, height = image.width * (right - left), image.height * (bottom - top)
-    scale = min(1, size / max(width, height)) if size else 1
-    shown = (max(1, round(width * scale)), max(1, round(height * scale)))
-    return imaging.decode(read(image.sha256), size=shown, region=region, white=project.white_level)
+    return imaging.decode(
+        read(image.sha256), size=_fitted(image, size, region), region=region, white=project.white_level
+    )
 
 
 def for_browser(
     project: Project, image: Image, *, size: int | None, region: imaging.Region | None
 ) -> tuple[bytes, str]:
-    """The bytes and their content type."""
-    pixels(project, image, size=size, region=region).save(buffer := BytesIO(), "JPEG", quality=85 if size else 95)
+    """The bytes and their content type: the stored file itself, where a browser shows just what the models see."""
+    data, shown = read(image.sha256), _fitted(image, size, region)
+    shrunk = shown != _fitted(image, None, region)
+    if not shrunk and not region and (content_type := imaging.browser_type(data)):
+        return data, content_type
+    picture, buffer = imaging.decode(data, size=shown, region=region, white=project.white_level), BytesIO()
+    if not shrunk and not data.startswith(b"\xff\xd8") and shown[0] * shown[1] <= LARGEST_LOSSLESS:
+        picture.save(buffer, "PNG", compress_level=1)
+        return buffer.getvalue(), "image/png"
+    if max(shown) > LONGEST_JPEG:
+        picture.thumbnail((LONGEST_JPEG, LONGEST_JPEG))
+    if max(shown) <= 2 * THUMBNAIL and shrunk:
+        picture.save(buffer, "JPEG", quality=85)
+    else:
+        picture.save(buffer, "JPEG", quality=95, subsampling=0)
     return buffer.getvalue(), "image/jpeg"
+
+
+def _fitted(image: Image, size: int | None, region: imaging.Region | None) -> tuple[int, int]:
+    left, top, right, bottom = region or imaging.WHOLE_FRAME
+    width, height = image.width * (right - left), image.height * (bottom - top)
+    scale = min(1, size / max(width, height)) if size else 1
+    return max(1, round(width * scale)), max(1, round(height * scale))

@@ -1,0 +1,84 @@
+"""Class folders as labels, and `train/`, `val/` and `test/` as splits."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from labeler import paths
+from labeler.errors import Refusal
+from labeler.models.images import Split
+from labeler.models.jobs import Job
+from labeler.models.labels import VOTING, Action, Origin
+from labeler.services import actions, classes, labels, naming, splits
+from labeler.services.importing import Outcome, Status
+
+KIND = "folders"
+NAMES_SHOWN = 12
+
+
+class FolderLabels:
+    """One import's labels. They are one action, so they are undone together."""
+
+    def __init__(self, job: Job, file_paths: Iterable[str]) -> None:
+        """Refuses, before anything is imported, if no folder names a class."""
+        self.job, self.project = job, job.project
+        parents = {path.replace("\\", "/").rpartition("/")[0] for path in file_paths}
+        self.reader = naming.Reader(self.project)
+        names = {paths.printable(p).rpartition("/")[2] for p in parents if not self.reader.folder(p).class_id}
+        self.unknown = sorted(name for name in names if name and name.casefold() not in naming.SPLIT_FOLDERS)
+        if job.params.get("add_classes") and self.unknown:
+            classes.add(project=self.project, names=list({classes.comparable(n): n for n in self.unknown}.values()))
+            self.reader, self.unknown = naming.Reader(self.project), []
+        folders = [self.reader.folder(parent) for parent in parents]
+        if folders and not any(folder.class_id for folder in folders):
+            raise Refusal(
+                f"No folder is named for a class. The folders are: {', '.join(self.unknown[:NAMES_SHOWN]) or 'none'}. "
+                f"The classes are: {', '.join(map(str, self.project.classes))}. Rename the folders, "
+                "or let the import add the missing classes (--add-classes)."
+            )
+        # A lone train/ is just where the labelled images were kept, and would leave nothing to test on.
+        self.gives_splits = {folder.split for folder in folders} - {""} != {Split.TRAIN}
+
+    def split(self, path: str) -> str:
+        return self._folder(path).split if self.gives_splits else ""
+
+    def apply(self, outcomes: list[Outcome]) -> tuple[Counter[str], list[Outcome]]:
+        """Label the images that no person has. Returns counts, and notes on those that keep another label."""
+        taken = {outcome.image_id: outcome for outcome in outcomes if outcome.image_id}
+        known = {pk: self.split(outcome.path) for pk, outcome in taken.items() if outcome.status == Status.KNOWN}
+        counts: Counter[str] = Counter()
+        if asked := {pk: split for pk, split in known.items() if split}:
+            counts["splits_refused"] = splits.give(project=self.project, splits=asked).refused
+        new, notes = [], []
+        for pk, origin, held in self.project.images.filter(pk__in=taken).values_list("pk", "origin", "image_class"):
+            class_id = self._folder(taken[pk].path).class_id
+            if class_id is None:
+                counts["in_no_class_folder"] += 1
+            elif origin not in VOTING:
+                new.append(labels.NewLabel(pk, class_id, Origin.IMPORTED))
+            elif held != class_id:
+                notes.append(taken[pk]._replace(reason="It keeps the label that it has, which is not its folder's."))
+        if new:
+            action, _ = actions.begin(project=self.project, user=self.job.user, kind=KIND, key=_key(self.job))
+            labels.record(action=action, labels=new)
+        counts["labelled"] = len(new)
+        return counts, notes
+
+    def _folder(self, path: str) -> naming.Folder:
+        return self.reader.folder(path.replace("\\", "/").rpartition("/")[0])
+
+
+def standing_action(job: Job) -> Action | None:
+    return job.project.actions.filter(kind=KIND, key=_key(job), user=job.user_id, undone=None).first()
+
+
+def undo(*, job: Job) -> None:
+    """Withdraw the labels that the import took from folders. Its images stay."""
+    if job.pending:
+        raise Refusal("This import is still running. Cancel it first.")
+    if (action := standing_action(job)) is None:
+        raise Refusal("This import has no labels to undo.")
+    actions.undo(action=action)
+
+
+def _key(job: Job) -> str:
+    return f"folders of import {job.pk}"

@@ -1,0 +1,52 @@
+"""Files that were sent to the server, and wait in the storage for a worker."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from django.core.files.storage import default_storage
+from django.core.files.uploadedfile import UploadedFile
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from labeler import paths, storage
+from labeler.errors import Refusal
+from labeler.models.imports import Upload
+from labeler.models.projects import Project
+
+KEPT = timedelta(days=7)
+SMALL = 1024**2
+CLEARED_AT_ONCE = 1_000
+
+
+def receive(*, project: Project, key: str, files: "Sequence[UploadedFile[Any]]", file_paths: Sequence[str]) -> None:
+    """Keep the files under `key`. Sending one twice does no harm."""
+    if file_paths and len(file_paths) != len(files):
+        raise Refusal(f"There are {len(files)} files and {len(file_paths)} paths. Give one path for each, or none.")
+    uploads, small = [], {}
+    for file, path in zip(files, file_paths or [file.name or "" for file in files], strict=True):
+        digest = hashlib.sha256()
+        for chunk in file.chunks():
+            digest.update(chunk)
+        upload = Upload(project=project, key=key, path=paths.printable(path), sha256=digest.hexdigest(), size=file.size)
+        uploads.append(upload)
+        if upload.size <= SMALL:
+            small[upload.file] = b"".join(file.chunks())
+        else:
+            default_storage.save(upload.file, file)
+    storage.save_missing(small)
+    Upload.objects.bulk_create(uploads, ignore_conflicts=True)
+
+
+def waiting(project: Project, key: str) -> QuerySet[Upload]:
+    return Upload.objects.filter(project=project, key=key)
+
+
+def discard(*, project: Project, key: str) -> None:
+    """Remove an upload that has been imported, and any that were abandoned."""
+    for uploads in (waiting(project, key), Upload.objects.filter(created__lt=timezone.now() - KEPT)):
+        while batch := list(uploads[:CLEARED_AT_ONCE]):
+            for upload in batch:
+                default_storage.delete(upload.file)
+            Upload.objects.filter(pk__in=[upload.pk for upload in batch]).delete()

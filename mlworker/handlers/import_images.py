@@ -1,0 +1,124 @@
+"""Imports a folder, zip, video, S3 prefix or upload. Its place is saved with each batch, so it resumes there."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from time import monotonic
+from typing import Any, NamedTuple
+
+from labeler import paths
+from labeler.errors import Refusal
+from labeler.models.imports import ImportNote
+from labeler.services import bulk, importing, jobs, reading, sources, uploads
+from labeler.services.attempts import Attempt
+from labeler.services.folder_labels import NAMES_SHOWN, FolderLabels
+from labeler.services.importing import NewFile, Outcome, Status
+
+LOOK_AHEAD = 20_000  # Names that are grouped together.
+SHORTEST_TURN = 3.0  # Seconds before it lets a waiting job, such as a watched folder's, go first.
+NOTES_IN_RESULT = 20
+
+
+class Step(NamedTuple):
+    files: list[NewFile]
+    done_to: str  # The place of the last entry that is then finished.
+    next_frame: int  # Of the video after it.
+    bytes_done: float
+
+
+def run(attempt: Attempt) -> dict[str, Any]:
+    params, began = attempt.job.params, monotonic()
+    attempt.report(attempt.job.progress, "Listing the files")
+    if key := params.get("upload"):
+        opened: Any = closing(sources.Uploaded(uploads.waiting(attempt.project, key), params["zip_names"]))
+    else:
+        opened = sources.open_source(params["location"], zip_names=params["zip_names"])
+    with opened as source, closing(reading.Listing(source)) as listing:
+        work = Import(attempt, source, listing)
+        # Taking up the work again costs another listing, so a turn must be long beside that.
+        turn_ends = monotonic() + max(SHORTEST_TURN, 20 * (monotonic() - began))
+        for step in work.steps():
+            work.take(step)
+            if not step.next_frame and monotonic() > turn_ends and jobs.ready(attempt.job.queue).exists():
+                attempt.continue_later()
+                return attempt.job.result
+    result = {name: value for name, value in attempt.job.result.items() if name != "resume"}
+    with attempt.publishing():
+        attempt.finish(result)
+    if key:
+        uploads.discard(project=attempt.project, key=key)
+    return result
+
+
+class Import:
+    def __init__(self, attempt: Attempt, source: sources.Source, listing: reading.Listing) -> None:
+        self.attempt, self.job, self.source, self.listing = attempt, attempt.job, source, listing
+        count, self.size = listing.totals()
+        if not count and not self.job.result:
+            raise Refusal(f"There are no images or videos here. Other files, passed over: {listing.passed_over:,}.")
+        self.labels = None
+        if self.job.params["folder_labels"]:
+            entries = (entry for videos in (False, True) for _, entry in listing.entries(videos=videos))
+            self.labels = FolderLabels(self.job, (entry.path for entry in entries if not entry.fault))
+        self.importer = importing.Importer(attempt.project)
+        self.job.result = {
+            **dict.fromkeys(("added", "changed", "duplicates", "known", "bad", "groups_stopped_scoring"), 0),
+            **dict.fromkeys(("white_level", "white_level_before"), attempt.project.white_level),
+            "notes": [],
+            "resume": ["", 0],
+            **self.job.result,
+            "passed_over": listing.passed_over,
+            "unknown_folders": self.labels.unknown[:NAMES_SHOWN] if self.labels else [],
+        }
+
+    def steps(self) -> Iterator[Step]:
+        done_to, next_frame = self.job.result["resume"]
+        bytes_done = self.size - self.listing.totals(after=done_to)[1]
+        for window in bulk.batches(self.listing.entries(videos=False, after=done_to), LOOK_AHEAD):
+            self.importer.planner.plan(_clean_paths(window))
+            taken = 0
+            for files in importing.in_batches(reading.images(self.source, (entry for _, entry in window))):
+                bytes_done += sum(entry.size for _, entry in window[taken : taken + len(files)])
+                taken += len(files)
+                done_to = window[taken - 1][0]
+                yield Step(files, done_to, 0, bytes_done)
+
+        def class_of(entry: sources.Entry) -> int | None:
+            return self.importer.planner.reader.folder(entry.path.rpartition("/")[0]).class_id
+
+        of_class = Counter(class_of(entry) for _, entry in self.listing.entries(videos=True))
+        frames = reading.VideoFrames(every=self.job.params["every"], per_second=self.job.params["per_second"])
+        for place, entry in self.listing.entries(videos=True, after=done_to):
+            stream = frames.read(self.source, entry, start=next_frame, videos=of_class[class_of(entry)])
+            for files in importing.in_batches(stream):
+                next_frame = max(next_frame, *(1 + (file.frame or 0) for file in files))
+                yield Step(files, done_to, next_frame, bytes_done + frames.share * entry.size)
+            done_to, next_frame, bytes_done = place, 0, bytes_done + entry.size
+            yield Step([], done_to, 0, bytes_done)
+
+    def take(self, step: Step) -> None:
+        files, labels, result = step.files, self.labels, self.job.result
+        if labels:
+            files = [file._replace(split=labels.split(file.path)) for file in files]
+        checked = self.importer.check(files)
+        with self.attempt.publishing():
+            outcomes = self.importer.record(checked)
+            counts, notes = labels.apply(outcomes) if labels else (Counter(), [])
+            counts.update(outcome.status.value for outcome in outcomes)
+            counts.update(self.importer.take_counts(), added=counts[Status.CHANGED])
+            result.update({name: result.get(name, 0) + count for name, count in counts.items()})
+            result.update(resume=[step.done_to, step.next_frame], white_level=self.attempt.project.white_level)
+            self._note([outcome for outcome in outcomes if outcome.reason] + notes)
+            message = f"{result['added']:,} added" + (f", {result['known']:,} already here" if result["known"] else "")
+            self.attempt.report(step.bytes_done / max(1, self.size), message, result)
+
+    def _note(self, outcomes: list[Outcome]) -> None:
+        notes = [{"path": note.path, "status": note.status.value, "reason": note.reason} for note in outcomes]
+        ImportNote.objects.bulk_create(ImportNote(job=self.job, **note) for note in notes)
+        self.job.result["notes"] = (self.job.result["notes"] + notes)[:NOTES_IN_RESULT]
+
+
+def _clean_paths(window: list[tuple[str, sources.Entry]]) -> Iterator[str]:
+    for _, entry in window:
+        with suppress(Refusal):  # It is listed, with its reason, when its turn comes.
+            yield paths.clean(entry.path)
