@@ -37,6 +37,10 @@ class Migration(migrations.Migration):
                 ('name', models.CharField(max_length=1100)),
                 ('split', models.CharField(choices=[('train', 'Train'), ('val', 'Val'), ('test', 'Test')], max_length=5)),
                 ('scores', models.BooleanField(default=True)),
+                ('sequence', models.CharField(blank=True, max_length=1050)),
+                ('first', models.BigIntegerField(default=0)),
+                ('last', models.BigIntegerField(default=0)),
+                ('size', models.PositiveIntegerField(default=0)),
             ],
         ),
         migrations.CreateModel(
@@ -96,6 +100,8 @@ class Migration(migrations.Migration):
                 ('width', models.PositiveIntegerField()),
                 ('height', models.PositiveIntegerField()),
                 ('split', models.CharField(choices=[('train', 'Train'), ('val', 'Val'), ('test', 'Test')], max_length=5)),
+                ('split_given', models.BooleanField(default=False)),
+                ('fingerprint', models.BigIntegerField(blank=True, null=True)),
                 ('frame', models.BigIntegerField(blank=True, null=True)),
                 ('seconds', models.FloatField(blank=True, null=True)),
                 ('shuffle', models.IntegerField(default=labeler.models.images.random_place)),
@@ -121,6 +127,38 @@ class Migration(migrations.Migration):
             options={
                 'abstract': False,
             },
+        ),
+        migrations.CreateModel(
+            name='Job',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(max_length=30)),
+                ('params', models.JSONField(blank=True, default=dict)),
+                ('status', models.CharField(choices=[('queued', 'Queued'), ('running', 'Running'), ('done', 'Done'), ('failed', 'Failed'), ('cancelled', 'Cancelled')], default='queued', max_length=10)),
+                ('merge_key', models.CharField(blank=True, max_length=60, null=True, unique=True)),
+                ('due', models.DateTimeField(default=django.utils.timezone.now)),
+                ('attempt', models.PositiveIntegerField(default=0)),
+                ('worker', models.CharField(blank=True, max_length=300)),
+                ('stalls', models.PositiveSmallIntegerField(default=0)),
+                ('heartbeat', models.DateTimeField(blank=True, null=True)),
+                ('progress', models.FloatField(default=0)),
+                ('message', models.TextField(blank=True)),
+                ('result', models.JSONField(blank=True, default=dict)),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('finished', models.DateTimeField(blank=True, null=True)),
+                ('after', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.job')),
+                ('user', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='ImportNote',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('path', models.CharField(max_length=1000)),
+                ('status', models.CharField(max_length=10)),
+                ('reason', models.TextField()),
+                ('job', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='notes', to='labeler.job')),
+            ],
         ),
         migrations.CreateModel(
             name='Label',
@@ -178,28 +216,10 @@ class Migration(migrations.Migration):
                 ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='logit_rounds', to='labeler.project')),
             ],
         ),
-        migrations.CreateModel(
-            name='Job',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(max_length=30)),
-                ('params', models.JSONField(blank=True, default=dict)),
-                ('status', models.CharField(choices=[('queued', 'Queued'), ('running', 'Running'), ('done', 'Done'), ('failed', 'Failed'), ('cancelled', 'Cancelled')], default='queued', max_length=10)),
-                ('merge_key', models.CharField(blank=True, max_length=60, null=True, unique=True)),
-                ('due', models.DateTimeField(default=django.utils.timezone.now)),
-                ('attempt', models.PositiveIntegerField(default=0)),
-                ('worker', models.CharField(blank=True, max_length=300)),
-                ('stalls', models.PositiveSmallIntegerField(default=0)),
-                ('heartbeat', models.DateTimeField(blank=True, null=True)),
-                ('progress', models.FloatField(default=0)),
-                ('message', models.TextField(blank=True)),
-                ('result', models.JSONField(blank=True, default=dict)),
-                ('created', models.DateTimeField(auto_now_add=True)),
-                ('finished', models.DateTimeField(blank=True, null=True)),
-                ('after', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.job')),
-                ('user', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL)),
-                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='jobs', to='labeler.project')),
-            ],
+        migrations.AddField(
+            model_name='job',
+            name='project',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='jobs', to='labeler.project'),
         ),
         migrations.CreateModel(
             name='Invitation',
@@ -326,6 +346,15 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='SplitTally',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('stratum', models.CharField(blank=True, max_length=1010)),
+                ('dealt', models.JSONField()),
+                ('project', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeler.project')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Suggestion',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -431,6 +460,18 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Upload',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('key', models.SlugField(db_index=False, max_length=64)),
+                ('path', models.CharField(max_length=1000)),
+                ('sha256', models.CharField(max_length=64)),
+                ('size', models.BigIntegerField()),
+                ('created', models.DateTimeField(auto_now_add=True, db_index=True)),
+                ('project', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeler.project')),
+            ],
+        ),
+        migrations.CreateModel(
             name='VectorChunk',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -439,6 +480,28 @@ class Migration(migrations.Migration):
                 ('count', models.PositiveIntegerField()),
                 ('packed_ids', models.BinaryField()),
                 ('encoding', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='chunks', to='labeler.encoding')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Watch',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('folder', models.CharField(max_length=1000)),
+                ('purpose', models.CharField(choices=[('import', 'Import every frame'), ('predict', 'Predict, and keep only the frames worth labelling')], default='import', max_length=10)),
+                ('state', models.CharField(blank=True, max_length=40)),
+                ('fault', models.TextField(blank=True)),
+                ('taken', models.PositiveBigIntegerField(default=0)),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='watches', to='labeler.project')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='WatchedFile',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('path', models.CharField(max_length=1000)),
+                ('stamp', models.CharField(max_length=50)),
+                ('fault', models.TextField(blank=True)),
+                ('watch', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='files', to='labeler.watch')),
             ],
         ),
         migrations.CreateModel(
@@ -499,9 +562,17 @@ class Migration(migrations.Migration):
             model_name='image',
             index=models.Index(fields=['project', 'origin', 'id'], name='image_file_order'),
         ),
+        migrations.AddIndex(
+            model_name='image',
+            index=models.Index(fields=['project', 'fingerprint'], name='image_duplicates'),
+        ),
         migrations.AddConstraint(
             model_name='image',
             constraint=models.UniqueConstraint(fields=('project', 'path', 'sha256'), name='image_once'),
+        ),
+        migrations.AddIndex(
+            model_name='group',
+            index=models.Index(fields=['project', 'sequence'], name='group_sequence'),
         ),
         migrations.AddConstraint(
             model_name='group',
@@ -527,6 +598,10 @@ class Migration(migrations.Migration):
             model_name='snapshot',
             constraint=models.UniqueConstraint(condition=models.Q(('current', True)), fields=('project',), name='one_current_snapshot'),
         ),
+        migrations.AddConstraint(
+            model_name='splittally',
+            constraint=models.UniqueConstraint(fields=('project', 'stratum'), name='one_tally'),
+        ),
         migrations.AddIndex(
             model_name='suggestion',
             index=models.Index(fields=['snapshot', 'image_class', 'confidence'], name='suggestion_review_order'),
@@ -546,5 +621,17 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='trainedmodel',
             constraint=models.UniqueConstraint(fields=('project', 'number'), name='model_number_once'),
+        ),
+        migrations.AddConstraint(
+            model_name='upload',
+            constraint=models.UniqueConstraint(fields=('project', 'key', 'path', 'sha256'), name='uploaded_once'),
+        ),
+        migrations.AddConstraint(
+            model_name='watch',
+            constraint=models.UniqueConstraint(fields=('project', 'folder'), name='watched_once'),
+        ),
+        migrations.AddConstraint(
+            model_name='watchedfile',
+            constraint=models.UniqueConstraint(fields=('watch', 'path'), name='watched_file_once'),
         ),
     ]

@@ -11,6 +11,7 @@ from labeler.errors import Refusal
 from labeler.models.images import Group, Image, Split, SplitTally
 from labeler.models.jobs import Status
 from labeler.models.projects import Project
+from labeler.models.training import TrainedModel
 from labeler.services import bulk, suggestions
 
 SHARES: dict[str, float] = {Split.TRAIN: 0.7, Split.TEST: 0.15, Split.VAL: 0.15}
@@ -64,7 +65,7 @@ def give(*, project: Project, splits: Mapping[int, str], dry_run: bool = False) 
     """Apply a file's splits, by image id. An image that the file leaves out follows its group."""
     if unknown := set(splits.values()) - set(Split.values):
         raise Refusal(f"“{min(unknown)}” is not a split. The splits are train, val and test.")
-    frozen = project.jobs.filter(kind__in=TRAINING_JOBS, status__in=(Status.RUNNING, Status.DONE)).exists()
+    frozen = is_frozen(project)
     taken: dict[str, list[int]] = defaultdict(list)
     asked_of: dict[int, Counter[str]] = defaultdict(Counter)
     changed = refused = 0
@@ -88,6 +89,30 @@ def give(*, project: Project, splits: Mapping[int, str], dry_run: bool = False) 
     elif changed:
         suggestions.request_refresh(project)
     return Given(changed, refused, cut_groups)
+
+
+@transaction.atomic
+def take_back(*, project: Project, splits: Mapping[int, str]) -> bool:
+    """Undo `give`, from the splits that the images had before it. False, and no change, once a model is trained."""
+    if is_frozen(project):
+        return False
+    former: dict[int, str] = {}
+    for batch in bulk.batches(splits):
+        images = Image.objects.filter(pk__in=batch)
+        former |= {group_id: splits[pk] for pk, group_id in images.values_list("pk", "group")}
+        images.update(split_given=False)
+    _move_groups(former)
+    for batch in bulk.batches(former):
+        Group.objects.filter(pk__in=batch).update(scores=True)
+    stop_scoring_cut(former)
+    suggestions.request_refresh(project)
+    return True
+
+
+def is_frozen(project: Project) -> bool:
+    """Whether a model has learned from the splits as they are."""
+    trainings = project.jobs.filter(kind__in=TRAINING_JOBS, status__in=(Status.RUNNING, Status.DONE))
+    return trainings.exists() or TrainedModel.objects.filter(project=project).exists()
 
 
 def stop_scoring_cut(group_ids: Collection[int]) -> int:
