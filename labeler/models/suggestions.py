@@ -16,6 +16,8 @@ class Snapshot(models.Model):
     estimated_error = models.FloatField(null=True, blank=True)  # The share of its suggestions thought wrong.
     probe_error = models.FloatField(null=True, blank=True)  # The same, had there been no specialist.
     specialist_share = models.FloatField(default=0)  # Of the weight that shapes the learned space, from 0 to 1.
+    # Set if this refresh asked for a round of the specialist: how many images the project then had.
+    round_images = models.PositiveIntegerField(null=True, blank=True)
 
     class Meta:
         constraints = [

@@ -1,17 +1,15 @@
 """Suggestions to train on. They are made without the test split's labels, by a `pseudolabel` job."""
 
-from io import BytesIO
 from typing import NamedTuple
 
 import numpy as np
-from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db.models import Exists, OuterRef, QuerySet
 from numpy.typing import NDArray
 
-from labeler.errors import Refusal
 from labeler.models.jobs import Job, Status
 from labeler.models.projects import Project
+from labeler.services import stored_arrays
 
 FORMAT = 1
 
@@ -34,8 +32,7 @@ def _done(project: Project) -> QuerySet[Job]:
 
 
 def store(*, job: Job, pseudolabels: Pseudolabels) -> None:
-    np.savez(buffer := BytesIO(), format=FORMAT, **pseudolabels._asdict())
-    default_storage.save(_name(job), ContentFile(buffer.getvalue()))
+    stored_arrays.save(_name(job), version=FORMAT, **pseudolabels._asdict())
 
 
 def clear_unneeded(*, project: Project) -> None:
@@ -50,10 +47,7 @@ def load(job: Job | None) -> Pseudolabels:
     """What a `pseudolabel` job chose: nothing, unless it finished."""
     if job is None or job.status != Status.DONE:
         return NONE
-    with default_storage.open(_name(job)) as file, np.load(file) as arrays:
-        if arrays["format"] != FORMAT:
-            raise Refusal("These suggestions were stored by another version of Plumbline. Start the training again.")
-        return Pseudolabels(*(arrays[name] for name in Pseudolabels._fields))
+    return Pseudolabels(**stored_arrays.load(_name(job), version=FORMAT))
 
 
 def latest(project: Project) -> Pseudolabels:

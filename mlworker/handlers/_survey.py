@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from labeler.models.projects import Project
 from labeler.models.vectors import Encoding
-from labeler.services import vectors
+from labeler.services import logits, vectors
 from labeler.services.attempts import Attempt
-from labeler.services.refresh_inputs import Inputs
+from labeler.services.refresh_inputs import Inputs, class_places
 from mlworker.ml.appearance import fit_appearance
 from mlworker.ml.arrays import Floats, Ints
 from mlworker.ml.ballot import Suggestions
-from mlworker.ml.sources import Source
+from mlworker.ml.sources import Round, Source, regroup
 from mlworker.ml.suggester import Labels, Outlook, Suggester
 
 APPEARANCE_SAMPLE = 2_000
@@ -66,4 +66,14 @@ def survey(attempt: Attempt, encoding: Encoding, inputs: Inputs, voters: NDArray
 
 
 def _sources(project: Project) -> list[Source]:
-    return []
+    places, class_count = class_places(project), len(project.classes)
+    names = project.logit_rounds.order_by("source").values_list("source", flat=True).distinct()
+    return [
+        [
+            Round(
+                past.image_ids, regroup(past.logits, [places[pk] for pk in past.class_ids], class_count), past.seen_ids
+            )
+            for past in logits.recent(project, source=name)
+        ]
+        for name in names
+    ]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from labeler.models.projects import Project
-from labeler.services import refresh_inputs, suggestions, useful_asks, vectors
+from labeler.services import refresh_inputs, specialist_rounds, suggestions, useful_asks, vectors
 from labeler.services.attempts import Attempt
 from labeler.services.refresh_inputs import Inputs
 from labeler.services.suggestions import NEIGHBOUR, NewDispute, NewSuggestion
@@ -18,6 +18,7 @@ from mlworker.ml.vote import NOBODY
 ASKS = 90
 SURE_ENOUGH = 0.8  # Below this, a suggestion from a file stands against the vote.
 UNKNOWN_CONFIDENCE = 0.5
+TEST_SPLIT_WORTH = 0.5  # A label there teaches the probe but never the specialist.
 
 
 def run(attempt: Attempt) -> dict[str, Any]:
@@ -35,6 +36,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
     with attempt.publishing():
         suggestions.publish(snapshot=snapshot, **figures)
         useful_asks.replace(project=project, useful=useful, draws=draws, label_count=len(inputs.voters))
+        specialist_rounds.request_if_due(snapshot=snapshot, inputs=inputs)
     suggestions.clear_before(snapshot=snapshot)
     return {"suggested": snapshot.suggestions.count(), "disputed": snapshot.disputes.count(), **figures}
 
@@ -106,7 +108,10 @@ def _asks(project: Project, inputs: Inputs, found: Survey) -> tuple[list[int], l
     looks = found.outlook.looks
     answered = np.concatenate([found.voter_looks, looks[np.isin(found.image_ids, offered_ids)]])
     if found.suggester and len(found.suggester.known) > 1 and len(found.voters) >= asking.COVERING_LABELS:
-        chosen = asking.choose_doubtful(looks[rows], found.outlook.doubt[rows], answered, ASKS)
+        doubt = found.outlook.doubt[rows]
+        if found.suggester.sources:
+            doubt[np.isin(found.image_ids[rows], unlabelled["id"][unlabelled["test"]])] *= TEST_SPLIT_WORTH
+        chosen = asking.choose_doubtful(looks[rows], doubt, answered, ASKS)
     else:
         chosen = asking.choose_covering(looks[rows], answered, ASKS)
     return found.image_ids[rows[chosen]].tolist(), draws.tolist()

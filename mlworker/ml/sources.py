@@ -31,6 +31,17 @@ class Round:
 Source = Sequence[Round]  # Newest first.
 
 
+def regroup(logits: Floats, columns: Sequence[int], class_count: int) -> Floats:
+    """Logits by today's classes, given which of them each column now is.
+
+    Merged classes add their chances. The source cannot rule out a class that came later, so that one all but ties.
+    """
+    today = np.full((len(logits), class_count), -np.inf, dtype=np.float32)
+    for old, new in enumerate(columns):
+        today[:, new] = np.logaddexp(today[:, new], logits[:, old])
+    return np.where(np.isfinite(today), today, today.max(axis=1, keepdims=True) - 0.01)
+
+
 def newest_logits(sources: Sequence[Source], image_ids: Ints) -> tuple[Floats, Mask]:
     """(sources, images, classes), and which images every source has scored."""
     logits, scored = zip(*(source[0].at(image_ids) for source in sources), strict=True)

@@ -1,0 +1,49 @@
+"""A simulation's figures, all counted on the images that nobody labelled."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from labeler.models.projects import Project
+from labeler.services import suggestions, vectors
+from mlworker.ml.published_vote import LABELLED_SHARE, published_error
+
+SURE = 0.99
+MOST_IMAGES = 20_000
+DRAWS = 3
+
+
+def of_suggestions(project: Project, truth: dict[int, int]) -> dict[str, Any]:
+    rows = list(suggestions.pending(project).values_list("image", "image_class", "confidence"))
+    right = np.array([truth[image_id] == class_id for image_id, class_id, _ in rows])
+    confidence = np.array([row[2] for row in rows])
+    snapshot = project.snapshots.get(current=True)
+    return {
+        "error": 1 - float(right.mean()),
+        "estimated_error": snapshot.estimated_error,
+        "auc": float(roc_auc_score(right, confidence)) if 0 < right.mean() < 1 else None,
+        "sure": int((confidence >= SURE).sum()),
+        "sure_but_wrong": int((~right[confidence >= SURE]).sum()),
+        "specialist_share": snapshot.specialist_share,
+    }
+
+
+def of_published_recipe(
+    project: Project, truth: dict[int, int], label_counts: Sequence[int], seed: int
+) -> list[dict[str, Any]]:
+    """Its vote on the project's own mean patch tokens, at some of these counts and at the share that it labelled."""
+    sample = np.random.default_rng(seed).permutation(list(truth))[:MOST_IMAGES]
+    ids, rows = vectors.load(project.encodings.get(active=True), sample)
+    means = np.array_split(rows, 4, axis=1)[1].astype(np.float32)  # Class token, mean, max, min.
+    classes = np.array([truth[pk] for pk in ids.tolist()])
+    counts = {*label_counts[:: max(1, len(label_counts) // 12)], label_counts[-1], round(LABELLED_SHARE * len(ids))}
+    return [
+        {
+            "labels": count,
+            "error": float(np.mean([published_error(means, classes, count, seed + draw) for draw in range(DRAWS)])),
+        }
+        for count in sorted(counts)
+        if 3 <= count < len(ids)
+    ]

@@ -1,0 +1,103 @@
+"""The simulated annotator, who is always right and waits for every refresh and every round of the specialist."""
+
+from time import sleep
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.utils import timezone
+from rich.console import Console
+from rich.progress import Progress
+
+from labeler.errors import Refusal
+from labeler.models.audits import Audit
+from labeler.models.jobs import PENDING, Status
+from labeler.models.labels import UNLABELLED, Origin
+from labeler.models.people import Role
+from labeler.models.projects import Project
+from labeler.services import audits, classes, labels, queue, suggestions
+from labeler.simulation.scratch import Plan
+from labeler.supervisor import Supervisor
+from mlworker import tasks
+from mlworker.simulation import measures
+
+EARLY_LABELS, EARLY_STEP, STEP = 100, 5, 20  # Labels between two refreshes.
+
+
+class Annotator:
+    def __init__(self, project: Project, truth: dict[int, int]) -> None:
+        self.project, self.truth, self.classes = project, truth, classes.by_id(project)
+        self.user = User.objects.create(username="simulated annotator")
+        project.memberships.create(user=self.user, role=Role.ANNOTATOR)
+
+    def label(self, count: int) -> int:
+        """Answer the next images in the queue, and say how many there were."""
+        who = {"project": self.project, "user": self.user}
+        images = queue.next_images(project=self.project, user=self.user, count=count)
+        for image in images:
+            labels.label_image(
+                **who, role=Role.ANNOTATOR, image_id=image.pk, image_class=self.classes[self.truth[image.pk]]
+            )
+        return len(images)
+
+
+def play(project: Project, plan: Plan) -> dict[str, Any]:
+    truth = dict(plan.truth)
+    annotator, curve, spent = Annotator(project, truth), [], 0
+    budget = min(plan.budget, len(truth) - 1)
+    with Supervisor() as supervisor, Progress(console=Console(stderr=True)) as bar:
+        task = bar.add_task("Labelling", total=budget)
+        suggestions.request_refresh(project)
+        _finish_jobs(project, supervisor)
+        while spent < budget:
+            step = EARLY_STEP if spent < EARLY_LABELS else STEP * (1 + spent // 1_000)
+            spent += annotator.label(min(step, budget - spent))
+            _finish_jobs(project, supervisor)
+            curve.append({"labels": spent, **measures.of_suggestions(project, truth)})
+            bar.update(task, completed=spent)
+            if spent % 100 == 0:
+                bar.console.print(f"{spent:,} labels: {curve[-1]['error']:.2%} wrong")
+        trials = [_audit(annotator, spent, seed=plan.seed * 1_000 + number) for number in range(plan.audits)]
+    return {
+        "images": len(truth),
+        "curve": curve,
+        "published": measures.of_published_recipe(project, truth, [point["labels"] for point in curve], plan.seed),
+        "specialist_rounds": project.jobs.filter(kind="specialist", status=Status.DONE).count(),
+        "audits": trials,
+    }
+
+
+def _finish_jobs(project: Project, supervisor: Supervisor) -> None:
+    """Refreshes run here. The specialist gets a real worker, since torch and FAISS never share a process."""
+    jobs = project.jobs.filter(kind__in=("suggest", "pseudolabel", "specialist"))
+    while kinds := set(jobs.filter(status__in=PENDING).values_list("kind", flat=True)):
+        if "specialist" in kinds:
+            supervisor.add_worker("train")
+            supervisor.restart_dead()
+            sleep(0.2)
+        else:
+            jobs.filter(status=Status.QUEUED).update(due=timezone.now())
+            tasks.drain("suggest")
+    if failed := jobs.filter(status=Status.FAILED).first():
+        raise Refusal(f"{failed.title} failed: {failed.message}")
+
+
+@transaction.atomic
+def _audit(annotator: Annotator, spent: int, seed: int) -> dict[str, Any]:
+    """Audit what the product offers by default, then roll it back, so that each audit starts from the same set."""
+    project = annotator.project
+    audit = audits.start(project=project, user=None, seed=seed)
+    while audits.running(project) and annotator.label(1):
+        spent += 1
+    audit.refresh_from_db()
+    certified = project.images.filter(origin=Origin.CERTIFIED).values_list("pk", "image_class")
+    outcome = {
+        "passed": audit.status == Audit.Status.PASSED,
+        "bound": audit.bound,
+        "decisions": spent,
+        "covered": project.images.exclude(origin=UNLABELLED).count() / len(annotator.truth),
+        "certified": len(certified),
+        "certified_wrong": sum(annotator.truth[pk] != class_id for pk, class_id in certified),
+    }
+    transaction.set_rollback(True)
+    return outcome
