@@ -24,7 +24,7 @@ def test_it_labels_and_audits_a_copy_and_leaves_the_project_alone(transactional_
     images = factories.add_images(project, 260)
     add_vectors(project, images, width=128)
     factories.add_labels(project, images[:6], [1, 0] * 3)
-    projects.change_settings(project=project, error_bound=0.1, name="<Mill & co>")
+    projects.change_settings(project=project, error_bound=0.1)
 
     def state():
         rows = [list(rows.values()) for rows in (Label.objects, Job.objects, project.images, project.snapshots)]
@@ -43,7 +43,7 @@ def test_it_labels_and_audits_a_copy_and_leaves_the_project_alone(transactional_
     assert result["published"][-1]["labels"] == 80
     assert result["curve"][-1]["error"] < 0.02 < result["published"][-1]["error"]
     assert [(audit["passed"], audit["covered"] > 0.9) for audit in result["audits"]] == [(True, True)] * 2
-    assert "<Mill & co>" in "".join(ElementTree.parse(result["plot"]).getroot().itertext())
+    assert "Published recipe" in "".join(ElementTree.parse(result["plot"]).getroot().itertext())
     assert "The audit at 10.00% passed" in Command().describe(result)
 
 

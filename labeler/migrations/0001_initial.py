@@ -332,6 +332,7 @@ class Migration(migrations.Migration):
                 ('estimated_error', models.FloatField(blank=True, null=True)),
                 ('probe_error', models.FloatField(blank=True, null=True)),
                 ('specialist_share', models.FloatField(default=0)),
+                ('round_images', models.PositiveIntegerField(blank=True, null=True)),
                 ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='snapshots', to='labeler.project')),
             ],
         ),

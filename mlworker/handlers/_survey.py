@@ -10,13 +10,11 @@ from labeler.models.vectors import Encoding
 from labeler.services import logits, vectors
 from labeler.services.attempts import Attempt
 from labeler.services.refresh_inputs import Inputs, class_places
-from mlworker.ml.appearance import fit_appearance
+from mlworker.ml.appearance import SAMPLE, fit_appearance
 from mlworker.ml.arrays import Floats, Ints
 from mlworker.ml.ballot import Suggestions
 from mlworker.ml.sources import Round, Source, regroup
 from mlworker.ml.suggester import Labels, Outlook, Suggester
-
-APPEARANCE_SAMPLE = 2_000
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class Survey:
 def survey(attempt: Attempt, encoding: Encoding, inputs: Inputs, voters: NDArray[np.void]) -> Survey | None:
     """None while nothing is embedded."""
     project = attempt.project
-    sample_ids = inputs.images["id"][np.argsort(inputs.images["shuffle"])[:APPEARANCE_SAMPLE]]
+    sample_ids = inputs.images["id"][np.argsort(inputs.images["shuffle"])[:SAMPLE]]
     ids, rows = vectors.load(encoding, np.union1d(sample_ids, voters["id"]))
     in_sample = np.isin(ids, sample_ids)
     if not len(ids):
@@ -68,12 +66,9 @@ def survey(attempt: Attempt, encoding: Encoding, inputs: Inputs, voters: NDArray
 def _sources(project: Project) -> list[Source]:
     places, class_count = class_places(project), len(project.classes)
     names = project.logit_rounds.order_by("source").values_list("source", flat=True).distinct()
-    return [
-        [
-            Round(
-                past.image_ids, regroup(past.logits, [places[pk] for pk in past.class_ids], class_count), past.seen_ids
-            )
-            for past in logits.recent(project, source=name)
-        ]
-        for name in names
-    ]
+
+    def today(past: logits.Logits) -> Round:
+        columns = [places[class_id] for class_id in past.class_ids]
+        return Round(past.image_ids, regroup(past.logits, columns, class_count), past.seen_ids)
+
+    return [[today(past) for past in logits.recent(project, source=name)] for name in names]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from labeler.models.projects import Project
-from labeler.services import refresh_inputs, specialist_rounds, suggestions, useful_asks, vectors
+from labeler.services import refresh_inputs, specialist_rounds, suggestions, training, useful_asks, vectors
 from labeler.services.attempts import Attempt
 from labeler.services.refresh_inputs import Inputs
 from labeler.services.suggestions import NEIGHBOUR, NewDispute, NewSuggestion
@@ -38,6 +38,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
         useful_asks.replace(project=project, useful=useful, draws=draws, label_count=len(inputs.voters))
         specialist_rounds.request_if_due(snapshot=snapshot, inputs=inputs)
     suggestions.clear_before(snapshot=snapshot)
+    training.retrain_if_due(project)
     return {"suggested": snapshot.suggestions.count(), "disputed": snapshot.disputes.count(), **figures}
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from mlworker.ml.arrays import Floats, unit_rows
 
+SAMPLE = 2_000
 DIRECTIONS = 48
 POWER_STEPS = 3
 

@@ -33,6 +33,7 @@ def _terms(signs: Floats) -> Floats:
 class Calibration:
     weights: NDArray[np.float64]
     trials: int
+    trial_error: float
 
     def __call__(self, signs: Floats) -> Floats:
         # However clean, n trials cannot show an error rate much under 1 / n (Jeffreys' rule).
@@ -51,4 +52,5 @@ def calibrate(signs: Floats, right: Mask, worth: Floats) -> Calibration:
         return float(-worth @ np.log(allowed) + PRECISION @ stray**2 / 2), slope + PRECISION * stray
 
     bounds = [(0.05, None), (0, None), (0, None), (None, None)]
-    return Calibration(minimize(loss, PRIOR, jac=True, method="L-BFGS-B", bounds=bounds).x, len(right))
+    weights = minimize(loss, PRIOR, jac=True, method="L-BFGS-B", bounds=bounds).x
+    return Calibration(weights, len(right), int((~right).sum()) / max(len(right), 1))

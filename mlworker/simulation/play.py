@@ -32,12 +32,11 @@ class Annotator:
 
     def label(self, count: int) -> int:
         """Answer the next images in the queue, and say how many there were."""
-        who = {"project": self.project, "user": self.user}
-        images = queue.next_images(project=self.project, user=self.user, count=count)
+        who: dict[str, Any] = {"project": self.project, "user": self.user}
+        images = queue.next_images(**who, count=count)
         for image in images:
-            labels.label_image(
-                **who, role=Role.ANNOTATOR, image_id=image.pk, image_class=self.classes[self.truth[image.pk]]
-            )
+            answer = self.classes[self.truth[image.pk]]
+            labels.label_image(**who, role=Role.ANNOTATOR, image_id=image.pk, image_class=answer)
         return len(images)
 
 

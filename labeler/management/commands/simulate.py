@@ -21,9 +21,7 @@ class Command(ProjectCommand):
         parser.add_argument("--budget", type=int, required=True, help="how many labels to spend")
         parser.add_argument("--audits", type=int, default=0, help="then audit the suggestions this many times over")
         parser.add_argument("--seed", type=int, default=0)
-        parser.add_argument(
-            "--plot", type=Path, help="the SVG file to draw (default: simulations/SLUG.svg in the data folder)"
-        )
+        parser.add_argument("--plot", type=Path, help="the SVG file (default: DATA_DIR/simulations/SLUG.svg)")
 
     def run(self, project: Project, options: dict[str, Any]) -> dict[str, Any]:
         if options["budget"] < 1 or options["audits"] < 0 or options["seed"] < 0:
@@ -44,7 +42,7 @@ class Command(ProjectCommand):
             raise Refusal(f"{options['truth'].name} must give a class to at least two of this project's images.")
 
         result = scratch.run(scratch.Plan(project.pk, pairs, options["budget"], options["seed"], options["audits"]))
-        target.write_text(plot.draw(result, title=project.name), encoding="utf-8")
+        target.write_text(plot.draw(result, bound=project.error_bound), encoding="utf-8")
         return {**result, "plot": str(target)}
 
     def describe(self, result: dict[str, Any]) -> str:
