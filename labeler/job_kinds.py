@@ -29,7 +29,6 @@ KINDS = {
     "pseudolabel": Kind("Choose suggestions to train on", "suggest", routine=True),
     "compare_encodings": Kind("Compare regions", "suggest", merges=True),
     "map": Kind("Draw the map", "suggest", merges=True),
-    "simulate": Kind("Simulate", "files", admin_only=True),
     "specialist": Kind("Train the specialist", "train", merges=True),
     "train": Kind("Train a model", "train"),
     "evaluate": Kind("Score a model", "train"),

@@ -11,9 +11,9 @@ from labeler import permissions
 from labeler.api.base import IdField, Paging, ProjectView, Serializer, View
 from labeler.models.jobs import Job, Status
 from labeler.models.people import Role
-from labeler.services import jobs
+from labeler.services import jobs, training
 
-STARTED_BY = {"suggest": Role.REVIEWER, "embed": Role.ADMIN}
+STARTED_BY = {"suggest": Role.REVIEWER, "embed": Role.ADMIN, "train": Role.ADMIN}
 
 
 class JobState(Serializer):
@@ -43,10 +43,14 @@ class Jobs(ProjectView):
 
     @extend_schema(request=NewJob, responses={202: JobState})
     def post(self, request: Request, slug: str) -> Response:
-        """Start a job."""
+        """Start a job, with its default settings."""
         kind = self.body(NewJob)["kind"]
         permissions.require(self.role, STARTED_BY[kind])
-        return Response(JobState(jobs.enqueue(project=self.project, kind=kind)).data, status=202)
+        if kind == "train":
+            job = training.start(project=self.project, user=self.user)
+        else:
+            job = jobs.enqueue(project=self.project, kind=kind)
+        return Response(JobState(job).data, status=202)
 
 
 class JobView(View):
