@@ -31,6 +31,22 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Encoding',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('backbone', models.CharField(max_length=500)),
+                ('region', models.JSONField(blank=True, null=True)),
+                ('white_level', models.PositiveIntegerField(blank=True, null=True)),
+                ('version', models.CharField(blank=True, max_length=200)),
+                ('active', models.BooleanField(default=False)),
+                ('used', models.DateTimeField(default=django.utils.timezone.now)),
+                ('problem', models.TextField(blank=True)),
+                ('awaits_comparison', models.BooleanField(default=False)),
+                ('held_out_error', models.FloatField(blank=True, null=True)),
+                ('compared_labels', models.PositiveIntegerField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Group',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -177,6 +193,18 @@ class Migration(migrations.Migration):
                 'abstract': False,
             },
         ),
+        migrations.CreateModel(
+            name='KeptLabel',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('action', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='%(class)ss', to='labeler.action')),
+                ('image', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='%(class)ss', related_query_name='%(class)ss', to='labeler.image')),
+                ('label', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeler.label')),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
         migrations.AddField(
             model_name='image',
             name='label',
@@ -201,6 +229,17 @@ class Migration(migrations.Migration):
                 ('second_opinion_share', models.FloatField(default=0, help_text='The share of labelled images that a second person labels blind: 0.1 is 1 in 10.', validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(1)])),
                 ('created', models.DateTimeField(auto_now_add=True)),
                 ('pass_class', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.imageclass')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Map',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('file', models.CharField(max_length=200)),
+                ('count', models.PositiveIntegerField()),
+                ('drawn', models.DateTimeField(auto_now=True)),
+                ('encoding', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.encoding')),
+                ('project', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='map', to='labeler.project')),
             ],
         ),
         migrations.CreateModel(
@@ -247,22 +286,10 @@ class Migration(migrations.Migration):
             name='project',
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='groups', to='labeler.project'),
         ),
-        migrations.CreateModel(
-            name='Encoding',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('backbone', models.CharField(max_length=500)),
-                ('region', models.JSONField(blank=True, null=True)),
-                ('white_level', models.PositiveIntegerField(blank=True, null=True)),
-                ('version', models.CharField(blank=True, max_length=200)),
-                ('active', models.BooleanField(default=False)),
-                ('used', models.DateTimeField(default=django.utils.timezone.now)),
-                ('problem', models.TextField(blank=True)),
-                ('awaits_comparison', models.BooleanField(default=False)),
-                ('held_out_error', models.FloatField(blank=True, null=True)),
-                ('compared_labels', models.PositiveIntegerField(default=0)),
-                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='encodings', to='labeler.project')),
-            ],
+        migrations.AddField(
+            model_name='encoding',
+            name='project',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='encodings', to='labeler.project'),
         ),
         migrations.AddField(
             model_name='audit',

@@ -1,0 +1,13 @@
+from django.db import models
+
+from labeler.models.projects import Project
+
+
+class Map(models.Model):
+    """A stored file with a place in the plane for each image that was embedded when it was drawn."""
+
+    project = models.OneToOneField(Project, models.CASCADE, related_name="map")
+    encoding = models.ForeignKey("Encoding", models.SET_NULL, null=True, related_name="+")
+    file = models.CharField(max_length=200)
+    count = models.PositiveIntegerField()
+    drawn = models.DateTimeField(auto_now=True)

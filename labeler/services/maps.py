@@ -1,0 +1,70 @@
+"""The stored map of a project's images."""
+
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+from django.core.files.storage import default_storage
+from django.db import transaction
+from numpy.typing import NDArray
+
+from labeler.errors import Refusal
+from labeler.models.jobs import Job
+from labeler.models.labels import UNLABELLED
+from labeler.models.maps import Map
+from labeler.models.projects import Project
+from labeler.models.vectors import Encoding
+from labeler.services import classes, jobs, stored_arrays, suggestions, vectors
+
+FORMAT = 1
+SIDE = 65_535  # Places run from 0 to this.
+NOTHING_EMBEDDED = "No image is embedded yet, so there is nothing to draw."
+
+
+def current(project: Project) -> Map | None:
+    return Map.objects.filter(project=project).first()
+
+
+def is_outdated(project: Project, drawn: Map) -> bool:
+    return drawn.encoding != vectors.active_encoding(project) or drawn.count != vectors.embedded_count(project)
+
+
+def latest_job(project: Project) -> Job | None:
+    return project.jobs.filter(kind="map").last()
+
+
+def request_drawing(*, project: Project) -> Job:
+    if not vectors.embedded_count(project):
+        raise Refusal(NOTHING_EMBEDDED)
+    return jobs.enqueue(project=project, kind="map")
+
+
+@transaction.atomic
+def store(*, encoding: Encoding, image_ids: NDArray[np.int64], places: NDArray[np.float32]) -> None:
+    """Replace the project's map. `places` (n, 2) may be in any units."""
+    centred = places - (places.min(axis=0) + places.max(axis=0)) / 2
+    whole = np.rint((centred / (np.ptp(centred, axis=0).max() or 1) + 0.5).clip(0, 1) * SIDE).astype(np.uint16)
+    name = f"maps/{encoding.project_id}/{uuid4().hex}.npz"
+    stored_arrays.save(name, version=FORMAT, image_ids=image_ids, places=whole)
+    if old := current(encoding.project):
+        transaction.on_commit(partial(default_storage.delete, old.file))
+    Map.objects.update_or_create(
+        project=encoding.project, defaults={"encoding": encoding, "file": name, "count": len(image_ids)}
+    )
+
+
+def points(project: Project, drawn: Map) -> dict[str, Any]:
+    """Columns with a row for each image: its place, and its class today, by label or else by suggestion."""
+    arrays = stored_arrays.load(drawn.file, version=FORMAT)
+    ids, places = arrays["image_ids"].tolist(), arrays["places"]
+    today = {pk: image_class.pk for pk, image_class in classes.by_id(project).items()}
+    labelled = dict(project.images.exclude(origin=UNLABELLED).values_list("pk", "image_class"))
+    known = dict(suggestions.pending(project).values_list("image", "image_class")) | labelled
+    return {
+        "ids": ids,
+        "x": places[:, 0].tolist(),
+        "y": places[:, 1].tolist(),
+        "classes": [today.get(known.get(pk, 0), 0) for pk in ids],
+        "labelled": [int(pk in labelled) for pk in ids],
+    }

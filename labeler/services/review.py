@@ -1,0 +1,85 @@
+"""Accepting, correcting and rejecting suggestions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Count
+
+from labeler.errors import Refusal
+from labeler.models.labels import UNLABELLED, Origin, Rejection
+from labeler.models.projects import ImageClass, Project
+from labeler.models.queue import Reason
+from labeler.services import actions, bulk, gallery, labels, queue, selections, suggestions, tiles
+
+
+class Verdict(NamedTuple):
+    image_id: int
+    shown: ImageClass  # The suggestion that the reviewer saw, whatever a refresh has made of it since.
+    chosen: ImageClass | None  # None rejects it.
+    confidence: float | None = None
+
+
+def page(
+    project: Project,
+    *,
+    suggested: ImageClass | None = None,
+    group: str = "",
+    least_confidence: float | None = None,
+    most_confidence: float | None = None,
+    order: str = "least_confident",
+    after: tiles.Cursor | None = None,
+    count: int = 100,
+) -> tiles.Page:
+    wanted = {
+        "image_class": suggested,
+        "image__group__name": group or None,
+        "confidence__gte": least_confidence,
+        "confidence__lte": most_confidence,
+    }
+    rows = suggestions.pending(project).filter(**{name: value for name, value in wanted.items() if value is not None})
+    found = tiles.page(project, rows, order=gallery.ORDERS[order], image="image_id", after=after, count=count)
+    # A refresh or a label may land between choosing the images and describing them.
+    still = [tile for tile in found.tiles if tile["suggested"]]
+    return found._replace(tiles=[tile for tile in still if not suggested or tile["suggested"]["id"] == suggested.pk])
+
+
+def waiting_by_class(project: Project) -> dict[int, int]:
+    return dict(suggestions.pending(project).values_list("image_class").annotate(Count("pk")).order_by())
+
+
+@transaction.atomic
+def decide(*, project: Project, user: User, verdicts: Sequence[Verdict], key: str = "") -> selections.Outcome:
+    """Store a page of review as one action. An image that somebody decided meanwhile is left alone."""
+    by_image = {verdict.image_id: verdict for verdict in verdicts}
+    if len(by_image) < len(verdicts):
+        raise Refusal("An image can have only one verdict.")
+    action, is_new = actions.begin(project=project, user=user, kind="review", key=key)
+    if is_new:
+        undecided = _undecided(project, by_image)
+        rejected = [verdict for verdict in undecided if verdict.chosen is None]
+        rows = [(action.pk, verdict.image_id, verdict.shown.pk) for verdict in rejected]
+        bulk.insert(Rejection, ("action_id", "image_id", "image_class_id"), rows)
+        queue.ask(project=project, image_ids=[verdict.image_id for verdict in rejected], reason=Reason.REJECTED)
+        new = [
+            labels.NewLabel(pk, chosen.pk, Origin.ACCEPTED if chosen == shown else Origin.CORRECTED, confidence=sure)
+            for pk, shown, chosen, sure in undecided
+            if chosen
+        ]
+        labels.record(action=action, labels=new)
+    return selections.outcome(action, by_image)
+
+
+def _undecided(project: Project, verdicts: dict[int, Verdict]) -> list[Verdict]:
+    standing = selections.hold(project, verdicts)
+    ruled_out = {
+        pair
+        for batch in bulk.batches(verdicts)
+        for pair in Rejection.objects.filter(image__in=batch, action__undone=None).values_list("image", "image_class")
+    }
+    return [
+        verdict
+        for pk, verdict in verdicts.items()
+        if standing[pk].origin == UNLABELLED and (pk, verdict.shown.pk) not in ruled_out
+    ]

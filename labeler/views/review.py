@@ -1,0 +1,35 @@
+from django.http import HttpResponse
+from django.urls import path
+
+from labeler.models.people import Role
+from labeler.services import review
+from labeler.views.base import ProjectRequest, project_page
+from labeler.views.grids import grid_page
+
+
+@project_page(Role.REVIEWER)
+def suggestions(request: ProjectRequest) -> HttpResponse:
+    counts = review.waiting_by_class(request.project)
+    waiting = [(image_class, counts.get(image_class.pk, 0)) for image_class in request.project.classes]
+    first = next((image_class for image_class, count in waiting if count), None)
+    return grid_page(request, "review/suggestions.html", waiting=waiting, first=first)
+
+
+@project_page(Role.REVIEWER)
+def disputes(request: ProjectRequest) -> HttpResponse:
+    return grid_page(request, "review/disputes.html")
+
+
+@project_page(Role.REVIEWER)
+def clips(request: ProjectRequest) -> HttpResponse:
+    project = request.project
+    after = project.pass_class or project.classes[1]
+    before = next(image_class for image_class in project.classes if image_class != after)
+    return grid_page(request, "review/clips.html", before=before, after=after)
+
+
+urlpatterns = [
+    path("p/<slug:slug>/review/", suggestions, name="review"),
+    path("p/<slug:slug>/disputes/", disputes, name="disputes"),
+    path("p/<slug:slug>/clips/", clips, name="clips"),
+]

@@ -1,0 +1,38 @@
+// Likely mistakes: one key keeps a label or changes it.
+import { decide, drain } from "./grid/decisions.js";
+import { Feed, pagesAt } from "./grid/feed.js";
+import { bindActions, bindClasses, openGrid } from "./grid/screen.js";
+import { byId, chip, counted } from "./grid/setup.js";
+import { toast } from "./toast.js";
+
+const caption = ({ label, dispute }) => [chip(label), "or", chip({ ...dispute.likeliest, name: `${dispute.likeliest.name}?` })];
+const grid = openGrid({ caption, clickSelects: false, evidence: true, size: 220 });
+const feed = new Feed(grid, { draining: true });
+
+function rule(classOf) {
+  const tiles = grid.chosen;
+  if (!tiles.length) return;
+  if (!grid.selected.size && !grid.isShown(tiles[0])) return toast("This image is not on screen yet.");
+  const rulings = tiles.map((tile) => ({ image: tile.id, label_id: tile.dispute.label_id, label: classOf(tile).id }));
+  const kept = tiles.filter((tile) => classOf(tile).id === tile.label.id).length;
+  const parts = [kept && `${counted(kept, "label")} kept`, tiles.length > kept && `${counted(tiles.length - kept, "label")} changed`];
+  let putBack;
+  decide("disputes/", { rulings }, {
+    text: parts.filter(Boolean).join(", "),
+    why: "somebody labelled them again meanwhile",
+    revert: (entry) => putBack(entry),
+  });
+  putBack = drain(feed, tiles);
+  grid.moveTo(grid.cursor);
+}
+
+grid.addEventListener("change", () => {
+  byId("count").textContent = feed.total === null ? "" : `${Math.max(feed.total, grid.tiles.length).toLocaleString("en")} left`;
+});
+bindActions([
+  { id: "keep", keys: ["k"], text: "Keep the label", run: () => rule((tile) => tile.label) },
+  { id: "change", keys: ["c"], text: "Change it to the model's class", run: () => rule((tile) => tile.dispute.likeliest) },
+  { keys: ["Escape"], text: "Select none", run: () => grid.selectNone() },
+]);
+bindClasses((chosen) => rule(() => chosen));
+feed.open(pagesAt("disputes/"));

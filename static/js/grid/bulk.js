@@ -1,0 +1,67 @@
+// Labelling and tagging a selection, in the gallery and on the map.
+import { toast } from "../toast.js";
+import { decide } from "./decisions.js";
+import { tilesOf } from "./feed.js";
+import { bindActions, bindClasses } from "./screen.js";
+import { byId, counted } from "./setup.js";
+
+const MOST_IMAGES = 100_000;
+const TILES_A_REQUEST = 500;
+
+/** `allIds()` gives every image that the grid would list. `afterwards()` runs when labels may have changed. */
+export function bindBulk(grid, { allIds, afterwards = () => {} }) {
+  const tag = byId("tag-name");
+  let selecting = Promise.resolve(); // A key pressed just after "select all" waits for it.
+
+  async function refreshTiles(ids) {
+    const changed = new Set(ids);
+    const loaded = grid.tiles.map(({ id }) => id).filter((id) => changed.has(id));
+    while (loaded.length) grid.update(await tilesOf(loaded.splice(0, TILES_A_REQUEST)));
+  }
+
+  async function withChosen(act) {
+    await selecting;
+    const images = grid.selected.size ? [...grid.selected] : grid.chosen.map(({ id }) => id);
+    if (!images.length) toast("Select some images first.");
+    else if (images.length > MOST_IMAGES) toast(`At most ${counted(MOST_IMAGES, "image")} can be changed at once.`, "error");
+    else act(images, counted(images.length, "image"));
+  }
+
+  const label = (chosen) =>
+    withChosen((images, count) => {
+      const replace = byId("replace").checked;
+      decide("bulk/", { images, label: chosen.id, replace }, {
+        text: `${count} labelled ${chosen.name}`,
+        why: replace ? "people had already given that class" : "labels that people gave one by one stay, unless you tick Replace",
+        refresh: () => Promise.allSettled([refreshTiles(images), afterwards()]),
+      });
+      grid.selectNone();
+    });
+
+  function changeTag(remove) {
+    const name = tag.value.trim();
+    if (!name) return tag.focus();
+    withChosen((images, count) => {
+      decide("tags/", { images, tag: name, remove }, { text: remove ? `${name} taken off ${count}` : `${count} tagged ${name}` });
+    });
+    grid.root.focus();
+  }
+
+  function selectAll() {
+    selecting = Promise.resolve(allIds()).then((ids) => grid.select(ids), (error) => toast(error.message, "error"));
+  }
+
+  bindClasses(label, "Give the selected images the class");
+  bindActions([
+    { id: "select-all", keys: ["a", "Ctrl+a"], text: "Select all, loaded or not", run: selectAll },
+    { id: "select-none", keys: ["Escape"], text: "Select none", run: () => grid.selectNone() },
+    { keys: ["t"], text: "Type a tag: Enter adds it, Shift+Enter takes it off", run: () => tag.select() },
+  ]);
+  byId("add-tag").onclick = () => changeTag(false);
+  byId("remove-tag").onclick = () => changeTag(true);
+  tag.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") changeTag(event.shiftKey);
+    if (event.key === "Escape") grid.root.focus();
+  });
+  grid.addEventListener("change", () => (byId("selected").textContent = `${grid.selected.size.toLocaleString("en")} selected`));
+}

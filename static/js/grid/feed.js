@@ -1,0 +1,120 @@
+// Keeps a grid supplied with pages of tiles, some screens ahead of the person.
+import { ApiError, api } from "../api.js";
+import { drained } from "../outbox.js";
+import { toast } from "../toast.js";
+import { byId } from "./setup.js";
+
+const SCREENS_AHEAD = 3;
+const RETRY_AFTER = 2000;
+const PAGE = 100;
+
+/** The pages at an address of the API. */
+export const pagesAt = (address) => async () => {
+  const page = await api(address);
+  return { ...page, next: page.next && pagesAt(page.next) };
+};
+
+export const tilesOf = async (ids) => (await api(`gallery/tiles/?images=${ids}`)).results;
+
+export const pagesOf = (ids, start = 0) => async () => ({
+  results: await tilesOf(ids.slice(start, start + PAGE)),
+  next: start + PAGE < ids.length && pagesOf(ids, start + PAGE),
+  total: start ? null : ids.length,
+});
+
+export class Feed {
+  total = null; // Null until the first page has come.
+  first = null; // What `open` was given last.
+  #reading = null; // { next, busy, known }: a new one for each `open`, so that a late page is dropped.
+
+  /** With `draining`, tiles leave the grid as they are decided, and it looks again from the top when none is left. */
+  constructor(grid, { draining = false } = {}) {
+    Object.assign(this, { grid, draining });
+    grid.addEventListener("change", () => this.#fill());
+    grid.root.addEventListener("scroll", () => this.#fill(), { passive: true });
+  }
+
+  open(first) {
+    this.grid.clear();
+    Object.assign(this, { first, total: null });
+    this.#reading = first && { next: first, busy: false, known: new Set() };
+    byId("main").removeAttribute("data-ready");
+    byId("empty").hidden = Boolean(first);
+    return this.#fill();
+  }
+
+  /** Open it afresh, once the server has every decision. */
+  async reopen() {
+    const reading = this.#reading;
+    await drained();
+    if (reading === this.#reading) await this.open(this.first);
+  }
+
+  async #fill() {
+    const [reading, { root, tiles }] = [this.#reading, this.grid];
+    if (!reading || reading.busy) return;
+    if (!reading.next) return this.#finish(reading);
+    if (tiles.length && root.scrollHeight - root.scrollTop > (1 + SCREENS_AHEAD) * root.clientHeight) return;
+    reading.busy = true;
+    try {
+      const page = await reading.next();
+      if (reading !== this.#reading) return;
+      reading.next = page.next;
+      this.total = page.total ?? this.total;
+      const fresh = page.results.filter(({ id }) => !reading.known.has(id));
+      for (const { id } of fresh) reading.known.add(id);
+      await this.grid.add(fresh);
+      if (reading === this.#reading) byId("main").dataset.ready = "";
+    } catch (error) {
+      toast(error instanceof ApiError ? error.message : "The server cannot be reached.", "error");
+      if (error.status < 500) reading.next = null;
+      else await new Promise((resolve) => setTimeout(resolve, RETRY_AFTER));
+    }
+    reading.busy = false;
+    this.#fill();
+  }
+
+  #finish(reading) {
+    const isEmpty = !this.grid.tiles.length;
+    // A refresh may have moved suggestions to before the cursor.
+    if (isEmpty && this.draining && reading.known.size) {
+      reading.known.clear();
+      this.reopen();
+    } else byId("empty").hidden = !isEmpty;
+  }
+}
+
+/** Call `show(query)` now and whenever the form changes, and keep the page's address in step with it. */
+export function followFilters(form, grid, show) {
+  for (const [name, value] of new URLSearchParams(location.search)) {
+    if (form.elements[name]) form.elements[name].value = value;
+  }
+  let shown = null;
+  function apply() {
+    if (!form.reportValidity()) return;
+    const filled = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+    if (String(filled) === shown) return;
+    shown = String(filled);
+    history.replaceState(null, "", `?${filled}`);
+    // People think of confidence in percent.
+    for (const name of ["least_confidence", "most_confidence"]) {
+      if (filled.has(name)) filled.set(name, filled.get(name) / 100);
+    }
+    show(filled);
+  }
+  let byPointer = false;
+  form.addEventListener("pointerdown", () => (byPointer = true));
+  form.addEventListener("change", (event) => {
+    apply();
+    if (byPointer && event.target.matches("select")) grid.root.focus();
+  });
+  form.addEventListener("keydown", (event) => {
+    byPointer = false;
+    if (!["Enter", "Escape"].includes(event.key) || event.target.matches("button")) return;
+    event.preventDefault();
+    apply();
+    grid.root.focus();
+  });
+  apply();
+  return apply;
+}

@@ -1,0 +1,211 @@
+// The tile grid of every reviewer's screen: tiles, their pictures, a cursor and a selection.
+import { element } from "../dom.js";
+import { describe, setup } from "./setup.js";
+import { SHEET, loadSheet } from "./sheets.js";
+import { Sight } from "./sight.js";
+
+const CELL_WIDTHS = [160, 320, 640]; // A JPEG decodes fastest at a half, a quarter or an eighth of its size.
+const LOADED_AT_ONCE = 100; // Those beyond load as they come near the screen.
+
+/** Fires "change", once a task, when the tiles, the cursor, the selection or what was seen has changed. */
+export class TileGrid extends EventTarget {
+  tiles = [];
+  selected = new Set(); // Image ids. It may hold some whose tiles are not loaded.
+  cursor = null; // A tile.
+  caption;
+  #cells = new Map(); // By image id: { tile, node, picture, request }.
+  #anchor = null; // Where a range starts.
+  #ranged = []; // The ids that the range added, which it gives back if it shrinks.
+  #view = { size: 220, crop: false };
+  #framing = null;
+  #near;
+  #sight;
+  #announcing = false;
+
+  constructor(root, { caption = (tile) => describe(tile), clickSelects = true } = {}) {
+    super();
+    Object.assign(this, { root, caption });
+    this.#sight = new Sight(root, () => this.#changed());
+    const approach = (entries) =>
+      entries.forEach(({ target, isIntersecting }) => isIntersecting && this.#load(this.#tileOf(target)));
+    this.#near = new IntersectionObserver(approach, { root, rootMargin: "250%" });
+    root.addEventListener("click", (event) => {
+      const tile = this.#tileOf(event.target.closest(".tile"));
+      if (!tile) return;
+      this.moveTo(tile, { extend: event.shiftKey, scroll: false });
+      if (event.target.closest(".opener")) this.dispatchEvent(new Event("open"));
+      else if (!event.shiftKey && (clickSelects || event.ctrlKey || event.metaKey)) this.toggle(tile);
+    });
+  }
+
+  has = (tile) => this.#cells.has(tile.id);
+  hasSeen = (tile) => this.#sight.hasSeen(this.#cells.get(tile.id).node);
+  isShown = (tile) => this.#cells.get(tile.id).node.classList.contains("loaded");
+  nodeOf = (tile) => this.#cells.get(tile.id).node;
+
+  /** The selected tiles or, if there are none, the one under the cursor. */
+  get chosen() {
+    return this.selected.size ? this.tiles.filter(({ id }) => this.selected.has(id)) : this.cursor ? [this.cursor] : [];
+  }
+
+  get columns() {
+    return getComputedStyle(this.root).gridTemplateColumns.split(" ").length;
+  }
+
+  /** Resolves when the pictures of the first hundred tiles are decoded. */
+  add(tiles, { first = false } = {}) {
+    const fresh = tiles.filter((tile) => !this.has(tile));
+    this.tiles = first ? [...fresh, ...this.tiles] : [...this.tiles, ...fresh];
+    const loading = [];
+    const nodes = fresh.map((tile) => this.#build(tile));
+    if (fresh.length && !this.#framing) this.#frame();
+    for (const tile of this.tiles.slice(0, LOADED_AT_ONCE)) loading.push(this.#load(tile));
+    this.root[first ? "prepend" : "append"](...nodes);
+    if (first || !this.cursor) this.moveTo(this.tiles[0], { scroll: first });
+    this.#changed();
+    return Promise.all(loading);
+  }
+
+  remove(tiles) {
+    const place = this.tiles.indexOf(this.cursor);
+    for (const tile of tiles.filter(this.has)) {
+      const node = this.nodeOf(tile);
+      this.#near.unobserve(node);
+      this.#sight.forget(node);
+      node.remove();
+      this.#cells.delete(tile.id);
+      this.selected.delete(tile.id);
+    }
+    const following = this.tiles.slice(place).find(this.has);
+    this.tiles = this.tiles.filter(this.has);
+    this.moveTo(following ?? this.tiles.at(-1), { scroll: false });
+  }
+
+  clear() {
+    this.remove(this.tiles);
+    this.selected.clear();
+    this.#framing = null;
+    this.root.scrollTo(0, 0);
+  }
+
+  /** Take in newer facts about tiles, or show them again after something that `caption` reads has changed. */
+  update(tiles) {
+    for (const tile of tiles.filter(this.has)) this.#paint(Object.assign(this.#cells.get(tile.id).tile, tile));
+    this.#changed();
+  }
+
+  /** `size` is a tile's least width; `crop` shows the region. */
+  setView(view) {
+    this.#view = view;
+    this.root.style.setProperty("--tile", `${view.size}px`);
+    if (!this.tiles.length) return;
+    const before = JSON.stringify(this.#framing);
+    this.#frame();
+    if (JSON.stringify(this.#framing) === before) return;
+    for (const cell of this.#cells.values()) {
+      cell.request = null;
+      cell.node.classList.remove("loaded");
+      this.#sight.loaded(cell.node, false);
+      this.#near.unobserve(cell.node);
+      this.#near.observe(cell.node);
+    }
+  }
+
+  moveTo(tile, { extend = false, scroll = true } = {}) {
+    this.root.querySelector(".cursor")?.classList.remove("cursor");
+    this.cursor = tile ?? null;
+    if (tile) {
+      const node = this.nodeOf(tile);
+      node.classList.add("cursor");
+      this.root.setAttribute("aria-activedescendant", node.id);
+      if (scroll) node.scrollIntoView({ block: "nearest", inline: "nearest" });
+    } else this.root.removeAttribute("aria-activedescendant");
+    if (extend && this.#anchor) this.#extendRange();
+    else [this.#anchor, this.#ranged] = [this.cursor, []];
+    this.#changed();
+  }
+
+  toggle(tile) {
+    this.select([tile.id], !this.selected.has(tile.id));
+  }
+
+  select(ids, selected = true) {
+    for (const id of ids) {
+      this.selected[selected ? "add" : "delete"](id);
+      if (this.#cells.has(id)) this.#paint(this.#cells.get(id).tile);
+    }
+    this.#changed();
+  }
+
+  selectNone() {
+    this.select([...this.selected], false);
+  }
+
+  #extendRange() {
+    const [from, to] = [this.#anchor, this.cursor].map((tile) => this.tiles.indexOf(tile)).sort((a, b) => a - b);
+    this.select(this.#ranged, false);
+    this.#ranged = this.tiles.slice(from, to + 1).map(({ id }) => id).filter((id) => !this.selected.has(id));
+    this.select(this.#ranged);
+  }
+
+  #tileOf(node) {
+    return this.#cells.get(Number(node?.dataset.id))?.tile;
+  }
+
+  #build(tile) {
+    const picture = element("img", { alt: tile.path, draggable: false });
+    const opener = element("span", { className: "opener", title: "Evidence and history", ariaHidden: "true" }, "i");
+    const node = element("div", { className: "tile", id: `tile-${tile.id}`, role: "option", title: tile.path });
+    node.dataset.id = tile.id;
+    node.append(picture, element("p", { className: "caption" }), opener);
+    this.#cells.set(tile.id, { tile, node, picture, request: null });
+    this.#paint(tile);
+    this.#near.observe(node);
+    this.#sight.watch(node);
+    return node;
+  }
+
+  #paint(tile) {
+    const node = this.nodeOf(tile);
+    node.ariaSelected = this.selected.has(tile.id);
+    node.children[1].replaceChildren(...this.caption(tile, node));
+  }
+
+  /** Cells take the first picture's shape; one of another shape sits whole within its cell. */
+  #frame() {
+    const crop = this.#view.crop && Boolean(setup.region);
+    const [left, top, right, bottom] = crop ? setup.region : [0, 0, 1, 1];
+    const shape = (this.tiles[0].height * (bottom - top)) / (this.tiles[0].width * (right - left));
+    const width = CELL_WIDTHS.find((cell) => cell >= this.#view.size * devicePixelRatio) ?? CELL_WIDTHS.at(-1);
+    const height = Math.round(width * Math.min(Math.max(shape, 0.25), 1));
+    this.#framing = { width, height, crop, pixels: crop ? setup.cropped : setup.picture };
+    this.root.style.setProperty("--shape", `${width} / ${height}`);
+  }
+
+  /** Ask for this tile's picture, along with those around it that have none. */
+  async #load(tile) {
+    if (!tile || this.#cells.get(tile.id).request) return;
+    const start = SHEET * Math.floor(this.tiles.indexOf(tile) / SHEET);
+    const cells = this.tiles.slice(start, start + SHEET).map(({ id }) => this.#cells.get(id)).filter((cell) => !cell.request);
+    const request = {};
+    for (const cell of cells) cell.request = request;
+    const isWanted = () => cells.some((cell) => cell.request === request && this.#cells.get(cell.tile.id) === cell);
+    const missing = await loadSheet(new Map(cells.map((cell) => [cell.tile.id, cell.picture])), this.#framing, isWanted);
+    if (!isWanted()) return;
+    for (const cell of cells) {
+      const isMissing = missing.includes(cell.tile.id);
+      cell.node.classList.add(isMissing ? "missing" : "loaded");
+      this.#sight.loaded(cell.node, !isMissing);
+    }
+    this.#changed();
+  }
+
+  #changed() {
+    if (this.#announcing) return;
+    this.#announcing = true;
+    setTimeout(() => {
+      this.#announcing = false;
+      this.dispatchEvent(new Event("change"));
+    });
+  }
+}

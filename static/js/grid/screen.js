@@ -1,0 +1,104 @@
+// A grid with all that goes around it: its keys, its size and crop, and the evidence beside it.
+import { bindClassKeys, bindKeys, showKeys } from "../keys.js";
+import { TileGrid } from "./grid.js";
+import { byId, setup } from "./setup.js";
+
+const SIZES = [110, 160, 220, 320, 480];
+const STEPS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
+let grid;
+
+/** Give each button with this id the same work as its keys. */
+export function bindActions(actions) {
+  bindKeys(actions);
+  for (const { id, run } of actions) byId(id)?.addEventListener("click", () => run());
+}
+
+/** The digits, and the buttons of grid/classes.html. */
+export function bindClasses(choose, text) {
+  bindClassKeys(setup.classes, choose, text);
+  document.querySelectorAll("[data-class]").forEach((button, index) => (button.onclick = () => choose(setup.classes[index])));
+}
+
+export function openGrid({ size = 220, evidence = false, ...options } = {}) {
+  grid = new TileGrid(byId("grid"), options);
+  bindMoves();
+  bindView(size);
+  bindEvidence(evidence);
+  byId("keys").onclick = showKeys;
+  // After a click on a button, Enter and Space should still be the grid's.
+  byId("main").addEventListener("click", ({ detail, target }) => {
+    if (detail && target.closest("button") && !document.activeElement.matches("input")) grid.root.focus();
+  });
+  grid.root.focus();
+  return grid;
+}
+
+function bindMoves() {
+  function move(event, key) {
+    const name = key.replace("Shift+", "");
+    const [across, down] = STEPS[name] ?? [name === "Home" ? -Infinity : Infinity, 0];
+    const place = grid.tiles.indexOf(grid.cursor) + across + down * grid.columns;
+    grid.root.focus();
+    grid.moveTo(grid.tiles[Math.min(Math.max(place, 0), grid.tiles.length - 1)], { extend: event.shiftKey });
+  }
+  const moves = [...Object.keys(STEPS), "Home", "End"];
+  bindKeys([
+    { keys: moves, text: "Move", repeats: true, run: move },
+    { keys: moves.map((key) => `Shift+${key}`), shown: ["Shift+move"], text: "Select a range", repeats: true, run: move },
+    { keys: ["Space"], text: "Select the tile, or let it go", run: () => grid.cursor && grid.toggle(grid.cursor) },
+  ]);
+}
+
+/** Remembered for each screen. */
+function bindView(size) {
+  const name = `plumbline.view.${location.pathname}`;
+  const view = { size, crop: true, ...JSON.parse(localStorage.getItem(name)) };
+  function show() {
+    grid.setView({ ...view });
+    byId("crop")?.setAttribute("aria-pressed", view.crop);
+  }
+  function change(wanted) {
+    Object.assign(view, wanted);
+    show();
+    localStorage.setItem(name, JSON.stringify(view));
+  }
+  const resize = (step) => change({ size: SIZES[SIZES.indexOf(view.size) + step] ?? view.size });
+  bindActions([
+    { id: "smaller", keys: ["-"], text: "Smaller tiles", run: () => resize(-1) },
+    { id: "larger", keys: ["+", "="], shown: ["+"], text: "Larger tiles", run: () => resize(1) },
+  ]);
+  if (setup.region) {
+    bindActions([{ id: "crop", keys: ["r"], text: "The region, or whole frames", run: () => change({ crop: !view.crop }) }]);
+  }
+  show();
+}
+
+function bindEvidence(isOpen) {
+  const panel = byId("evidence");
+  let showing = null;
+  function follow() {
+    const tile = panel.hidden ? null : grid.cursor;
+    const state = tile && JSON.stringify(tile);
+    if (state === showing) return;
+    showing = state;
+    // Emptied first, so that a key is never pressed on the strength of another image's evidence.
+    htmx.trigger(panel, "htmx:abort");
+    panel.replaceChildren();
+    if (tile) htmx.ajax("GET", `${panel.dataset.below}${tile.id}/`, { source: panel, target: panel });
+  }
+  function open(opened) {
+    panel.hidden = !opened;
+    byId("inspect").ariaPressed = opened;
+    if (grid.cursor) grid.nodeOf(grid.cursor).scrollIntoView({ block: "nearest", inline: "nearest" });
+    follow();
+  }
+  const likeThis = () => grid.cursor && location.assign(`${panel.dataset.below}?like=${grid.cursor.id}`);
+  grid.addEventListener("change", follow);
+  grid.addEventListener("open", () => open(true));
+  bindActions([
+    { id: "inspect", keys: ["e"], text: "Evidence and history", run: () => open(panel.hidden) },
+    { keys: ["m"], text: "More like this", run: likeThis },
+  ]);
+  open(isOpen);
+}
