@@ -31,6 +31,6 @@ KINDS = {
     "map": Kind("Draw the map", "suggest", merges=True),
     "specialist": Kind("Train the specialist", "train", merges=True),
     "train": Kind("Train a model", "train"),
-    "evaluate": Kind("Score a model", "train"),
+    "evaluate": Kind("Score a model", "train", admin_only=True),
 }
 ROUTINE_KINDS = [name for name, kind in KINDS.items() if kind.routine]
