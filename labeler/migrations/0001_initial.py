@@ -189,9 +189,6 @@ class Migration(migrations.Migration):
                 ('image', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='%(class)ss', related_query_name='%(class)ss', to='labeler.image')),
                 ('image_class', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='labeler.imageclass')),
             ],
-            options={
-                'abstract': False,
-            },
         ),
         migrations.CreateModel(
             name='KeptLabel',
@@ -209,6 +206,19 @@ class Migration(migrations.Migration):
             model_name='image',
             name='label',
             field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.label'),
+        ),
+        migrations.CreateModel(
+            name='Draw',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('number', models.PositiveIntegerField()),
+                ('state', models.CharField(choices=[('first_look', 'waits for a look'), ('second_look', 'waits for a second look'), ('agreed', 'agreed'), ('wrong', 'wrong'), ('skipped', 'skipped')], default='first_look', max_length=12)),
+                ('audit', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='draws', to='labeler.audit')),
+                ('image', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='draws', to='labeler.image')),
+                ('image_class', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='labeler.imageclass')),
+                ('first_look', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.label')),
+                ('second_look', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.label')),
+            ],
         ),
         migrations.CreateModel(
             name='Project',
@@ -229,6 +239,15 @@ class Migration(migrations.Migration):
                 ('second_opinion_share', models.FloatField(default=0, help_text='The share of labelled images that a second person labels blind: 0.1 is 1 in 10.', validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(1)])),
                 ('created', models.DateTimeField(auto_now_add=True)),
                 ('pass_class', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.imageclass')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Membership',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('role', models.PositiveSmallIntegerField(choices=[(1, 'annotator'), (2, 'reviewer'), (3, 'admin')])),
+                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='memberships', to=settings.AUTH_USER_MODEL)),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='memberships', to='labeler.project')),
             ],
         ),
         migrations.CreateModel(
@@ -286,6 +305,15 @@ class Migration(migrations.Migration):
             name='project',
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='groups', to='labeler.project'),
         ),
+        migrations.CreateModel(
+            name='Example',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('caption', models.CharField(blank=True, max_length=300)),
+                ('image', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='example', to='labeler.image')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='examples', to='labeler.project')),
+            ],
+        ),
         migrations.AddField(
             model_name='encoding',
             name='project',
@@ -341,6 +369,7 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('unsure', models.BooleanField(default=False)),
                 ('note', models.TextField(blank=True)),
+                ('reason', models.CharField(blank=True, choices=[('second_look', 'Second Look'), ('audit', 'Audit'), ('rejected', 'Rejected'), ('test', 'Test'), ('second_opinion', 'Second Opinion'), ('live', 'Live'), ('active', 'Active'), ('random', 'Random'), ('file', 'File')], max_length=20)),
                 ('action', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='%(class)ss', to='labeler.action')),
                 ('image', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='%(class)ss', related_query_name='%(class)ss', to='labeler.image')),
             ],
@@ -538,37 +567,22 @@ class Migration(migrations.Migration):
                 ('image', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='lease', serialize=False, to='labeler.image')),
                 ('reason', models.CharField(choices=[('second_look', 'Second Look'), ('audit', 'Audit'), ('rejected', 'Rejected'), ('test', 'Test'), ('second_opinion', 'Second Opinion'), ('live', 'Live'), ('active', 'Active'), ('random', 'Random'), ('file', 'File')], max_length=20)),
                 ('expires', models.DateTimeField()),
+                ('place', models.BigIntegerField(default=0)),
                 ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='leases', to='labeler.project')),
                 ('user', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
             ],
         ),
-        migrations.CreateModel(
-            name='Draw',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('number', models.PositiveIntegerField()),
-                ('state', models.CharField(choices=[('first_look', 'waits for a look'), ('second_look', 'waits for a second look'), ('agreed', 'agreed'), ('wrong', 'wrong'), ('skipped', 'skipped')], default='first_look', max_length=12)),
-                ('audit', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='draws', to='labeler.audit')),
-                ('image', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='draws', to='labeler.image')),
-                ('image_class', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='labeler.imageclass')),
-                ('first_look', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.label')),
-                ('second_look', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.label')),
-            ],
-            options={
-                'constraints': [models.UniqueConstraint(fields=('audit', 'number'), name='drawn_once')],
-            },
+        migrations.AddIndex(
+            model_name='label',
+            index=models.Index(condition=models.Q(('opinion', True)), fields=['image'], name='second_opinions'),
         ),
-        migrations.CreateModel(
-            name='Membership',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('role', models.PositiveSmallIntegerField(choices=[(1, 'annotator'), (2, 'reviewer'), (3, 'admin')])),
-                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='memberships', to=settings.AUTH_USER_MODEL)),
-                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='memberships', to='labeler.project')),
-            ],
-            options={
-                'constraints': [models.UniqueConstraint(fields=('user', 'project'), name='one_role_a_project')],
-            },
+        migrations.AddConstraint(
+            model_name='draw',
+            constraint=models.UniqueConstraint(fields=('audit', 'number'), name='drawn_once'),
+        ),
+        migrations.AddConstraint(
+            model_name='membership',
+            constraint=models.UniqueConstraint(fields=('user', 'project'), name='one_role_a_project'),
         ),
         migrations.AddIndex(
             model_name='job',

@@ -52,6 +52,9 @@ class Label(Decision):
     confidence = models.FloatField(null=True, blank=True)  # Of the suggestion that it came from.
     author = models.CharField(max_length=150, blank=True)  # Who a label file says made it.
 
+    class Meta:
+        indexes = [models.Index(fields=["image"], condition=models.Q(opinion=True), name="second_opinions")]
+
 
 class Rejection(Decision):
     """The image is not of this class, and is never suggested as it again."""
@@ -64,3 +67,4 @@ class Skip(Decision):
 
     unsure = models.BooleanField(default=False)
     note = models.TextField(blank=True)
+    reason = models.CharField(max_length=20, choices=Reason, blank=True)  # Why the queue offered the image.

@@ -47,3 +47,4 @@ class Lease(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
     reason = models.CharField(max_length=20, choices=Reason)
     expires = models.DateTimeField()
+    place = models.BigIntegerField(default=0)  # Orders one person's leases, so that a reload shows the same image.

@@ -39,21 +39,36 @@ def by_id(project: Project) -> dict[int, ImageClass]:
     return {image_class.pk: image_class.merged_into or image_class for image_class in rows}
 
 
+def with_id(project: Project, class_id: int) -> ImageClass:
+    """The class that this id means today."""
+    try:
+        return by_id(project)[class_id]
+    except KeyError:
+        raise Refusal(f"This project has no class with the id {class_id}.") from None
+
+
+def lock(project: Project) -> None:
+    """Make other changes to the classes wait for this transaction, and read them afresh."""
+    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+    vars(project).pop("classes", None)
+
+
 @transaction.atomic
 def add(*, project: Project, names: list[str]) -> list[ImageClass]:
+    lock(project)
     if len(project.classes) + len(names) > MOST_CLASSES:
         raise Refusal(f"A project can have at most {MOST_CLASSES:,} classes.")
     taken = {comparable(image_class.name) for image_class in project.classes}
     first = project.all_classes.aggregate(last=Max("position", default=-1))["last"] + 1
     added = []
     for position, name in enumerate(names, first):
-        added.append(ImageClass(project=project, name=_checked_name(name, taken), position=position))
+        added.append(ImageClass(project=project, name=checked_name(name, taken), position=position))
         taken.add(comparable(name))
     del project.classes
     return ImageClass.objects.bulk_create(added)
 
 
-def _checked_name(typed: str, taken: set[str]) -> str:
+def checked_name(typed: str, taken: set[str]) -> str:
     name = unicodedata.normalize("NFC", typed).strip()
     if not name or len(name) > LONGEST_NAME or not name.isprintable():
         raise Refusal(f"A class needs a name of 1 to {LONGEST_NAME} printable characters.")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from django.db import connection
 
 from labeler.models.images import Image
-from labeler.services import bulk
+from labeler.services import bulk, sql
 
 # The outer join yields a row of nulls for an image that has no label left.
 SETTLE = """
@@ -27,10 +27,9 @@ def settle(image_ids: Iterable[int]) -> None:
 
     A person's label beats a certified one, and a further opinion counts only where no other label is left.
     """
-    with connection.cursor() as cursor:
-        for batch in bulk.batches(sorted(set(image_ids))):
-            lock(batch)
-            cursor.execute(SETTLE.format(", ".join(["%s"] * len(batch))), batch)
+    for batch in bulk.batches(sorted(set(image_ids))):
+        lock(batch)
+        sql.run(SETTLE.format(sql.slots(batch)), batch)
 
 
 def lock(image_ids: list[int]) -> None:

@@ -1,20 +1,65 @@
 """Which image a person is shown next."""
 
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import Any
 
 from django.contrib.auth.models import User
-from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db import connection, transaction
 from django.utils import timezone
 
 from labeler.models.images import Image
-from labeler.models.labels import UNLABELLED, Skip
 from labeler.models.projects import Project
-from labeler.models.queue import FURTHER_LOOKS, Ask, Lease, Reason
+from labeler.models.queue import Ask, Reason
+from labeler.services import bulk, sql
 
 LEASE_TIME = timedelta(minutes=10)
+
+
+def _still_wanted(table: str) -> str:
+    """SQL: the `image` still needs the label that this ask or lease is for."""
+    return f"""(image.origin = '' OR {table}.reason IN ('second_look', 'second_opinion')
+        OR ({table}.reason = 'test' AND image.origin NOT IN ('human', 'imported')))"""
+
+
+# `+ 0` and COALESCE keep SQLite from choosing the index of a column that most rows share.
+# FREE: nobody holds it, this person has not skipped it, and nobody has sent it to a reviewer.
+FREE = """
+    NOT EXISTS (SELECT 1 FROM labeler_lease WHERE image_id = image.id AND expires > %s)
+    AND NOT EXISTS (
+        SELECT 1 FROM labeler_skip AS skip JOIN labeler_action AS act ON act.id = skip.action_id
+        WHERE skip.image_id = image.id AND act.undone IS NULL AND (skip.unsure OR act.user_id = %s)
+    )
+"""
+ASKED = f"""
+    SELECT image.id, image.path, ask.reason
+    FROM labeler_ask AS ask JOIN labeler_image AS image ON image.id = ask.image_id
+    WHERE {FREE} AND ask.project_id = %s AND ask.answer_id IS NULL AND {_still_wanted("ask")}
+    AND COALESCE(ask.not_for_id, 0) <> %s
+    AND NOT (ask.reason = 'second_opinion' AND EXISTS (
+        SELECT 1 FROM labeler_label AS label JOIN labeler_action AS act ON act.id = label.action_id
+        WHERE label.image_id = image.id AND act.user_id + 0 = %s
+    ))
+    ORDER BY ask.urgency, ask.id LIMIT %s
+"""
+UNASKED = f"""
+    SELECT image.id, image.path FROM labeler_image AS image
+    WHERE {FREE} AND image.project_id = %s AND image.origin = ''
+    ORDER BY image.{{}} LIMIT %s
+"""
+HELD = f"""
+    SELECT image.id, image.path
+    FROM labeler_lease AS lease JOIN labeler_image AS image ON image.id = lease.image_id
+    WHERE lease.project_id = %s AND lease.user_id = %s AND lease.expires > %s AND {_still_wanted("lease")}
+    ORDER BY lease.place
+"""
+TAKE = """
+    INSERT INTO labeler_lease (image_id, project_id, user_id, reason, expires, place) VALUES {}
+    ON CONFLICT (image_id) DO UPDATE
+    SET user_id = excluded.user_id, reason = excluded.reason, expires = excluded.expires, place = excluded.place
+    WHERE labeler_lease.expires <= %s
+    RETURNING image_id
+"""
 
 
 def ask(
@@ -34,51 +79,71 @@ def ask(
 
 
 @transaction.atomic
-def next_images(*, project: Project, user: User, count: int, resume: bool = False) -> list[Image]:
-    """Lease up to `count` images that nobody holds. With `resume`, those that the person holds come first."""
-    now = timezone.now()
-    mine = project.leases.filter(user=user, expires__gt=now)
-    chosen: list[int] = []
+def next_images(
+    *, project: Project, user: User, count: int, resume: bool = False, holding: Sequence[int] = ()
+) -> list[Image]:
+    """Lease up to `count` images that nobody holds.
+
+    With `resume`, those that the person holds come first, less the ones that they say they are `holding`.
+    """
+    chosen: list[Image] = []
     if resume:
-        still_open = Q(image__origin=UNLABELLED) | Q(reason__in=FURTHER_LOOKS)
-        chosen += mine.filter(still_open).values_list("image", flat=True)[:count]
-        mine.filter(image__in=chosen).update(expires=now + LEASE_TIME)
+        known = set(holding)
+        chosen += [offer for offer in held(project, user) if offer.pk not in known][:count]
+        renew(project=project, user=user, image_ids=[offer.pk for offer in chosen])
     # Another person can take an image between the look and the lease, so look again until there are enough.
-    while len(chosen) < count and (offers := _offers(project, user, count - len(chosen))):
-        chosen += lease(project=project, user=user, reasons=offers)
-    images = Image.objects.in_bulk(chosen)
-    return [images[pk] for pk in chosen]
+    while len(chosen) < count and (reasons := _offers(project, user, count - len(chosen))):
+        won = set(lease(project=project, user=user, reasons={offer.pk: reason for offer, reason in reasons.items()}))
+        chosen += [offer for offer in reasons if offer.pk in won]
+    return chosen
 
 
 def lease(*, project: Project, user: User, reasons: Mapping[int, str]) -> list[int]:
     """Take those of the images (id -> why it is offered) that nobody holds, and say which they were."""
-    now = timezone.now()
-    expires = now + LEASE_TIME
-    Lease.objects.filter(image__in=reasons, expires__lte=now).delete()
-    Lease.objects.bulk_create(
-        [Lease(image_id=pk, project=project, user=user, reason=reasons[pk], expires=expires) for pk in sorted(reasons)],
-        ignore_conflicts=True,
-    )
-    won = set(Lease.objects.filter(image__in=reasons, user=user, expires=expires).values_list("image", flat=True))
+    if not reasons:
+        return []
+    now, first = timezone.now(), time.time_ns()
+    rows = [(pk, project.pk, user.pk, reasons[pk], now + LEASE_TIME, first + place) for place, pk in enumerate(reasons)]
+    statement = TAKE.format(", ".join(f"({sql.slots(row)})" for row in rows))
+    won = {pk for (pk,) in sql.run(statement, [*(value for row in sorted(rows) for value in row), now])}
     return [pk for pk in reasons if pk in won]
 
 
-def _offers(project: Project, user: User, count: int) -> dict[int, str]:
-    asks = project.asks.filter(Q(image__origin=UNLABELLED) | Q(reason__in=FURTHER_LOOKS), answer=None)
-    asks = _free(asks.exclude(not_for=user), user, image="image").order_by("urgency", "pk")
-    offers: dict[int, str] = {}
-    for image_id, reason in asks.values_list("image", "reason")[:count]:
-        offers.setdefault(image_id, reason)
+def held(project: Project, user: User) -> list[Image]:
+    """The person's images that still need a label, in the order in which they were offered."""
+    return [_image(*row) for row in sql.run(HELD, [project.pk, user.pk, timezone.now()])]
+
+
+@transaction.atomic(savepoint=False)
+def renew(*, project: Project, user: User, image_ids: Iterable[int], lasting: timedelta = LEASE_TIME) -> None:
+    """Set how much longer the person holds these images. A lapsed lease is theirs until another takes it."""
+    for batch in bulk.batches(image_ids):
+        project.leases.filter(user=user, image__in=batch).update(expires=timezone.now() + lasting)
+
+
+def end_lease(*, user: User, image_id: int) -> str:
+    """Why the person was offered the image, if they were."""
+    ended = sql.run(
+        "DELETE FROM labeler_lease WHERE image_id = %s AND user_id = %s RETURNING reason", [image_id, user.pk]
+    )
+    return str(ended[0][0]) if ended else ""
+
+
+def _offers(project: Project, user: User, count: int) -> dict[Image, str]:
+    # Without the lock, another person could lease and label an image between this look and its lease.
+    lock = " FOR NO KEY UPDATE SKIP LOCKED" if connection.features.has_select_for_update else ""
+    free = [timezone.now(), user.pk, project.pk]
+    offers: dict[Image, str] = {}
+    for pk, path, reason in sql.run(ASKED + lock, [*free, user.pk, user.pk, count]):
+        offers.setdefault(_image(pk, path), reason)
     if offers:
         return offers
-    in_file_order = project.queue_order == Project.QueueOrder.FILE
-    images = _free(project.images.filter(origin=UNLABELLED), user, image="pk")
-    image_ids = images.order_by("pk" if in_file_order else "shuffle").values_list("pk", flat=True)
-    return dict.fromkeys(image_ids[:count], Reason.FILE if in_file_order else Reason.RANDOM)
+    order, reason = (
+        ("id", Reason.FILE) if project.queue_order == Project.QueueOrder.FILE else ("shuffle", Reason.RANDOM)
+    )
+    return {_image(*row): reason.value for row in sql.run(UNASKED.format(order) + lock, [*free, count])}
 
 
-def _free(rows: QuerySet[Any], user: User, *, image: str) -> QuerySet[Any]:
-    """Rows whose image nobody holds, that this person has not skipped, and that waits for no reviewer."""
-    held = Lease.objects.filter(image=OuterRef(image), expires__gt=timezone.now())
-    skipped = Skip.objects.filter(Q(action__user=user) | Q(unsure=True), image=OuterRef(image), action__undone=None)
-    return rows.filter(~Exists(held), ~Exists(skipped))
+def _image(pk: int, path: str) -> Image:
+    """As from `.only("path")`: any other field is fetched when it is read."""
+    return Image.from_db(connection.alias, ["id", "path"], [pk, path])

@@ -32,6 +32,16 @@ def find(project: Project, name: str) -> Tag | None:
     return _by_comparable_name(project).get(classes.comparable(name))
 
 
+def given_by(user: User, image_ids: Iterable[int]) -> defaultdict[int, list[str]]:
+    """Tag names by image. Other people's tags could give a class away."""
+    given = defaultdict(list)
+    for image_id, name in Tagging.objects.filter(image__in=image_ids, action__user=user).values_list(
+        "image", "tag__name"
+    ):
+        given[image_id].append(name)
+    return given
+
+
 @transaction.atomic(savepoint=False)
 def record(*, action: Action, taggings: Iterable[tuple[int, str]]) -> int:
     """Store (image id, tag name) pairs and count the new ones. The caller has checked that the images are its own."""

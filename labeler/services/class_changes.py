@@ -1,0 +1,48 @@
+"""Renaming and merging classes. Labels, suggestions and models name a class by its id, so they follow."""
+
+from django.db import transaction
+
+from labeler.errors import Refusal
+from labeler.models.labels import Rejection
+from labeler.models.projects import ImageClass, Project
+from labeler.services import classes, suggestions
+
+FEWEST_CLASSES = 2
+KEPT_AS_WRITTEN = ("Audit", "Draw")  # A certificate says what was audited at the time.
+
+
+@transaction.atomic
+def rename(*, project: Project, class_id: int, name: str) -> ImageClass:
+    classes.lock(project)
+    renamed = classes.with_id(project, class_id)
+    taken = {classes.comparable(other.name) for other in project.classes if other != renamed}
+    name = classes.checked_name(name, taken)
+    renamed.former_names = [former for former in (*renamed.former_names, renamed.name) if former != name]
+    renamed.name = name
+    renamed.save()
+    del project.classes
+    return renamed
+
+
+@transaction.atomic
+def merge(*, project: Project, class_id: int, into_id: int) -> ImageClass:
+    """Give everything of one class to another. It cannot be undone."""
+    classes.lock(project)
+    gone, kept = classes.with_id(project, class_id), classes.with_id(project, into_id)
+    if gone == kept:
+        raise Refusal("Choose two different classes.")
+    if len(project.classes) <= FEWEST_CLASSES:
+        raise Refusal("A project needs at least two classes. Add another before you merge these.")
+    # "Not this class" says nothing of the two together.
+    Rejection.objects.filter(image_class__in=(gone, kept)).delete()
+    for link in ImageClass._meta.get_fields(include_hidden=True):
+        if link.one_to_many and (model := link.related_model).__name__ not in KEPT_AS_WRITTEN:
+            column = link.remote_field.name
+            model._default_manager.filter(**{column: gone}).update(**{column: kept})
+    kept.former_names = [*kept.former_names, *gone.former_names, gone.name]
+    gone.merged_into = kept
+    ImageClass.objects.bulk_update([kept, gone], ["former_names", "merged_into"])
+    project.refresh_from_db(fields=["pass_class"])
+    del project.classes
+    suggestions.request_refresh(project)
+    return kept

@@ -1,0 +1,47 @@
+"""The guideline's example images."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from labeler.errors import Refusal, validate
+from labeler.models.examples import Example
+from labeler.models.images import Image
+from labeler.models.labels import VOTING
+from labeler.models.projects import ImageClass, Project
+from labeler.models.queue import Reason
+from labeler.services import labels
+
+MOST_A_CLASS = 12
+CANDIDATES = 48
+
+
+def shown(project: Project) -> QuerySet[Example]:
+    """An example whose label was undone drops out until it has one again."""
+    examples = project.examples.filter(image__origin__in=VOTING).select_related("image__image_class")
+    return examples.order_by("image__image_class__position", "pk")
+
+
+def candidates(project: Project, image_class: ImageClass, *, path: str = "") -> QuerySet[Image]:
+    """The images last given this class by people, or those of them whose path contains `path`."""
+    images = project.images.filter(origin__in=VOTING, image_class=image_class, example=None, path__icontains=path)
+    return images.order_by("-label")[:CANDIDATES]
+
+
+@transaction.atomic
+def add(*, project: Project, image_id: int, caption: str = "") -> Example:
+    """Make the image an example, or change its caption."""
+    if labels.standing(project, image_id).origin not in VOTING:
+        raise Refusal("An example needs a person's label. Label the image first.")
+    image = project.images.get(pk=image_id)
+    if shown(project).filter(image__image_class=image.image_class).exclude(image=image).count() >= MOST_A_CLASS:
+        raise Refusal(f"A class can have at most {MOST_A_CLASS} examples. Remove one first.")
+    example = project.examples.filter(image=image).first() or Example(project=project, image=image)
+    example.caption = caption.strip()
+    validate(example)
+    example.save()
+    image.asks.filter(reason=Reason.SECOND_OPINION, answer=None).delete()  # No look at it can be blind now.
+    return example
+
+
+def remove(*, project: Project, image_id: int) -> None:
+    project.examples.filter(image=image_id).delete()

@@ -1,0 +1,76 @@
+"""Images that wait for a reviewer: somebody was unsure, or two people disagree."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+
+from labeler.models.images import Image
+from labeler.models.labels import SCORING, UNLABELLED, VOTING, Action, Label, Origin, Skip
+from labeler.models.projects import ImageClass, Project
+from labeler.services import actions, labels
+
+RULING = "ruling"
+
+
+@dataclass(frozen=True)
+class Question:
+    image: Image
+    labels: list[Label]  # Each person's latest.
+    notes: list[Skip]
+
+
+def unsure(project: Project) -> QuerySet[Skip]:
+    """Notes with no label or ruling after them."""
+    later = {"image": OuterRef("image"), "action__gt": OuterRef("action"), "action__undone": None}
+    labelled = Label.objects.filter(origin__in=VOTING, opinion=False, **later)
+    left_out = Skip.objects.filter(action__kind=RULING, **later)
+    notes = Skip.objects.filter(unsure=True, action__project=project, action__undone=None, action__kind=actions.SKIP)
+    return notes.filter(~Exists(labelled), ~Exists(left_out))
+
+
+def dissent(project: Project) -> QuerySet[Label]:
+    """Second opinions that differ from an image's label, and that nothing has overtaken."""
+    later = {"image": OuterRef("image"), "action__gt": OuterRef("action"), "action__undone": None}
+    retracted = Label.objects.filter(action__user=OuterRef("action__user"), **later)
+    left_out = Skip.objects.filter(action__kind=RULING, **later)
+    opinions = Label.objects.filter(opinion=True, action__undone=None, action__project=project)
+    unsettled = opinions.filter(Q(pk__gt=F("image__label")) | Q(image__label__opinion=True))
+    return unsettled.filter(~Exists(retracted), ~Exists(left_out)).exclude(image_class=F("image__image_class"))
+
+
+def waiting(project: Project) -> list[int]:
+    """The images' ids, the longest waiting first."""
+    raised = [*unsure(project).values_list("action", "image"), *dissent(project).values_list("action", "image")]
+    return list(dict.fromkeys(image_id for _, image_id in sorted(raised)))
+
+
+def about(project: Project, image_ids: Sequence[int]) -> list[Question]:
+    images = project.images.in_bulk(image_ids)
+    said: defaultdict[int, dict[int | None, Label]] = defaultdict(dict)
+    standing = Label.objects.filter(image__in=images, origin__in=VOTING, action__undone=None)
+    for label in standing.select_related("action__user", "image_class").order_by("pk"):
+        said[label.image_id][label.action.user_id] = label
+    notes = defaultdict(list)
+    for skip in unsure(project).filter(image__in=images).select_related("action__user").order_by("pk"):
+        notes[skip.image_id].append(skip)
+    return [Question(images[pk], list(said[pk].values()), notes[pk]) for pk in image_ids]
+
+
+@transaction.atomic
+def rule(*, project: Project, user: User, image_id: int, image_class: ImageClass | None, key: str = "") -> Action:
+    """Settle the image's class. With no class, it keeps whatever label it has and is asked of nobody again."""
+    action, is_new = actions.begin(project=project, user=user, kind=RULING, key=key)
+    if not is_new:
+        return action
+    before = labels.standing(project, image_id)
+    if image_class is None:
+        Skip.objects.create(action=action, image_id=image_id, unsure=True)
+        return action
+    # Where no model had a say, the ruling can score one: else every hard image would drop out of the test set.
+    origin = Origin.HUMAN if before.origin in (UNLABELLED, *SCORING) else Origin.CORRECTED
+    labels.record(action=action, labels=[labels.NewLabel(image_id, image_class.pk, origin)])
+    return action

@@ -1,0 +1,57 @@
+"""What is left to label for one person, and where the rest is."""
+
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from labeler.models.jobs import PENDING
+from labeler.models.labels import UNLABELLED, Action, Skip
+from labeler.models.projects import Project
+from labeler.models.queue import Ask
+from labeler.services import actions, questions
+
+IMPORTS = ("import_images", "import_archive", "demo")
+
+
+@dataclass(frozen=True)
+class QueueStatus:
+    images: int
+    labelled: int
+    importing: bool
+    held_by_others: int
+    skipped: int
+    with_reviewer: int
+
+
+def status(project: Project, user: User) -> QueueStatus:
+    importing = project.jobs.filter(kind__in=IMPORTS, status__in=PENDING).exists()
+    images = project.images.count()
+    return QueueStatus(
+        images=images,
+        labelled=max(0, images - project.images.filter(origin=UNLABELLED).count()),
+        importing=importing,
+        held_by_others=project.leases.filter(_still_open(), expires__gt=timezone.now()).exclude(user=user).count(),
+        skipped=_skipped(project, user).values("image").distinct().count(),
+        with_reviewer=questions.unsure(project).values("image").distinct().count(),
+    )
+
+
+@transaction.atomic
+def withdraw_skips(*, project: Project, user: User) -> int:
+    """Put the images that the person skipped back in their queue."""
+    skips = list(Action.objects.filter(pk__in=_skipped(project, user).values("action")).select_related("project"))
+    for action in skips:
+        actions.undo(action=action, hold=False)
+    return len(skips)
+
+
+def _skipped(project: Project, user: User) -> QuerySet[Skip]:
+    own = Skip.objects.filter(action__project=project, action__user=user, action__undone=None, unsure=False)
+    return own.filter(_still_open())
+
+
+def _still_open() -> Q:
+    return Q(image__origin=UNLABELLED) | Q(Exists(Ask.objects.filter(image=OuterRef("image"), answer=None)))
