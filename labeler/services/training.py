@@ -4,6 +4,7 @@ from typing import Any
 from uuid import uuid4
 
 from django.contrib.auth.models import User
+from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Count, Max, QuerySet
 
@@ -16,8 +17,9 @@ from labeler.models.projects import Project
 from labeler.models.training import RetrainRule, TrainedModel
 from labeler.services import jobs
 
+RUNS_TIDIED = 20
 FEWEST_LABELS = 5  # Of each of two classes.
-FEWEST_BETWEEN_RETRAININGS = 10
+FEWEST_BETWEEN_RETRAININGS, MOST_BETWEEN_RETRAININGS = 10, 1_000_000
 
 
 def labelled_images(project: Project) -> QuerySet[Image]:
@@ -87,8 +89,8 @@ def set_retraining(*, project: Project, every: int | None, preset: str = "tuned"
     if every is None:
         RetrainRule.objects.filter(project=project).delete()
         return
-    if not FEWEST_BETWEEN_RETRAININGS <= every <= 1_000_000:
-        raise Refusal(f"Retrain after {FEWEST_BETWEEN_RETRAININGS} to 1,000,000 new labels.")
+    if not FEWEST_BETWEEN_RETRAININGS <= every <= MOST_BETWEEN_RETRAININGS:
+        raise Refusal(f"Retrain after {FEWEST_BETWEEN_RETRAININGS} to {MOST_BETWEEN_RETRAININGS:,} new labels.")
     options = training_options.complete(preset, chosen)
     rule = {"every": every, "options": options, "last_label_id": _last_label_id()}
     RetrainRule.objects.update_or_create(project=project, defaults=rule)
@@ -123,6 +125,18 @@ def time_in_words(seconds: float) -> str:
 
 def new_folder(project: Project) -> str:
     return f"models/{project.pk}/{uuid4().hex}"
+
+
+def checkpoint_file(folder: str, run_name: str) -> str:
+    return f"{folder}/{run_name}/checkpoint.safetensors"
+
+
+def discard_checkpoints(job: Job) -> None:
+    """Of a run that has finished, and of those before it that stopped: tried again, they start from the beginning."""
+    earlier = runs(job.project).filter(pk__lte=job.pk, result__has_key="curves").exclude(status__in=PENDING)
+    for result in earlier.values_list("result", flat=True)[:RUNS_TIDIED]:
+        for run_name in result["curves"]:
+            default_storage.delete(checkpoint_file(result["folder"], run_name))
 
 
 @transaction.atomic

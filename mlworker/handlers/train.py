@@ -1,51 +1,32 @@
 """Train a model, resuming from the job's checkpoint if it has one; score it and store it."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from time import monotonic
 from typing import Any
 
 import numpy as np
 from django.core.files.storage import default_storage
 
-from labeler.models.images import Split
-from labeler.models.labels import Origin
 from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
-from labeler.services import pseudolabels, stored_arrays, trained_models, training
+from labeler.services import stored_arrays, trained_models, training
 from labeler.services.attempts import Attempt
-from labeler.services.trained_models import Labelled, TrainingLabels
 from mlworker import learning
-from mlworker.frames import Frames, Framing, usual_size
-from mlworker.ml.networks import WIDE_RESNET
 from mlworker.ml.onnx_export import export_onnx
 from mlworker.ml.presets import labels_only_twin, recipe_for
 from mlworker.ml.recipe import Recipe
 from mlworker.ml.training import Training, TrainingData, save_tensors
+from mlworker.training_plan import Plan, fixed_plan, load_data
 
 CHECKPOINT_INTERVAL = 30.0
 REPORT_INTERVAL = 1.0
-MOST_MACHINE_LABELS = 3_000  # Of suggestions, and of certified labels.
-MOST_VALIDATION_LABELS = 500
-MOST_UNLABELLED = 50_000
-WIDE_RESNET_SIDE = 32
 MIXMATCH_COST = 1.35  # Of an unlabelled view, which is guessed and then trained on, against a labelled image.
 
 
-@dataclass(frozen=True)
-class Plan:
-    """What a job fixes at its first attempt, so that labels given and settings changed later do not reach it."""
-
-    folder: str
-    labels: TrainingLabels
-    framing: Framing
-    class_ids: list[int]
-    class_names: list[str]
-
-
 def run(attempt: Attempt) -> dict[str, Any]:
-    plan = _plan(attempt)
-    data = _data(attempt, plan)
+    plan = fixed_plan(attempt)
+    data = load_data(attempt, plan)
     recipe = recipe_for(attempt.job.params, label_count=len(data.labelled))
     recipes = {"labels-only": labels_only_twin(recipe)} if recipe.mixmatch else {}
     recipes["model"] = recipe
@@ -60,69 +41,8 @@ def run(attempt: Attempt) -> dict[str, Any]:
             twin = model
         result = attempt.job.result | _outcome(models[-1])
         attempt.finish(result)
-    for name in [*(f"{name}/checkpoint.safetensors" for name in recipes), "labels.npz", "plan.json"]:
-        default_storage.delete(f"{plan.folder}/{name}")
+    training.discard_checkpoints(attempt.job)
     return result
-
-
-def _plan(attempt: Attempt) -> Plan:
-    project, options = attempt.project, attempt.job.params
-    if "folder" not in attempt.job.result:
-        training.check_ready(project, options["preset"])
-        folder, labels = training.new_folder(project), _choose_labels(attempt)
-        trained_models.save_training_labels(f"{folder}/labels.npz", labels)
-        side = options["image_size"] or (WIDE_RESNET_SIDE if options["network"] == WIDE_RESNET else None)
-        size = (side, side) if side and options["preset"] == "published" else usual_size(project, side)
-        taught = set(labels.labelled.class_ids.tolist())
-        facts = {
-            "framing": vars(Framing(size, project.region, project.white_level)),
-            "class_ids": [image_class.pk for image_class in project.classes if image_class.pk in taught],
-            "class_names": [image_class.name for image_class in project.classes if image_class.pk in taught],
-        }
-        stored_arrays.save_bytes(f"{folder}/plan.json", json.dumps(facts).encode())
-        with attempt.publishing():
-            attempt.job.result = {"folder": folder}
-    folder = attempt.job.result["folder"]
-    facts = json.loads(stored_arrays.load_bytes(f"{folder}/plan.json"))
-    framing = facts.pop("framing")
-    labels = trained_models.load_training_labels(f"{folder}/labels.npz")
-    return Plan(folder, labels, Framing(**framing | {"size": tuple(framing["size"])}), **facts)
-
-
-def _choose_labels(attempt: Attempt) -> TrainingLabels:
-    project, options = attempt.project, attempt.job.params
-    in_training, seed = project.images.filter(split=Split.TRAIN), options["seed"]
-    suggested = learning.suggestions_among(in_training, project, pseudolabels.load(attempt.job.after))
-    certified = learning.labels_of(in_training.filter(origin=Origin.CERTIFIED))
-    validation = learning.labels_of(trained_models.scoring_images(project, Split.VAL))
-    unlabelled = training.unlabelled_images(project).order_by("shuffle")
-    return TrainingLabels(
-        labelled=learning.labels_of(training.labelled_images(project)),
-        certified=learning.at_most(MOST_MACHINE_LABELS, certified, seed=seed),
-        suggested=learning.at_most(MOST_MACHINE_LABELS, suggested, seed=seed),
-        validation=learning.at_most(MOST_VALIDATION_LABELS, validation, seed=seed),
-        unlabelled_ids=learning.ids_of(unlabelled[: MOST_UNLABELLED if options["preset"] == "mixmatch" else 0]),
-    )
-
-
-def _data(attempt: Attempt, plan: Plan) -> TrainingData:
-    labels = plan.labels
-    parts: list[Labelled] = [labels.labelled, labels.validation, labels.certified, labels.suggested]
-    frames = Frames(
-        attempt.project,
-        plan.framing,
-        [*(part.image_ids for part in parts), labels.unlabelled_ids],
-        lambda done: attempt.report(attempt.job.progress, f"Reading images: {done:.0%}"),
-    )
-    frames.require(labels.labelled)
-    labelled, validation, certified, suggested = (frames.examples(part, plan.class_ids) for part in parts)
-    attempt.job.result["unreadable_labels"] = len(labels.labelled.image_ids) - len(labelled)
-    # Certified labels are many and easy, so they share the suggestions' quarter of a batch where there is one.
-    if attempt.job.params["preset"] == "tuned":
-        suggested += certified
-    else:
-        labelled += certified
-    return TrainingData(frames, plan.framing.size, labelled, validation, suggested, frames.rows(labels.unlabelled_ids))
 
 
 class _Progress:
@@ -151,7 +71,7 @@ class _Progress:
 
 
 def _train(attempt: Attempt, plan: Plan, data: TrainingData, name: str, progress: _Progress) -> TrainedModel:
-    recipe, checkpoint = progress.recipes[name], f"{plan.folder}/{name}/checkpoint.safetensors"
+    recipe, checkpoint = progress.recipes[name], training.checkpoint_file(plan.folder, name)
     run = Training(learning.fresh_network(recipe, len(plan.class_ids)), recipe, data)
     if default_storage.exists(checkpoint):
         run.resume(stored_arrays.load_bytes(checkpoint))

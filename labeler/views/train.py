@@ -1,0 +1,120 @@
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
+
+from labeler import charts
+from labeler.models.images import Split
+from labeler.models.jobs import PENDING, Job
+from labeler.models.people import Role
+from labeler.services import jobs, trained_models, training
+from labeler.training_options import PRESET_TITLES, OptionsForm
+from labeler.views.base import ProjectRequest, project_page
+from labeler.views.forms import posted, refusals_shown_in
+
+RUNS_LISTED = 5
+FIGURES = {"accuracy": "Accuracy", "precision": "Precision", "recall": "Recall", "f1": "F1"}
+LARGEST_MATRIX = 20
+
+
+class StartForm(OptionsForm):
+    def __init__(self, preset: str, data: Any = None) -> None:
+        super().__init__(preset, data)
+        self.fields["every"] = forms.IntegerField(
+            label="Train again after this many new labels",
+            required=False,
+            min_value=training.FEWEST_BETWEEN_RETRAININGS,
+            max_value=training.MOST_BETWEEN_RETRAININGS,
+            help_text="Empty: only this once.",
+        )
+
+
+@project_page(Role.ADMIN)
+def train(request: ProjectRequest) -> HttpResponse:
+    project, preset = request.project, request.GET.get("preset", "tuned")
+    form = StartForm(preset, posted(request))
+    if form.is_valid():
+        with refusals_shown_in(form):
+            every = form.cleaned_data.pop("every")
+            training.start(project=project, user=request.user, preset=preset, **form.cleaned_data)
+            if every:
+                training.set_retraining(project=project, every=every, preset=preset, **form.cleaned_data)
+            return redirect("train", project.slug)
+    recent, counts = list(training.runs(project)[:RUNS_LISTED]), training.label_counts(project)
+    shown = training.runs(project).filter(status__in=PENDING).last() or next(iter(recent), None)
+    rule = training.retrain_rule(project)
+    context = {
+        "form": form,
+        "preset": preset,
+        "presets": PRESET_TITLES,
+        "missing": training.what_is_missing(project, preset),
+        "counts": [(image_class, counts[image_class.pk]) for image_class in project.classes],
+        "validation_count": trained_models.scoring_images(project, Split.VAL).count(),
+        "test_count": trained_models.scoring_images(project, Split.TEST).count(),
+        "rule": rule,
+        "labels_since": rule and training.labels_since(rule),
+        "other_runs": [job for job in recent if job != shown],
+    }
+    return render(request, "train/page.html", context | (_run(shown) if shown else {}))
+
+
+@project_page(Role.ADMIN)
+def run_progress(request: ProjectRequest, job_id: int) -> HttpResponse:
+    job = get_object_or_404(training.runs(request.project), pk=job_id)
+    if request.htmx and not job.pending:
+        return HttpResponseClientRefresh()
+    return render(request, "train/run.html", _run(job))
+
+
+@project_page(Role.ADMIN)
+@require_POST
+def stop_retraining(request: ProjectRequest) -> HttpResponse:
+    training.set_retraining(project=request.project, every=None)
+    messages.success(request, "Training now starts only when you ask.")
+    return redirect("train", request.project.slug)
+
+
+def _run(job: Job) -> dict[str, Any]:
+    scores = job.result.get("scores", {})
+    rows = list(zip(scores.get("classes", []), scores.get("confusion", []), strict=True))
+    return {
+        "job": job,
+        "unattended": job.pending and job.queue in jobs.unattended_queues(),
+        "charts": _charts(job.result),
+        "model": job.trained_models.filter(twin_of=None).first(),
+        "warnings": training.warnings(job.result),
+        "figures": [(title, f"{scores[name]:.1%}") for name, title in FIGURES.items() if scores.get(name) is not None],
+        "matrix": rows if len(rows) <= LARGEST_MATRIX else [],
+    }
+
+
+def _charts(result: dict[str, Any]) -> list[str]:
+    curves = result.get("curves", {})
+    if not any(curves.values()):
+        return []
+
+    def lines(key: str, title: str) -> list[charts.Series]:
+        return [
+            charts.Series(title if name == "model" else f"{title}, twin", [(at["epoch"], at[key]) for at in points])
+            for name, points in sorted(curves.items(), reverse=True)
+            if points and key in points[0]
+        ]
+
+    epochs = charts.Axis("Epoch", high=result["epochs"], whole=True)
+    losses, errors = lines("loss", "Training") + lines("val_loss", "Validation"), lines("val_error", "Validation")
+    drawn: list[str] = [charts.line_chart(losses, x=epochs, y=charts.Axis("Loss"))]
+    if errors:
+        drawn.append(charts.line_chart(errors, x=epochs, y=charts.Axis("Validation error", percent=True)))
+    return drawn
+
+
+urlpatterns = [
+    path("p/<slug:slug>/train/", train, name="train"),
+    path("p/<slug:slug>/train/<int:job_id>/", run_progress, name="train-run"),
+    path("p/<slug:slug>/train/stop-retraining/", stop_retraining, name="stop-retraining"),
+]
