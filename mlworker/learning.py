@@ -18,6 +18,8 @@ from mlworker.ml.recipe import Recipe
 from mlworker.ml.sampling import sample_evenly
 from mlworker.ml.training import DivergedError
 
+CONFIDENT = 0.97
+
 
 def ids_of(images: QuerySet[Image]) -> Ids:
     return np.fromiter(images.values_list("pk", flat=True).iterator(), np.int64)
@@ -34,8 +36,8 @@ def at_most(count: int, labels: Labelled, *, seed: int) -> Labelled:
 
 
 def suggestions_among(images: QuerySet[Image], project: Project, chosen: Pseudolabels) -> Labelled:
-    """Those for images that still have no label, in today's classes."""
-    kept = np.isin(chosen.image_ids, ids_of(images.filter(origin=UNLABELLED)))
+    """The confident ones, for images that still have no label, in today's classes."""
+    kept = (chosen.confidence >= CONFIDENT) & np.isin(chosen.image_ids, ids_of(images.filter(origin=UNLABELLED)))
     today = classes.by_id(project)
     class_ids = np.array([today[class_id].pk for class_id in chosen.class_ids[kept].tolist()], np.int64)
     return Labelled(chosen.image_ids[kept], class_ids)

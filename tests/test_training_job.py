@@ -64,15 +64,16 @@ def test_a_model_follows_merges_and_says_which_classes_it_lacks(project):
     assert answer == pytest.approx([0.7, 0.3, 0])
 
 
-def test_only_suggestions_for_unlabelled_training_images_are_learned(project):
+def test_only_confident_suggestions_for_unlabelled_training_images_are_learned(project):
     images = labelled_images(project)
     job = start(project, epochs=1, use_suggestions=True)
     class_ids = np.array([image_class.pk for image_class in project.classes] * 30)
     chosen = pseudolabels.Pseudolabels(np.array([image.pk for image in images]), class_ids, np.ones(60, np.float32))
+    chosen.confidence[40] = 0.8
     pseudolabels.store(job=job.after, pseudolabels=chosen)
     Job.objects.filter(pk=job.after_id).update(status=Status.DONE)
     model = run(job).trained_models.get()
-    assert trained_models.training_labels(model).suggested.image_ids.tolist() == ids(images[40:], Split.TRAIN)
+    assert trained_models.training_labels(model).suggested.image_ids.tolist() == ids(images[41:], Split.TRAIN)
 
 
 def test_a_cancelled_run_resumes_from_its_checkpoint_with_its_first_labels(project, monkeypatch):

@@ -88,7 +88,7 @@ def _run(job: Job) -> dict[str, Any]:
         "charts": _charts(job.result),
         "model": job.trained_models.filter(twin_of=None).first(),
         "warnings": training.warnings(job.result),
-        "figures": [(title, f"{scores[name]:.1%}") for name, title in FIGURES.items() if scores.get(name) is not None],
+        "figures": [(title, scores.get(name)) for name, title in FIGURES.items()],
         "matrix": rows if len(rows) <= LARGEST_MATRIX else [],
     }
 

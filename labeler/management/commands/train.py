@@ -7,6 +7,7 @@ from labeler.management.base import ProjectCommand
 from labeler.models.projects import Project
 from labeler.services import training
 from labeler.training_options import PRESETS, OptionsForm
+from labeler.wording import percent
 
 SHOWN = {"accuracy": "accuracy", "precision": "precision", "recall": "recall", "f1": "F1"}
 
@@ -46,7 +47,7 @@ class Command(ProjectCommand):
 def _scores(scores: dict[str, Any]) -> list[str]:
     if not scores["images"]:
         return ["No test image has a person's blind label yet, so it has no scores."]
-    shares = ", ".join(f"{title} {scores[name]:.1%}" for name, title in SHOWN.items() if scores[name] is not None)
+    shares = ", ".join(f"{title} {percent(scores[name])}" for name, title in SHOWN.items())
     lines = [f"On {scores['images']:,} test images: {shares}."]
     if scores["bad_images"]:
         lines.append(f"Of {scores['bad_images']:,} bad images, {scores['escapes']:,} would pass.")
