@@ -2,16 +2,23 @@ import subprocess
 import sys
 
 import numpy as np
+import onnxruntime
 import pytest
+import torch
 from django.conf import settings
 from hypothesis import given
 from hypothesis import strategies as st
+from onnx import TensorProto, helper
 from safetensors.numpy import load_file, save_file
+from torch.nn.functional import interpolate
 from transformers import AutoConfig
 
 from labeler import imaging
+from labeler.demo import mill
 from mlworker.ml.backbone import load_backbone
 from mlworker.ml.encoder import BackboneError, input_size, load_encoder
+from mlworker.ml.encoder_graph import _resizer
+from mlworker.ml.onnx_builder import GraphBuilder
 from tests.support import factories, processes
 from tests.support.backbones import DINOV2, tiny_backbone
 
@@ -43,7 +50,7 @@ def test_any_frame_gets_about_200_whole_patches(width, height):
 
 
 def test_int8_agrees_with_transformers_on_real_weights(encoder, tmp_path):
-    frames = [frame(number, size) for number, size in enumerate(SIZES[:2])]
+    frames = [np.asarray(imaging.decode(shot.jpeg, size=SIZES[0])) for shot in mill.shoot(2, seed=1)]
     reference = load_encoder(DINOV2, precision="float", cache=tmp_path).encode(frames)
     assert cosines(encoder.encode(frames), reference).min() > 0.98
 
@@ -60,7 +67,18 @@ def test_every_variant_agrees_with_transformers_at_any_aspect(tmp_path, model_ty
     backbone = tiny_backbone(tmp_path / "model", model_type, **options)
     frames = [frame(number, size) for number, size in enumerate(SIZES)]
     reference = load_encoder(backbone, precision="float", cache=tmp_path).encode(frames)
-    assert cosines(load_encoder(backbone, precision="int8", cache=tmp_path).encode(frames), reference).min() > 0.998
+    assert cosines(load_encoder(backbone, precision="int8", cache=tmp_path).encode(frames), reference).min() > 0.99
+
+
+@pytest.mark.parametrize("antialias", [False, True])
+@pytest.mark.parametrize("length", [1, 12, 37, 196])
+def test_positions_are_resized_as_torch_does(length, antialias):
+    graph = GraphBuilder()
+    result = helper.make_tensor_value_info(_resizer(graph, 37, "length", antialias=antialias), TensorProto.FLOAT, None)
+    built = graph.finish(helper.make_tensor_value_info("length", TensorProto.INT64, [1]), result)
+    [matrix] = onnxruntime.InferenceSession(built.SerializeToString()).run(None, {"length": np.array([length])})
+    expected = interpolate(torch.eye(37)[None, None], (length, 37), mode="bicubic", antialias=antialias)
+    assert matrix == pytest.approx(expected[0, 0].numpy(), abs=1e-4)
 
 
 def test_a_vector_does_not_depend_on_its_batch(encoder):

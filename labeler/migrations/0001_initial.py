@@ -31,22 +31,6 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name='Encoding',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('backbone', models.CharField(max_length=500)),
-                ('region', models.JSONField(blank=True, null=True)),
-                ('white_level', models.PositiveIntegerField(blank=True, null=True)),
-                ('version', models.CharField(blank=True, max_length=200)),
-                ('active', models.BooleanField(default=False)),
-                ('used', models.DateTimeField(default=django.utils.timezone.now)),
-                ('problem', models.TextField(blank=True)),
-                ('awaits_comparison', models.BooleanField(default=False)),
-                ('held_out_error', models.FloatField(blank=True, null=True)),
-                ('compared_labels', models.PositiveIntegerField(default=0)),
-            ],
-        ),
-        migrations.CreateModel(
             name='Group',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -57,6 +41,26 @@ class Migration(migrations.Migration):
                 ('first', models.BigIntegerField(default=0)),
                 ('last', models.BigIntegerField(default=0)),
                 ('size', models.PositiveIntegerField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Project',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('slug', models.SlugField(unique=True)),
+                ('name', models.CharField(max_length=100)),
+                ('guideline', models.TextField(blank=True, help_text='Shown beside the image when labelling.', max_length=20000)),
+                ('region', models.JSONField(blank=True, null=True)),
+                ('backbone', models.CharField(default='facebook/dinov2-small', max_length=500)),
+                ('white_level', models.PositiveIntegerField(blank=True, null=True)),
+                ('white_level_fixed', models.BooleanField(default=False)),
+                ('group_pattern', models.CharField(blank=True, max_length=200)),
+                ('vote_space', models.CharField(choices=[('learned', 'Learned from the labels'), ('plain', 'Plain DINOv2 features')], default='learned', max_length=10)),
+                ('neighbours', models.PositiveSmallIntegerField(default=5, help_text='How many labelled images vote.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(25)])),
+                ('queue_order', models.CharField(choices=[('smart', 'Most useful first'), ('random', 'Random'), ('file', 'File order')], default='smart', max_length=10)),
+                ('error_bound', models.FloatField(default=0.01, help_text='The share of wrong suggestions that you can bear: 0.01 is 1 in 100.', validators=[django.core.validators.MinValueValidator(0.0005), django.core.validators.MaxValueValidator(0.25)])),
+                ('second_opinion_share', models.FloatField(default=0, help_text='The share of labelled images that a second person labels blind: 0.1 is 1 in 10.', validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(1)])),
+                ('created', models.DateTimeField(auto_now_add=True)),
             ],
         ),
         migrations.CreateModel(
@@ -221,58 +225,17 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name='Project',
+            name='LiveFrame',
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('slug', models.SlugField(unique=True)),
-                ('name', models.CharField(max_length=100)),
-                ('guideline', models.TextField(blank=True, help_text='Shown beside the image when labelling.', max_length=20000)),
-                ('region', models.JSONField(blank=True, null=True)),
-                ('backbone', models.CharField(default='facebook/dinov2-small', max_length=500)),
-                ('white_level', models.PositiveIntegerField(blank=True, null=True)),
-                ('white_level_fixed', models.BooleanField(default=False)),
-                ('group_pattern', models.CharField(blank=True, max_length=200)),
-                ('vote_space', models.CharField(choices=[('learned', 'Learned from the labels'), ('plain', 'Plain DINOv2 features')], default='learned', max_length=10)),
-                ('neighbours', models.PositiveSmallIntegerField(default=5, help_text='How many labelled images vote.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(25)])),
-                ('queue_order', models.CharField(choices=[('smart', 'Most useful first'), ('random', 'Random'), ('file', 'File order')], default='smart', max_length=10)),
-                ('error_bound', models.FloatField(default=0.01, help_text='The share of wrong suggestions that you can bear: 0.01 is 1 in 100.', validators=[django.core.validators.MinValueValidator(0.0005), django.core.validators.MaxValueValidator(0.25)])),
-                ('second_opinion_share', models.FloatField(default=0, help_text='The share of labelled images that a second person labels blind: 0.1 is 1 in 10.', validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(1)])),
-                ('created', models.DateTimeField(auto_now_add=True)),
-                ('pass_class', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.imageclass')),
+                ('project', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='+', serialize=False, to='labeler.project')),
+                ('content_type', models.CharField(blank=True, max_length=20)),
+                ('data', models.BinaryField()),
             ],
         ),
-        migrations.CreateModel(
-            name='Membership',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('role', models.PositiveSmallIntegerField(choices=[(1, 'annotator'), (2, 'reviewer'), (3, 'admin')])),
-                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='memberships', to=settings.AUTH_USER_MODEL)),
-                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='memberships', to='labeler.project')),
-            ],
-        ),
-        migrations.CreateModel(
-            name='Map',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('file', models.CharField(max_length=200)),
-                ('count', models.PositiveIntegerField()),
-                ('drawn', models.DateTimeField(auto_now=True)),
-                ('encoding', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.encoding')),
-                ('project', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='map', to='labeler.project')),
-            ],
-        ),
-        migrations.CreateModel(
-            name='LogitRound',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('source', models.CharField(max_length=30)),
-                ('created', models.DateTimeField(auto_now_add=True)),
-                ('file', models.CharField(max_length=200)),
-                ('label_count', models.PositiveIntegerField()),
-                ('state_file', models.CharField(blank=True, max_length=200)),
-                ('conditions', models.JSONField(blank=True, default=dict)),
-                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='logit_rounds', to='labeler.project')),
-            ],
+        migrations.AddField(
+            model_name='project',
+            name='pass_class',
+            field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.imageclass'),
         ),
         migrations.AddField(
             model_name='job',
@@ -314,10 +277,22 @@ class Migration(migrations.Migration):
                 ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='examples', to='labeler.project')),
             ],
         ),
-        migrations.AddField(
-            model_name='encoding',
-            name='project',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='encodings', to='labeler.project'),
+        migrations.CreateModel(
+            name='Encoding',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('backbone', models.CharField(max_length=500)),
+                ('region', models.JSONField(blank=True, null=True)),
+                ('white_level', models.PositiveIntegerField(blank=True, null=True)),
+                ('version', models.CharField(blank=True, max_length=200)),
+                ('active', models.BooleanField(default=False)),
+                ('used', models.DateTimeField(default=django.utils.timezone.now)),
+                ('problem', models.TextField(blank=True)),
+                ('awaits_comparison', models.BooleanField(default=False)),
+                ('held_out_error', models.FloatField(blank=True, null=True)),
+                ('compared_labels', models.PositiveIntegerField(default=0)),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='encodings', to='labeler.project')),
+            ],
         ),
         migrations.AddField(
             model_name='audit',
@@ -340,6 +315,50 @@ class Migration(migrations.Migration):
             model_name='action',
             name='project',
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='actions', to='labeler.project'),
+        ),
+        migrations.CreateModel(
+            name='LiveRules',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('stale_seconds', models.PositiveIntegerField(default=10, help_text='After so long with no frame, the live page withdraws its verdict.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(86400)], verbose_name='seconds until frames count as stopped')),
+                ('keep_days', models.PositiveIntegerField(default=30, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(3650)], verbose_name='days that verdicts are kept')),
+                ('random_share', models.FloatField(default=0.02, help_text='Their labels measure live accuracy. 0.02 is 1 frame in 50.', validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(1)], verbose_name='share drawn at random for labelling')),
+                ('queue_limit', models.PositiveIntegerField(default=200, help_text='Unsure frames may fill half of it. With 0, no live frame joins the project.', validators=[django.core.validators.MaxValueValidator(100000)], verbose_name='most live frames waiting for a label')),
+                ('project', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeler.project')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='LogitRound',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('source', models.CharField(max_length=30)),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('file', models.CharField(max_length=200)),
+                ('label_count', models.PositiveIntegerField()),
+                ('state_file', models.CharField(blank=True, max_length=200)),
+                ('conditions', models.JSONField(blank=True, default=dict)),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='logit_rounds', to='labeler.project')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Map',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('file', models.CharField(max_length=200)),
+                ('count', models.PositiveIntegerField()),
+                ('drawn', models.DateTimeField(auto_now=True)),
+                ('encoding', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.encoding')),
+                ('project', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='map', to='labeler.project')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Membership',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('role', models.PositiveSmallIntegerField(choices=[(1, 'annotator'), (2, 'reviewer'), (3, 'admin')])),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='memberships', to='labeler.project')),
+                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='memberships', to=settings.AUTH_USER_MODEL)),
+            ],
         ),
         migrations.CreateModel(
             name='Rejection',
@@ -540,6 +559,24 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Verdict',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('trial', models.BooleanField()),
+                ('created', models.DateTimeField(default=django.utils.timezone.now)),
+                ('name', models.CharField(max_length=1000)),
+                ('confidence', models.FloatField(blank=True, null=True)),
+                ('sure', models.BooleanField(default=False)),
+                ('passed', models.BooleanField(default=False)),
+                ('problem', models.TextField(blank=True)),
+                ('drawn', models.BooleanField(default=False)),
+                ('image', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.image')),
+                ('image_class', models.ForeignKey(blank=True, db_index=False, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeler.imageclass')),
+                ('model', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeler.trainedmodel')),
+                ('project', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='verdicts', to='labeler.project')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Watch',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -580,9 +617,10 @@ class Migration(migrations.Migration):
             model_name='draw',
             constraint=models.UniqueConstraint(fields=('audit', 'number'), name='drawn_once'),
         ),
-        migrations.AddConstraint(
-            model_name='membership',
-            constraint=models.UniqueConstraint(fields=('user', 'project'), name='one_role_a_project'),
+        migrations.AddField(
+            model_name='liveframe',
+            name='verdict',
+            field=models.OneToOneField(on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='labeler.verdict'),
         ),
         migrations.AddIndex(
             model_name='job',
@@ -637,6 +675,10 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(fields=('key', 'project', 'user'), name='action_once'),
         ),
         migrations.AddConstraint(
+            model_name='membership',
+            constraint=models.UniqueConstraint(fields=('user', 'project'), name='one_role_a_project'),
+        ),
+        migrations.AddConstraint(
             model_name='snapshot',
             constraint=models.UniqueConstraint(condition=models.Q(('current', True)), fields=('project',), name='one_current_snapshot'),
         ),
@@ -667,6 +709,14 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='upload',
             constraint=models.UniqueConstraint(fields=('project', 'key', 'path', 'sha256'), name='uploaded_once'),
+        ),
+        migrations.AddIndex(
+            model_name='verdict',
+            index=models.Index(fields=['project', 'created'], name='verdict_order'),
+        ),
+        migrations.AddIndex(
+            model_name='verdict',
+            index=models.Index(condition=models.Q(('drawn', True)), fields=['project', 'model'], name='drawn_verdicts'),
         ),
         migrations.AddConstraint(
             model_name='watch',

@@ -6,6 +6,7 @@ goes on serving suggestions, and makes it active once it has caught up.
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 from django.core.files.storage import default_storage
 from django.db import transaction
@@ -16,11 +17,25 @@ from labeler.models.jobs import Job
 from labeler.models.labels import VOTING
 from labeler.models.projects import Project
 from labeler.models.vectors import Encoding, VectorChunk
-from labeler.services import jobs, projects, suggestions
+from labeler.services import jobs, projects, suggestions, vectors
 
 SPARES_KEPT = 4  # Beside the active and the wanted one, to compare with and to go back to.
 COMPARED_LABELS = 1_000
 FEWEST_COMPARED_LABELS = 20
+
+
+class Summary(NamedTuple):
+    encoding: Encoding
+    wanted: bool
+    embedded: int
+
+    @property
+    def wrong(self) -> int:
+        return round((self.encoding.held_out_error or 0) * self.encoding.compared_labels)
+
+
+def overview(project: Project) -> list[Summary]:
+    return [Summary(each, is_wanted(each, project), vectors.count(each)) for each in project.encodings.order_by("pk")]
 
 
 @transaction.atomic
@@ -30,22 +45,23 @@ def change(*, project: Project, region: Sequence[float] | None, backbone: str) -
     validate(project)
     project.save(update_fields=["region", "backbone"])
     _touch(wanted(project=project))
-    if _can_compare(project):
+    if can_compare(project):
         compare(project=project)
     jobs.ensure(project=project, kind="embed")
 
 
 @transaction.atomic
-def try_out(*, project: Project, region: Sequence[float] | None, backbone: str) -> None:
+def try_out(*, project: Project, region: Sequence[float] | None, backbone: str) -> Encoding:
     """Measure a region and backbone on the labelled images alone, and change nothing."""
-    _touch(_find_or_add(project, projects.checked_region(region), backbone.strip()))
+    _touch(encoding := _find_or_add(project, projects.checked_region(region), backbone.strip()))
     compare(project=project)
+    return encoding
 
 
 @transaction.atomic
 def compare(*, project: Project) -> None:
     """Have the held-out error of each kept encoding, and of the whole frame, measured on the same labels."""
-    if not _can_compare(project):
+    if not can_compare(project):
         raise Refusal(f"A comparison needs {FEWEST_COMPARED_LABELS} labelled images, of at least two classes.")
     wanted(project=project)
     _touch(_find_or_add(project, None, project.backbone))
@@ -67,6 +83,11 @@ def comparison_labels(project: Project) -> list[tuple[int, int, int]]:
     """Image, class and group ids of a fixed sample of people's labels."""
     labelled = project.images.filter(origin__in=VOTING).order_by("shuffle")
     return list(labelled.values_list("pk", "image_class", "group")[:COMPARED_LABELS])
+
+
+def can_compare(project: Project) -> bool:
+    classes = [class_id for _, class_id, _ in comparison_labels(project)]
+    return len(classes) >= FEWEST_COMPARED_LABELS and len(set(classes)) > 1
 
 
 def wanted(*, project: Project) -> Encoding:
@@ -148,11 +169,6 @@ def _find_or_add(project: Project, region: list[float] | None, backbone: str) ->
 
 def _touch(encoding: Encoding) -> None:
     Encoding.objects.filter(pk=encoding.pk).update(used=timezone.now())
-
-
-def _can_compare(project: Project) -> bool:
-    classes = [class_id for _, class_id, _ in comparison_labels(project)]
-    return len(classes) >= FEWEST_COMPARED_LABELS and len(set(classes)) > 1
 
 
 def _delete(encodings: list[Encoding]) -> None:

@@ -1,0 +1,81 @@
+import csv
+from argparse import ArgumentParser
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
+
+from labeler.errors import Refusal
+from labeler.formats import cells
+from labeler.management.base import ProjectCommand
+from labeler.models.live import Verdict
+from labeler.models.projects import Project
+from labeler.services import predictions, sources
+from labeler.services.importing import NewFile
+
+COLUMNS = ("path", "frame", "seconds", "label", "verdict", "confidence", "model", "trial", "problem")
+
+Row = dict[str, Any]
+
+
+class Command(ProjectCommand):
+    help = "Give the model's verdict on each image of a folder or zip, or each frame of a video. Nothing is stored."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("path", help="a folder, zip, image, video or s3://bucket/prefix")
+        parser.add_argument("--output", type=Path, metavar="FILE", help="write the verdicts to this CSV file")
+        rate = parser.add_mutually_exclusive_group()
+        rate.add_argument("--every", type=int, metavar="N", help="take every Nth frame of a video (default: all)")
+        rate.add_argument("--per-second", type=float, metavar="N", help="take N frames a second")
+
+    def run(self, project: Project, options: dict[str, Any]) -> dict[str, Any]:
+        rate = {name: options[name] for name in ("every", "per_second") if options[name] is not None}
+        if not all(0 < value < 1e9 for value in rate.values()):
+            raise Refusal("--every and --per-second must be above 0.")
+        answering = predictions.answering(project)
+        files = predictions.files_at(sources.checked_location(options["path"]), **rate)
+        counts: Counter[str] = Counter()
+        rows = _rows(predictions.judge_all(answering, files), counts)
+        result = {"model": answering.model.number, "trial": answering.trial, "counts": counts}
+        if options["output"]:
+            _write(options["output"], rows)
+            return result
+        return result | {"results": list(rows)}
+
+    def describe(self, result: dict[str, Any]) -> str:
+        lines = [
+            f"{row['path']}\t{row['verdict']}\t{row['problem'] or row['confidence']}"
+            for row in result.get("results", ())
+        ]
+        model = f"Model {result['model']}{' (a trial: no model is released)' if result['trial'] else ''}"
+        counts = ", ".join(f"{count:,} {verdict}" for verdict, count in result["counts"].most_common())
+        return "\n".join([*lines, f"{model}: {counts}."])
+
+
+def _rows(judged: Iterable[tuple[NewFile, Verdict]], counts: Counter[str]) -> Iterator[Row]:
+    columns = (SpinnerColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        for file, verdict in bar.track(judged):
+            counts[verdict.verdict] += 1
+            label = verdict.image_class and verdict.image_class.name
+            confidence = verdict.confidence and round(verdict.confidence, 6)
+            answer = (label, verdict.verdict, confidence, verdict.model.number, verdict.trial, verdict.problem)
+            yield dict(zip(COLUMNS, (verdict.name, file.frame, file.seconds, *answer), strict=True))
+
+
+def _write(target: Path, rows: Iterable[Row]) -> None:
+    """A run that fails leaves an earlier file of that name as it was."""
+    try:
+        with TemporaryDirectory(dir=target.parent) as folder:
+            with (draft := Path(folder) / "verdicts.csv").open("w", newline="", encoding="utf-8") as file:
+                writer = csv.writer(file)
+                writer.writerow(COLUMNS)
+                writer.writerows([cells.guard(cells.text_of(value)) for value in row.values()] for row in rows)
+            draft.replace(target)
+    except OSError as error:
+        raise Refusal(f"Cannot write {target}: {error.strerror}.") from None

@@ -1,0 +1,68 @@
+"""A model's verdicts on image files. Nothing here is stored: services.live does that."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+
+import joblib
+import numpy as np
+from numpy.typing import NDArray
+
+from labeler import imaging, paths
+from labeler.errors import Refusal
+from labeler.models.live import Verdict
+from labeler.models.projects import Project
+from labeler.services import importing, reading, releases, sources, trained_models
+from labeler.services.importing import NewFile
+from labeler.services.releases import Answering
+
+
+def answering(project: Project) -> Answering:
+    if found := releases.answering(project):
+        trained_models.classifier(found.model)  # A model that cannot be loaded is no fault of any frame.
+        return found
+    raise Refusal("This project has no model yet. Train one first.")
+
+
+def judge(answering: Answering, file: NewFile) -> Verdict:
+    """An unsaved verdict. That of a file which cannot be read has no class, and says why."""
+    return _verdict(answering, file, _probabilities(answering, file))
+
+
+def judge_all(answering: Answering, files: Iterable[NewFile]) -> Iterator[tuple[NewFile, Verdict]]:
+    """In order, on every core."""
+    with ThreadPoolExecutor(joblib.cpu_count()) as pool:
+        for batch in importing.in_batches(files):
+            for file, found in zip(batch, pool.map(partial(_probabilities, answering), batch), strict=True):
+                yield file, _verdict(answering, file, found)
+
+
+def files_at(location: str, *, every: int | None = None, per_second: float | None = None) -> Iterator[NewFile]:
+    """The images of a folder, zip, file or S3 prefix, and then the frames of its videos: by default, all of them."""
+    frames = reading.VideoFrames(every=every or (None if per_second else 1), per_second=per_second)
+    with sources.open_source(location) as source, closing(reading.Listing(source)) as listing:
+        if not listing.totals()[0]:
+            raise Refusal(f"There is no image or video in “{paths.printable(location)}”.")
+        yield from reading.images(source, (entry for _, entry in listing.entries(videos=False)))
+        for _, entry in listing.entries(videos=True):
+            yield from frames.read(source, entry)
+
+
+def _probabilities(answering: Answering, file: NewFile) -> NDArray[np.float32] | str:
+    """Or why there are none."""
+    try:
+        return file.fault or trained_models.read(answering.model, file.data).probabilities
+    except imaging.BadImage as error:
+        return str(error)
+
+
+def _verdict(answering: Answering, file: NewFile, found: NDArray[np.float32] | str) -> Verdict:
+    project = answering.model.project
+    verdict = Verdict(project=project, model=answering.model, trial=answering.trial, name=paths.printable(file.path))
+    if isinstance(found, str):
+        verdict.problem = found
+    else:
+        verdict.image_class, verdict.confidence, verdict.sure = answer = answering.answer(found)
+        verdict.passed = answer.sure and answer.label.pk == project.pass_class_id
+    return verdict

@@ -1,0 +1,35 @@
+"""Measures each of a project's encodings on the same labels, each label predicted without its own group."""
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from labeler.services import encodings, vectors
+from labeler.services.attempts import Attempt
+from mlworker.ml.arrays import Ints
+from mlworker.ml.held_out import held_out_error
+
+LEAST_COVERED = 0.5  # An encoding with fewer of the labels would shrink the sample for all.
+
+
+def run(attempt: Attempt) -> dict[str, Any]:
+    project = attempt.project
+    labels = np.array(encodings.comparison_labels(project), np.int64).reshape(-1, 3)
+    loaded = {each.pk: vectors.load(each, labels[:, 0]) for each in project.encodings.filter(problem="")}
+    most = max((len(ids) for ids, _ in loaded.values()), default=0)
+    loaded = {pk: found for pk, found in loaded.items() if len(found[0]) > LEAST_COVERED * most}
+    shared = reduce(np.intersect1d, (ids for ids, _ in loaded.values()), np.sort(labels[:, 0]))
+    _, classes, groups = labels[_places(labels[:, 0], shared)].T
+    errors: dict[int, float] = {}
+    if len(np.unique(classes)) > 1:
+        for pk, (ids, rows) in loaded.items():
+            attempt.report(len(errors) / len(loaded))
+            errors[pk] = held_out_error(rows[_places(ids, shared)], classes, groups, k=project.neighbours)
+    with attempt.publishing():
+        encodings.record_errors(project=project, errors=errors, labels=len(shared))
+    return {"labels": len(shared), "compared": len(errors)}
+
+
+def _places(ids: Ints, wanted: Ints) -> Ints:
+    return np.intersect1d(ids, wanted, return_indices=True)[1]

@@ -1,0 +1,52 @@
+// The drop zone that asks the model about images.
+import { api, ApiError } from "./api.js";
+import { element } from "./dom.js";
+import { bindKeys } from "./keys.js";
+import { explain, inWords, stateOf } from "./verdicts.js";
+
+const [zone, input, results] = ["drop-zone", "files", "results"].map((id) => document.getElementById(id));
+let turn = Promise.resolve(); // One at a time, so that a big drop leaves the server free for the line.
+
+function cardFor(file) {
+  const picture = element("img", { src: URL.createObjectURL(file), alt: "", loading: "lazy" });
+  picture.onerror = () => picture.remove(); // Browsers show no TIFF.
+  const [verdict, detail] = [element("strong", {}, "Waiting"), element("p")];
+  const card = element("div", { className: "card result" }, picture, verdict, detail, element("p", { className: "help" }, file.name));
+  card.dataset.state = "stopped";
+  turn = turn.then(async () => {
+    const body = new FormData();
+    body.append("image", file);
+    body.append("live", "false");
+    try {
+      const reply = await api("predict/", { body });
+      card.classList.add(`class-${reply.colour}`);
+      card.dataset.state = stateOf(reply, zone.dataset.hasPassClass);
+      [verdict.textContent, detail.textContent] = [inWords(reply.verdict), explain(reply)];
+    } catch (error) {
+      verdict.textContent = "No verdict";
+      detail.textContent = error instanceof ApiError ? error.message : "It could not be sent. Is it a file, and is the server up?";
+    }
+  });
+  return card;
+}
+
+const take = (files) => results.prepend(...[...files].map(cardFor));
+const choose = () => input.click();
+
+bindKeys([{ keys: ["o"], text: "Choose images", run: choose }]);
+document.getElementById("choose").addEventListener("click", choose);
+input.addEventListener("change", () => {
+  take(input.files);
+  input.value = "";
+});
+addEventListener("paste", (event) => take(event.clipboardData.files));
+addEventListener("dragover", (event) => {
+  event.preventDefault();
+  zone.classList.add("over");
+});
+addEventListener("dragleave", () => zone.classList.remove("over"));
+addEventListener("drop", (event) => {
+  event.preventDefault();
+  zone.classList.remove("over");
+  take(event.dataTransfer.files);
+});

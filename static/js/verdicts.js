@@ -1,0 +1,17 @@
+// A verdict as the live page and the drop zone show it.
+
+/** The `data-state` of live.css. */
+export function stateOf({ sure, passed }, hasPassClass) {
+  if (!sure) return "unsure";
+  if (passed) return "passed";
+  return hasPassClass ? "failed" : "class";
+}
+
+/** Rounded down, so that it never claims more than the model did. */
+export function explain({ label, sure, confidence, problem }) {
+  if (problem) return problem;
+  const share = `${Math.min(Math.floor(confidence * 1000) / 10, 99.9)}%`;
+  return sure ? `${share} sure` : `Leans to ${label}, at ${share}. Check it by eye.`;
+}
+
+export const inWords = (verdict) => verdict.replaceAll("_", " ");
