@@ -8,7 +8,6 @@ from rest_framework.response import Response
 
 from labeler.api.base import IdField, ProjectView, Serializer
 from labeler.api.labelling import LeasedImage, listed
-from labeler.models.examples import Example
 from labeler.models.people import Role
 from labeler.models.projects import Project
 from labeler.services import class_changes, classes, examples
@@ -101,8 +100,8 @@ class OneExample(ProjectView):
         return Response(status=204)
 
 
-def _described(project: Project, example: Example) -> dict[str, Any]:
-    return {**listed(project, example.image), "label": str(example.image.image_class), "caption": example.caption}
+def _described(project: Project, example: examples.ShownExample) -> dict[str, Any]:
+    return {**listed(project, example.image), "label": str(example.image_class), "caption": example.caption}
 
 
 urlpatterns = [

@@ -92,6 +92,7 @@ function findClass(classes, choose) {
 const releases = new Map(); // By the code of the key that is down.
 
 addEventListener("keydown", (event) => {
+  if (event.repeat && event.key === "Enter" && event.target.closest("button")) event.preventDefault();
   if (event.defaultPrevented || event.isComposing || !event.key || document.querySelector("dialog:modal")) return;
   const key = nameOf(event);
   const binding = key === "?" ? { run: showKeys } : bindings.find(({ keys }) => keys.includes(key));

@@ -1,0 +1,108 @@
+// A screen that shows one image at a time and takes one decision about each: the label page and the reviewer's questions.
+import { element, showDialog } from "../dom.js";
+import { bindClassKeys, bindKeys, classKey, showKeys } from "../keys.js";
+import * as outbox from "../outbox.js";
+import { toast } from "../toast.js";
+import { History } from "./history.js";
+import { Line } from "./line.js";
+import { Peek } from "./peek.js";
+import * as stage from "./stage.js";
+import { bindViewKeys } from "./viewer.js";
+
+const byId = (id) => document.getElementById(id);
+
+export const classes = JSON.parse(byId("classes").textContent);
+
+/** Fires "shown", "empty", "decided" and "undone". The last two carry the history's entry as `detail`. */
+export class Desk extends EventTarget {
+  line = new Line();
+  #history = new History((entry) => this.undo(entry));
+  #peek = new Peek(() => this.#show());
+  #current = null;
+
+  /** `labelling(imageClass)` gives the `path` and `body` to send. `actions` are `{id, keys, text, run(event)}`. */
+  constructor({ labelling, actions }) {
+    super();
+    const buttons = new Map();
+    const label = (imageClass, event) => {
+      if (!this.accepts(event, { needsPixels: true })) return;
+      this.decide({ ...labelling(imageClass), text: imageClass.name, colour: imageClass.colour });
+      buttons.get(imageClass).animate({ backgroundColor: ["var(--class)", "var(--tint)"] }, { duration: 150, easing: "steps(1)" });
+    };
+    for (const [index, imageClass] of classes.entries()) {
+      const properties = { className: `class-${imageClass.colour}`, onclick: (event) => label(imageClass, event) };
+      buttons.set(imageClass, element("button", properties, element("kbd", {}, classKey(index)), element("span", {}, imageClass.name)));
+    }
+    byId("class-buttons").append(...buttons.values());
+    bindClassKeys(classes, label);
+    this.#bind([
+      ...actions,
+      { id: "undo", keys: ["z", "Ctrl+z", "Backspace"], text: "Undo, as far back as you like", run: () => this.undo(this.#history.last) },
+      { id: "peek-before", keys: ["ArrowLeft"], text: "Peek at the frame before", run: () => this.#peek.step(-1) },
+      { id: "peek-after", keys: ["ArrowRight"], text: "Peek at the frame after", run: () => this.#peek.step(1) },
+      { keys: ["Escape"], text: "Stop peeking", run: () => this.#peek.end() },
+    ]);
+    bindViewKeys();
+    if (byId("examples")) this.#bind([{ id: "examples", keys: ["e"], text: "The examples, large", run: showExamples }]);
+    byId("show-keys").onclick = showKeys;
+    this.line.addEventListener("change", () => this.#follow());
+  }
+
+  /** Whether this key or click was made while the first image of the line was on show. */
+  accepts(event, { needsPixels = false } = {}) {
+    const image = this.line.first;
+    if (this.#peek.offset) {
+      this.#peek.end();
+      toast("Nothing was saved: you were peeking at another frame.", "warning");
+    } else if (stage.wasOnShow(image, event) && (!needsPixels || image.picture.state === "ready")) {
+      return true;
+    } else if (image) {
+      toast("That key saved nothing: no image was on show.", "warning");
+    }
+    return false;
+  }
+
+  /** Send a decision about the first image, and move on. */
+  decide({ path, body, text, colour = "none" }) {
+    const image = this.line.first;
+    const { key, answer } = outbox.send(path, { image: image.id, ...body }, `${text} for ${image.path}`);
+    const entry = { key, image, path, text, colour };
+    answer.then(({ ok }) => ok || this.#history.remove(entry));
+    this.line.shift();
+    this.#history.add(entry);
+    this.dispatchEvent(new CustomEvent("decided", { detail: entry }));
+  }
+
+  undo(entry) {
+    if (!entry) return toast("There is nothing to undo.");
+    outbox.undo(entry.key, `Undo of ${entry.text} for ${entry.image.path}`);
+    this.#history.remove(entry);
+    this.line.prepend(entry.image);
+    this.dispatchEvent(new CustomEvent("undone", { detail: entry }));
+  }
+
+  #bind(actions) {
+    bindKeys(actions);
+    for (const { id, run } of actions) if (id) byId(id).onclick = run;
+  }
+
+  #follow() {
+    if (this.line.first === this.#current) return;
+    this.#current = this.line.first;
+    this.#peek.moveTo(this.#current);
+    byId("desk").classList.toggle("idle", !this.#current);
+    if (this.#current) return this.#show();
+    stage.say("Looking for more…");
+    this.dispatchEvent(new Event("empty"));
+  }
+
+  async #show() {
+    const image = this.#current;
+    const again = element("button", { onclick: () => this.line.prepend({ ...image, picture: null }) }, "Try again");
+    if (await stage.show(image, again)) this.dispatchEvent(new Event("shown"));
+  }
+}
+
+function showExamples() {
+  showDialog("Examples", byId("large-examples").content.cloneNode(true));
+}

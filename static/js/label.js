@@ -1,0 +1,78 @@
+// The label page.
+import { api } from "./api.js";
+import { Desk, classes } from "./desk/desk.js";
+import { Leases } from "./desk/leases.js";
+import { askForTag, drawTags } from "./desk/tags.js";
+import { explainObstacle, explainQueue } from "./desk/waiting.js";
+import { element, showDialog } from "./dom.js";
+import * as outbox from "./outbox.js";
+import { toast } from "./toast.js";
+
+const RECOUNT_AFTER = 20_000;
+
+const skip = () => desk.decide({ path: "skips/", text: "skipped" });
+const whenOnShow = (act) => (event) => desk.accepts(event) && act();
+
+const desk = new Desk({
+  labelling: ({ id }) => ({ path: "labels/", body: { class_id: id, replace: false } }),
+  actions: [
+    { id: "skip", keys: ["s"], text: "Skip: leave it to others", run: whenOnShow(skip) },
+    { id: "unsure", keys: ["u"], text: "Unsure: send it to a reviewer, with a note", run: whenOnShow(askForNote) },
+    { id: "add-tag", keys: ["t"], text: "Add or remove a tag", run: whenOnShow(() => askForTag(desk)) },
+  ],
+});
+const leases = new Leases(desk);
+
+const progress = document.getElementById("progress");
+let counts = null;
+let countedAt = 0;
+
+function askForNote() {
+  const image = desk.line.first;
+  const note = element("input", { ariaLabel: "Note for the reviewer", placeholder: "What makes it hard? (optional)", maxLength: 2000, size: 44 });
+  const form = element("form", { className: "row", method: "dialog" }, note, element("button", { className: "primary" }, "Send"));
+  form.onsubmit = () => {
+    if (desk.line.first === image) desk.decide({ path: "skips/", body: { unsure: true, note: note.value }, text: "unsure" });
+  };
+  showDialog("Send to a reviewer", form);
+  note.focus();
+}
+
+async function withdrawSkips() {
+  try {
+    await api("skips/withdraw/", { body: {} });
+    await leases.sync();
+  } catch (error) {
+    toast(error.message, "error");
+  }
+}
+
+function drawProgress(change = 0) {
+  if (!counts) return;
+  counts.labelled = Math.min(counts.images, Math.max(0, counts.labelled + change));
+  progress.textContent = `${counts.labelled.toLocaleString("en")} of ${counts.images.toLocaleString("en")} labelled`;
+}
+
+async function recount() {
+  const isDue = Date.now() - countedAt > RECOUNT_AFTER;
+  if (isDue) countedAt = Date.now();
+  const [status, current] = await Promise.all([api("queue/"), isDue && api("classes/")]);
+  // The keys keep their meaning until the person reloads.
+  const outline = (list) => JSON.stringify(list.map(({ id, name }) => [id, name]));
+  if (current) document.getElementById("classes-changed").hidden = outline(current.results) === outline(classes);
+  const unsaved = outbox.waiting();
+  counts = { ...status };
+  drawProgress(unsaved.filter(({ path }) => path === "labels/").length);
+  if (!desk.line.first && !unsaved.length) explainQueue(status, withdrawSkips);
+}
+
+leases.addEventListener("synced", () => {
+  const obstacle = leases.obstacle || outbox.status().obstacle;
+  if (obstacle && !desk.line.first) explainObstacle(obstacle);
+  if (!obstacle && (!desk.line.first || Date.now() - countedAt > RECOUNT_AFTER)) recount().catch(() => {});
+});
+desk.addEventListener("shown", () => drawTags(desk));
+desk.addEventListener("empty", () => drawTags(desk));
+desk.addEventListener("decided", ({ detail }) => detail.path === "labels/" && drawProgress(1));
+desk.addEventListener("undone", ({ detail }) => detail.path === "labels/" && drawProgress(-1));
+drawTags(desk);
