@@ -1,0 +1,88 @@
+"""A real `serve` on a scratch data folder that holds the mill frames, with people and a browser to use it.
+
+Import it before any model or service: it sets Django up on that folder.
+
+    project = harness.mill_project()        # imported; the embedding starts with the server
+    with harness.Serve() as server, harness.browser() as visits:
+        page = visits.open(server, harness.member(project, Role.REVIEWER), "/p/mill/label/")
+"""
+
+import hashlib
+import os
+import shutil
+from contextlib import contextmanager
+
+from benchmarks import workbench  # isort: skip
+
+from django.conf import settings
+from django.db import connection
+from playwright.sync_api import sync_playwright
+
+from benchmarks import datasets
+from benchmarks.features import cached_features
+from labeler.models.projects import Project
+from labeler.services import encodings, importing, jobs, projects, vectors
+from tests.support.browsing import Visits
+from tests.support.factories import member
+from tests.support.processes import Serve, wait_for
+
+__all__ = ["Serve", "browser", "finish_embedding", "member", "mill_project", "truth", "wait_for", "wait_for_embedding"]
+
+# Playwright runs an event loop in this thread, which Django takes for async code.
+os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "true"
+
+
+def mill_project(dataset=None):
+    """The project `mill`, with no vectors yet. Call it once, first. The import is kept until the tables change."""
+    dataset = dataset or datasets.mill_frames()
+    originals = datasets.CACHE / "originals"
+    originals.mkdir(exist_ok=True)
+    settings.MEDIA_ROOT.mkdir(exist_ok=True)
+    (settings.MEDIA_ROOT / "images").symlink_to(originals)
+    migrations = sorted((settings.PACKAGE_DIR / "migrations").glob("*.py"))
+    tables = hashlib.sha256(b"".join(file.read_bytes() for file in migrations)).hexdigest()[:12]
+    prepared = datasets.CACHE / f"imported-{dataset.name}-{tables}.sqlite3"
+    if prepared.exists():
+        shutil.copyfile(prepared, settings.DATABASES["default"]["NAME"])
+        connection.cursor().execute("PRAGMA journal_mode=WAL")
+        return Project.objects.get()
+    workbench.migrate()
+    project = projects.create_project(slug="mill", name="Synthetic mill", guideline=projects.DEMO_GUIDELINE)
+    files = (importing.NewFile(path, (dataset.folder / path).read_bytes()) for path in dataset.truth)
+    importing.add_images(project=project, files=files)
+    connection.cursor().execute("VACUUM INTO %s", [str(draft := prepared.with_suffix(f".{os.getpid()}"))])
+    draft.replace(prepared)
+    return project
+
+
+def wait_for_embedding(project):
+    """Until the server's embed job has stored its first vectors."""
+    wait_for(lambda: vectors.embedded_count(project), seconds=600)
+
+
+def finish_embedding(project, dataset=None):
+    """Stop the embed job and store every vector from the cache. Call it while no server runs."""
+    dataset = dataset or datasets.mill_frames()
+    jobs.cancel(job=encodings.embed(project=project, afresh=True))
+    ids = dict(project.images.values_list("path", "pk"))
+    image_ids, features = [ids[path] for path in dataset.truth], cached_features(dataset)
+    encoding = encodings.wanted(project=project)
+    for start in range(0, len(image_ids), vectors.CHUNK_ROWS):
+        chunk = slice(start, start + vectors.CHUNK_ROWS)
+        vectors.store(encoding=encoding, image_ids=image_ids[chunk], vectors=features[chunk])
+    encodings.activate(encoding=encoding)
+
+
+def truth(project, dataset=None):
+    """Image id -> class id."""
+    names = (dataset or datasets.mill_frames()).truth
+    class_ids = {image_class.name: image_class.pk for image_class in project.classes}
+    return {pk: class_ids[names[path]] for pk, path in project.images.values_list("pk", "path")}
+
+
+@contextmanager
+def browser():
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        with Visits(chromium) as visits:
+            yield visits
