@@ -13,12 +13,10 @@ from labeler.models.projects import Project
 from labeler.services import bulk, pictures, trained_models
 from labeler.services.trained_models import Ids, Labelled
 from mlworker.ml.augment import Pixels
+from mlworker.ml.presets import input_size
 from mlworker.ml.sampling import Examples, Rows
 
 CACHE_BYTES = 512 * 2**20
-USUAL_SIDE = 192  # 224 x 168 at 4:3.
-MOST_ENLARGEMENT = 3
-MOST_ELONGATION = 8
 
 
 @dataclass(frozen=True)
@@ -34,13 +32,11 @@ class Framing:
 
 
 def usual_size(project: Project, side: int | None = None) -> tuple[int, int]:
-    """About `side` squared pixels, in the shape of the project's typical image or region."""
+    """The input size for the project's typical image or region."""
     left, top, right, bottom = project.region or imaging.WHOLE_FRAME
     sample = project.images.order_by("pk").values_list("width", "height")[:1000]
     width, height = np.median(list(sample), axis=0) * (right - left, bottom - top)
-    length = side or min(USUAL_SIDE, MOST_ENLARGEMENT * math.sqrt(width * height))
-    stretch = math.sqrt(np.clip(width / height, 1 / MOST_ELONGATION, MOST_ELONGATION))
-    return max(32, 8 * round(length * stretch / 8)), max(32, 8 * round(length / stretch / 8))
+    return input_size(width, height, side)
 
 
 def hashes_of(project: Project, image_ids: Ids) -> Iterator[str]:

@@ -7,15 +7,14 @@ from hypothesis import strategies as st
 from labeler.models.images import Split
 from labeler.models.jobs import Status
 from labeler.services import jobs, logits, training
-from mlworker import frames
 from mlworker.handlers import specialist as handler
-from mlworker.ml import specialist
+from mlworker.ml import presets, specialist
 from tests.support import factories
 
 
 @pytest.fixture
 def images(project, monkeypatch):
-    monkeypatch.setattr(frames, "USUAL_SIDE", 48)
+    monkeypatch.setattr(presets, "USUAL_SIDE", 48)
     monkeypatch.setattr(specialist, "MOST_STEPS", 2)
     images = factories.add_images(project, 60)
     factories.add_labels(project, images[:40])

@@ -82,7 +82,12 @@ def _cut(source: Any, recipe: Recipe, class_count: int) -> Network:
     frozen = recipe.frozen_stages + 1 if recipe.frozen_stages else 0
     front = nn.Sequential(Normalise(), *layers[:frozen]).eval()
     _fold_batch_norm(front)
-    return Network(front, nn.Sequential(*layers[frozen:]), widen.out_channels, class_count, recipe.peak_pooling)
+    body = nn.Sequential(*layers[frozen:])
+    for layer in body.modules():
+        # The gradient of these few weights takes a fifth of EfficientNet's step on a CPU.
+        if frozen and isinstance(layer, nn.Conv2d) and layer.kernel_size == (5, 5):
+            layer.requires_grad_(False)
+    return Network(front, body, widen.out_channels, class_count, recipe.peak_pooling)
 
 
 def _fold_batch_norm(frozen: nn.Module) -> None:

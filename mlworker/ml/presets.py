@@ -12,6 +12,16 @@ SHORTEST_EPOCH, LONGEST_EPOCH = 10, 100  # Steps. Validation then neither swamps
 PASSES = 16  # Over the labels, when the epochs are not given, within the bounds below.
 FEWEST_IMAGES, MOST_IMAGES = 1_600, 6_400
 SCRATCH_FACTOR = 5  # A network that starts from nothing needs this many times the steps.
+USUAL_SIDE = 192  # 224 x 168 at 4:3.
+MOST_ENLARGEMENT = 3
+MOST_ELONGATION = 8
+
+
+def input_size(width: float, height: float, side: int | None = None) -> tuple[int, int]:
+    """About `side` squared pixels, in the shape of an image of this size."""
+    length = side or min(USUAL_SIDE, MOST_ENLARGEMENT * math.sqrt(width * height))
+    stretch = math.sqrt(min(max(width / height, 1 / MOST_ELONGATION), MOST_ELONGATION))
+    return max(32, 8 * round(length * stretch / 8)), max(32, 8 * round(length / stretch / 8))
 
 
 def recipe_for(options: dict[str, Any], *, label_count: int) -> Recipe:

@@ -149,14 +149,17 @@ class Training:
             self.best.load_state_dict(self.judged.state_dict())
 
     @torch.no_grad()
+    def logits(self, images: Pixels) -> Tensor:
+        """What the network makes of these images as it stands."""
+        return self._logits(self.judged.eval(), self._tensor(images)).cpu()
+
     def _validate(self) -> dict[str, float]:
         """Error and loss with every class counting the same."""
         examples = self.data.validation
         if not len(examples):
             return {}
         batches = np.array_split(examples.rows, math.ceil(len(examples) / self.recipe.batch_size))
-        self.judged.eval()
-        logits = torch.cat([self._logits(self.judged, self._tensor(self.data.frames(rows))) for rows in batches]).cpu()
+        logits = torch.cat([self.logits(self.data.frames(rows)) for rows in batches])
         losses = nn.functional.cross_entropy(logits, torch.from_numpy(examples.classes), reduction="none")
         if not losses.isfinite().all():
             raise DivergedError
