@@ -33,7 +33,7 @@ def size_of(file):
 
 
 def split(dataset):
-    """Mill frames by clip. Tiles recur at several exposures, so those of one class and nearly one size stay together."""
+    """Mill frames by clip. Tiles recur at several exposures, so those of a class and a size stay together."""
     files, classes = dataset.files, np.array([dataset.classes.index(name) for name in dataset.truth.values()])
     if dataset.name.startswith("mill"):
         groups = [file.name.split("_frame_")[0] for file in files]

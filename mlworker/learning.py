@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 
 import numpy as np
 from django.db.models import QuerySet
@@ -26,7 +27,8 @@ def ids_of(images: QuerySet[Image]) -> Ids:
 
 
 def labels_of(images: QuerySet[Image]) -> Labelled:
-    rows = np.fromiter(images.order_by("pk").values_list("pk", "image_class").iterator(), np.dtype((np.int64, 2)))
+    pairs = images.order_by("pk").values_list("pk", "image_class").iterator()
+    rows = np.fromiter(chain.from_iterable(pairs), np.int64).reshape(-1, 2)
     return Labelled(rows[:, 0], rows[:, 1])
 
 

@@ -35,7 +35,8 @@ def rounds(project: Project, *, source: str = SPECIALIST) -> list[LogitRound]:
 
 def load(stored: LogitRound) -> Logits:
     arrays = stored_arrays.load(stored.file, version=FORMAT)
-    return Logits(**arrays | {"logits": arrays["logits"].astype(np.float32)})
+    arrays["logits"] = arrays["logits"].astype(np.float32)
+    return Logits(**arrays)
 
 
 def recent(project: Project, *, source: str = SPECIALIST, count: int = ROUNDS_KEPT) -> list[Logits]:

@@ -39,7 +39,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
             model.twin = twin
             training.publish(model=model)
             twin = model
-        result = attempt.job.result | _outcome(models[-1])
+        result: dict[str, Any] = attempt.job.result | _outcome(models[-1])
         attempt.finish(result)
     training.discard_checkpoints(attempt.job)
     return result

@@ -68,7 +68,7 @@ def build_network(recipe: Recipe, class_count: int, *, pretrained: bool = True) 
         # A random head would send noise through the pretrained weights in the first steps.
         nn.init.zeros_(network.head.weight)
     nn.init.zeros_(network.head.bias)
-    return network.to(memory_format=torch.channels_last)  # type: ignore[no-any-return, call-overload]
+    return network.to(memory_format=torch.channels_last)
 
 
 def _cut(source: Any, recipe: Recipe, class_count: int) -> Network:

@@ -7,6 +7,7 @@ from typing import Any
 from mlworker.ml.networks import WIDE_RESNET
 from mlworker.ml.recipe import Recipe
 
+PUBLISHED_EPOCHS = 30
 FROZEN_STAGES = 3
 SHORTEST_EPOCH, LONGEST_EPOCH = 10, 100  # Steps. Validation then neither swamps the run nor comes too seldom.
 PASSES = 16  # Over the labels, when the epochs are not given, within the bounds below.
@@ -27,15 +28,17 @@ def input_size(width: float, height: float, side: int | None = None) -> tuple[in
 def recipe_for(options: dict[str, Any], *, label_count: int) -> Recipe:
     chosen = {name: value for name, value in options.items() if name in Recipe.__dataclass_fields__}
     chosen["augmentations"] = tuple(chosen["augmentations"])
+    epochs = chosen.pop("epochs")
     one_pass = math.ceil(label_count / options["batch_size"])
     if options["preset"] == "published":
-        return Recipe(**chosen | {"epochs": options["epochs"] or 30}, steps_per_epoch=one_pass)
+        return Recipe(**chosen, epochs=epochs or PUBLISHED_EPOCHS, steps_per_epoch=one_pass)
 
     pretrained, mixmatch = options["network"] != WIDE_RESNET, options["preset"] == "mixmatch"
     steps_per_epoch = min(max(one_pass, SHORTEST_EPOCH), LONGEST_EPOCH)
     images = min(max(PASSES * label_count, FEWEST_IMAGES), MOST_IMAGES) * (1 if pretrained else SCRATCH_FACTOR)
     return Recipe(
-        **chosen | {"epochs": options["epochs"] or math.ceil(images / options["batch_size"] / steps_per_epoch)},
+        **chosen,
+        epochs=epochs or math.ceil(images / options["batch_size"] / steps_per_epoch),
         steps_per_epoch=steps_per_epoch,
         frozen_stages=FROZEN_STAGES if pretrained else 0,
         peak_pooling=pretrained,
