@@ -31,7 +31,7 @@ SECTIONS = {
         Tab("train", "Train", Role.ADMIN),
         Tab("predict", "Try an image", Role.REVIEWER),
     ],
-    "Live": [Tab("live", "Live", Role.ANNOTATOR)],
+    "Live": [Tab("live", "Live", Role.ANNOTATOR), Tab("verdicts", "Verdict log", Role.REVIEWER)],
     "Data": [
         Tab("import-images", "Import images", Role.ADMIN),
         Tab("import-labels", "Import labels", Role.ADMIN),
