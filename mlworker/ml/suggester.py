@@ -56,7 +56,11 @@ class Suggester:
 
         everyone = np.ones(len(self.classes), dtype=bool)
         nothing = np.empty((0, *self.fit.logits.shape[1:]), dtype=np.float32)
-        self.probe_blend = fit_blend(self.fit.out_of_fold[None], self.classes, self._balanced(self.fit.learnable))
+        # Held out, a label that was chosen for being hard makes the probe look worse than it is on the rest.
+        # So such labels may show that it deserves more trust, but never less.
+        judges = (self.fit.learnable, self.fit.learnable & ~labels.hard)
+        blends = [fit_blend(self.fit.out_of_fold[None], self.classes, self._balanced(rows)) for rows in judges]
+        self.probe_blend = max(blends, key=lambda blend: float(blend.weights[0]))
         self.probe_ballot = self._ballot(self.probe_blend, nothing, everyone, nothing, everyone.astype(np.float32))
         self.held_out = self.probe_blend(self.fit.out_of_fold[None])
         self.joint: tuple[Blend, Ballot] | None = None
