@@ -1,5 +1,7 @@
 """Django on a scratch data folder, with benchmark sets as embedded projects. Import it before any model or service."""
 
+# ruff: noqa: E402
+
 import atexit
 import os
 import shutil
@@ -12,9 +14,13 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "labeler.settings"
 atexit.register(shutil.rmtree, os.environ["PLUMBLINE_DATA_DIR"], ignore_errors=True)
 django.setup()
 
-from benchmarks.features import cached_features  # noqa: E402
-from labeler.management.base import migrate  # noqa: E402
-from labeler.services import importing, projects, vectors  # noqa: E402
+from django.db import transaction
+
+from benchmarks.features import cached_features
+from labeler.management.base import migrate
+from labeler.models.labels import Origin
+from labeler.services import actions, attempts, importing, jobs, labels, projects, vectors
+from mlworker import tasks
 
 
 def embedded_project(dataset):
@@ -31,3 +37,20 @@ def embedded_project(dataset):
         vectors.store(encoding=encoding, image_ids=image_ids[chunk], vectors=features[chunk])
     class_ids = {image_class.name: image_class.pk for image_class in project.classes}
     return project, dict(zip(image_ids, map(class_ids.get, dataset.truth.values()), strict=True))
+
+
+@transaction.atomic
+def give_labels(project, classes):
+    """Store labels (image id -> class id) as one action, which `actions.undo` takes back."""
+    action, _ = actions.begin(project=project, user=None, kind="import")
+    labels.record(action=action, labels=[labels.NewLabel(*pair, Origin.IMPORTED) for pair in classes.items()])
+    return action
+
+
+def refresh(project):
+    """Run the real suggest job here and now, but not the round of the specialist that it may ask for."""
+    job = jobs.enqueue(project=project, kind="suggest")
+    tasks.run(attempts.claim(queue="suggest", worker="benchmark"))
+    job.refresh_from_db()
+    assert job.status == "done", job.message
+    project.jobs.all().delete()

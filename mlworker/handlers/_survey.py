@@ -42,7 +42,8 @@ def survey(attempt: Attempt, encoding: Encoding, inputs: Inputs, voters: NDArray
     _, at, kept = np.intersect1d(ids, voters["id"], return_indices=True)
     voters, suggester = voters[kept], None
     if len(voters):
-        labels = Labels(voters["id"], rows[at].astype(np.float32), voters["class"], voters["group"], voters["hard"])
+        features, class_count = rows[at].astype(np.float32), len(project.classes)
+        labels = Labels(voters["id"], features, voters["class"], voters["group"], voters["hard"], class_count)
         plain = project.vote_space == Project.VoteSpace.PLAIN
         suggester = Suggester(labels, appearance, k=project.neighbours, plain=plain, sources=_sources(project))
 

@@ -106,11 +106,11 @@ def _asks(project: Project, inputs: Inputs, found: Survey) -> tuple[list[int], l
     draws, rest = np.split(shuffled, [min(ASKS, len(shuffled)) // (useful_asks.RANDOM_EVERY - 1)])
     rows = np.searchsorted(found.image_ids, rest[np.isin(rest, found.image_ids)])
 
-    looks = found.outlook.looks
+    looks, suggester = found.outlook.looks, found.suggester
     answered = np.concatenate([found.voter_looks, looks[np.isin(found.image_ids, offered_ids)]])
-    if found.suggester and len(found.suggester.known) > 1 and len(found.voters) >= asking.COVERING_LABELS:
+    if suggester and not asking.still_covering(len(found.voters), len(suggester.known), len(project.classes)):
         doubt = found.outlook.doubt[rows]
-        if found.suggester.sources:
+        if suggester.sources:
             doubt[np.isin(found.image_ids[rows], unlabelled["id"][unlabelled["test"]])] *= TEST_SPLIT_WORTH
         chosen = asking.choose_doubtful(looks[rows], doubt, answered, ASKS)
     else:

@@ -12,6 +12,10 @@ DOUBTFUL_SAMPLE = 200
 DOUBTFUL_RADIUS = 0.7
 
 
+def still_covering(label_count: int, classes_seen: int, class_count: int) -> bool:
+    return classes_seen < 2 or label_count < max(COVERING_LABELS, 2 * class_count)
+
+
 def choose_covering(looks: Floats, answered: Floats, count: int) -> Ints:
     """`looks` must be in random order."""
     sample = looks[:COVERING_SAMPLE]

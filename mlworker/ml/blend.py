@@ -10,7 +10,7 @@ from scipy.special import softmax
 from mlworker.ml.arrays import Floats, Ints
 
 SLIPS = 0.01  # The share of labels taken to be wrong, so that one slip cannot outweigh a hundred sure answers.
-WEIGHT_PRIOR = 2.0  # Precision of the pull towards the probe alone.
+WEIGHT_PRIOR = 6.0  # Precision of the pull towards the probe alone.
 OFFSET_PRIOR = 4.0
 LEAST_PROBE_WEIGHT = 0.1
 LEAST_GAIN = 1.0  # In log loss: about what one more weight gains by luck.

@@ -13,8 +13,7 @@ from mlworker.ml.vote import Votes
 
 # Margin, share of the vote, cosine and offset. Until the labels say otherwise, the margin is the log odds.
 PRIOR = np.array([1.0, 0, 0, 0])
-PRECISION = np.array([2.0, 1, 1, 1])
-UNFAMILIAR_CEILING = 0.8
+PRECISION = np.array([10.0, 2, 2, 4])
 
 
 def signs_of(votes: Votes, logits: Floats) -> Floats:

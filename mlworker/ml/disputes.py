@@ -1,9 +1,9 @@
-"""Labels that a model which never saw them would give another class, by normalised margin (Northcutt et al., 2021)."""
+"""Labels that a model which never saw them would give another class, ranked by how far the label's class trails."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit
 
 from mlworker.ml.arrays import Floats, Ints, Mask, margin_of
 
@@ -12,7 +12,7 @@ from mlworker.ml.arrays import Floats, Ints, Mask, margin_of
 class Disputes:
     rows: Ints  # of the labels, likeliest to be wrong first
     classes: Ints  # what the model would say
-    doubt: Floats  # from 0.5 to 1
+    doubt: Floats  # from 0.5 to 1: the chance of the model's class, were it that or the label's
 
 
 def find_disputes(held_out: Floats, labels: Ints, learnable: Mask) -> Disputes:
@@ -20,5 +20,4 @@ def find_disputes(held_out: Floats, labels: Ints, learnable: Mask) -> Disputes:
     margins = margin_of(held_out, labels)
     rows = np.flatnonzero(learnable & (margins < 0))
     rows = rows[np.argsort(margins[rows], kind="stable")]
-    doubt = (1 - margin_of(softmax(held_out[rows].astype(float), axis=1), labels[rows])) / 2
-    return Disputes(rows, held_out[rows].argmax(axis=1), doubt)
+    return Disputes(rows, held_out[rows].argmax(axis=1), expit(-margins[rows].astype(float)))

@@ -11,5 +11,5 @@ def held_out_error(features: Floats, labels: Ints, groups: Ints, k: int = 5) -> 
     """The share of the labels that a vote without their group gets wrong. It needs two labels."""
     features, count = features.astype(np.float32), len(labels)
     appearance = fit_appearance(features[np.random.default_rng(0).permutation(count)[:SAMPLE]])
-    everyday = Labels(np.arange(count), features, labels, groups, hard=np.zeros(count, dtype=bool))
+    everyday = Labels(np.arange(count), features, labels, groups, np.zeros(count, dtype=bool), len(set(labels)))
     return Suggester(everyday, appearance, k=k).probe_ballot.calibration.trial_error

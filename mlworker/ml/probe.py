@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 from mlworker.ml.arrays import Floats, Ints, Mask
 
-STRENGTH = 0.05  # scikit-learn's C.
+STRENGTH = 80  # scikit-learn's C, times the number of features.
 STEPS = 60
 OFFSET_SCALE = 10  # The offset is the weight of a constant feature, so large that its penalty hardly counts.
 
@@ -42,20 +42,20 @@ def fit_probes(features: Floats, labels: Ints, members: Mask, class_count: int) 
     """One probe for each column of `members` (labels, probes), solved together: a step reads the features once."""
     count, probes = members.shape
     padded = np.column_stack([features, np.full(count, OFFSET_SCALE, dtype=np.float32)])
+    importance = STRENGTH / features.shape[1] * balance(labels, members, class_count).T
     if count < padded.shape[1]:
         # The solution lies in the span of the labels, where there are fewer weights to find.
         gram = (padded @ padded.T).astype(float)
         root = np.linalg.cholesky(gram + 1e-4 * gram.diagonal().mean() * np.eye(count))
-        inner = _solve(root.astype(np.float32), labels, members, class_count)
+        inner = _solve(root.astype(np.float32), labels, importance, class_count)
         weights = padded.T @ solve_triangular(root.T, inner).astype(np.float32)
     else:
-        weights = _solve(padded, labels, members, class_count)
+        weights = _solve(padded, labels, importance, class_count)
     return Probes(weights.reshape(-1, probes, class_count))
 
 
-def _solve(features: Floats, labels: Ints, members: Mask, class_count: int) -> Floats:
-    count, probes = members.shape
-    importance = STRENGTH * balance(labels, members, class_count).T  # (probes, labels)
+def _solve(features: Floats, labels: Ints, importance: Floats, class_count: int) -> Floats:
+    probes, count = importance.shape
     rows = np.arange(count)
 
     def loss(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:

@@ -13,13 +13,15 @@ from mlworker.ml.ballot import Ballot, Suggestions
 from mlworker.ml.blend import Blend, earn_blend, fit_blend
 from mlworker.ml.confidence import calibrate, signs_of
 from mlworker.ml.cross_fit import WHOLE, cross_fit
+from mlworker.ml.familiarity import fit_familiarity
 from mlworker.ml.folds import FOLDS
 from mlworker.ml.probe import balance
 from mlworker.ml.sources import Source, newest_logits, unseen_logits
 from mlworker.ml.vote import NOBODY, nearest, vote
 
 MOST_TRIALS = 3_000  # Enough held-out votes to fit the confidence's four weights.
-HARD_WORTH = 0.1  # What a label that was chosen for being hard says about everyday images.
+HARD_WORTH = 0.03  # What a label that was chosen for being hard says about everyday images.
+STRANGE_TRUST = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Labels:
     classes: Ints
     groups: Ints
     hard: Mask  # It was asked for, or corrected, because a suggestion was in doubt.
+    class_count: int  # With the classes that have no label.
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Suggester:
         standardised = appearance.standardise(labels.features)
         self.looks = appearance.looks(standardised)
         self.fit = cross_fit(standardised, self.classes, labels.groups)
+        self.familiarity = fit_familiarity(self.looks, self.fit.folds) if len(self.known) < labels.class_count else None
 
         everyone = np.ones(len(self.classes), dtype=bool)
         nothing = np.empty((0, *self.fit.logits.shape[1:]), dtype=np.float32)
@@ -142,5 +146,10 @@ class Suggester:
                 found[rows], logits[rows] = poll(ballot, joint_logits)[rows], joint_logits[rows]
         doubt = 1 - np.tanh(margin_of(logits, logits.argmax(axis=1)) / 2)
         doubt = np.where(disagreed, np.maximum(doubt, 0.5), doubt)
+        if self.familiarity:
+            # No held-out label can warn of a class that has none. With one class known, every image is suspect.
+            strange = self.familiarity.is_strange(looks) | (len(self.known) == 1)
+            found.confidence[strange] *= STRANGE_TRUST
+            doubt[strange] = np.maximum(doubt[strange], STRANGE_TRUST)
         classes = np.where(found.classes == NOBODY, NOBODY, self.known[found.classes])
         return Outlook(replace(found, classes=classes), looks, doubt, probe_confidence)
