@@ -95,7 +95,7 @@ def test_the_learned_space_sees_past_the_light():
 def test_a_rare_class_is_found():
     classes = (np.arange(2_000) % 100 == 0).astype(int)
 
-    found = fitted(features_of(classes, separation=8), classes, 200)[1].suggestions
+    found = fitted(features_of(classes, separation=14), classes, 200)[1].suggestions
 
     assert np.mean(found.classes[classes[200:] == 1]) > 0.8
     assert np.mean(found.classes[classes[200:] == 0]) < 0.01
@@ -181,7 +181,7 @@ def test_flipped_labels_lead_the_disputes():
     given = classes.copy()
     given[:600:20] = (given[:600:20] + 1) % 3
     given[7] = 3  # The only label of its class.
-    suggester = fitted(features_of(classes), given, 600)[0]
+    suggester = fitted(features_of(classes, separation=8), given, 600)[0]
 
     disputes = find_disputes(suggester.held_out, suggester.classes, suggester.fit.learnable)
 

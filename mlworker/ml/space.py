@@ -6,6 +6,7 @@ from scipy.special import softmax
 from mlworker.ml.arrays import Floats, unit_rows
 
 TEMPERATURE = 1.0
+LABEL_PULL = 0
 LOOKS_WEIGHT = 0.3
 
 

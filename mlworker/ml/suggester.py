@@ -94,8 +94,9 @@ class Suggester:
     def _ballot(self, blend: Blend, newest: Floats, voting: Mask, unseen: Floats, worth: Floats) -> Ballot:
         """Calibrated on a vote for each fold, in a space that was made without that fold's labels."""
 
-        def placed(probe: int, others: Floats, rows: Ints) -> tuple[Floats, Floats]:
+        def placed(probe: int, others: Floats, rows: Ints, pull: float = 0) -> tuple[Floats, Floats]:
             logits = blend(np.concatenate([self.fit.logits[None, probe, rows], others[:, rows]]))
+            logits[np.arange(len(rows)), self.classes[rows]] += pull
             features = self.labels.features[rows if self.plain else rows[:0]]
             return self._place(logits, self.looks[rows], features), logits
 
@@ -106,14 +107,16 @@ class Suggester:
             held, voters = self.fit.folds[trials] == fold, np.flatnonzero(voting & (self.fit.folds != fold))
             if held.any() and len(voters):
                 places, logits = placed(fold, unseen, trials[held])
-                near = nearest(places, placed(fold, newest, voters)[0], self.k)
+                near = nearest(places, placed(fold, newest, voters, space.LABEL_PULL)[0], self.k)
                 votes = vote(near, self.classes[voters], len(self.known))
                 signs[held], right[held] = signs_of(votes, logits), votes.classes == self.classes[trials[held]]
                 tried |= held
         worth = (worth * np.where(self.labels.hard, HARD_WORTH, 1))[trials].astype(np.float32)
         voters = np.flatnonzero(voting)
         calibration = calibrate(signs[tried], right[tried], worth[tried])
-        return Ballot(placed(WHOLE, newest, voters)[0], voters, self.classes[voters], self.k, calibration)
+        return Ballot(
+            placed(WHOLE, newest, voters, space.LABEL_PULL)[0], voters, self.classes[voters], self.k, calibration
+        )
 
     def suggest(self, image_ids: Ints, features: Floats, rejected: Mapping[int, frozenset[int]]) -> Outlook:
         """`rejected` gives, by image id, the classes that it must not get."""
