@@ -183,9 +183,10 @@ def test_flipped_labels_lead_the_disputes():
     given[7] = 3  # The only label of its class.
     suggester = fitted(features_of(classes, separation=8), given, 600)[0]
 
-    disputes = find_disputes(suggester.held_out, suggester.classes, suggester.fit.learnable)
+    disputes = find_disputes(suggester)
 
-    assert sorted(disputes.rows[:30]) == list(range(0, 600, 20))
-    assert disputes.classes[:30].tolist() == classes[disputes.rows[:30]].tolist()
-    assert np.all(np.diff(disputes.doubt[:30]) <= 0)
+    flips = np.isin(disputes.rows, range(0, 600, 20))
+    assert flips[:32].sum() == 30
+    assert disputes.classes[flips].tolist() == classes[disputes.rows[flips]].tolist()
+    assert np.all(np.diff(disputes.doubt) <= 0)
     assert 7 not in disputes.rows

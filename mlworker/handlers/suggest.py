@@ -88,10 +88,10 @@ def _with_imported(project: Project, inputs: Inputs, voted: Iterator[NewSuggesti
 
 
 def _disputes(project: Project, found: Survey | None) -> list[NewDispute]:
-    if not found or not (suggester := found.suggester):
+    if not found or not found.suggester:
         return []
-    disputes = find_disputes(suggester.held_out, suggester.classes, suggester.fit.learnable)
-    class_ids = [project.classes[place].pk for place in suggester.known[disputes.classes]]
+    disputes = find_disputes(found.suggester)
+    class_ids = [project.classes[place].pk for place in disputes.classes]
     return list(map(NewDispute, found.voters["label"][disputes.rows].tolist(), class_ids, disputes.doubt.tolist()))
 
 

@@ -15,6 +15,7 @@ WHOLE = FOLDS  # The probe that leaves no fold out.
 @dataclass(frozen=True)
 class CrossFit:
     probes: Probes
+    fitted: Ints  # the labels that they were fitted on
     folds: Ints  # (labels,)
     logits: Floats  # (FOLDS + 1, labels, classes): every label under every probe
     learnable: Mask  # (labels,): its class also has a label in another fold
@@ -32,7 +33,17 @@ def cross_fit(features: Floats, labels: Ints, groups: Ints) -> CrossFit:
     probes = fit_probes(features[fitted], labels[fitted], members[fitted], class_count)
     in_fold = np.zeros((FOLDS, class_count), dtype=np.intp)
     np.add.at(in_fold, (folds, labels), 1)
-    return CrossFit(probes, folds, probes.all_logits(features), in_fold[folds, labels] < in_fold.sum(axis=0)[labels])
+    learnable = in_fold[folds, labels] < in_fold.sum(axis=0)[labels]
+    return CrossFit(probes, fitted, folds, probes.all_logits(features), learnable)
+
+
+def fit_without(fit: CrossFit, rows: Ints, features: Floats, labels: Ints) -> Floats:
+    """The logits of these labels under a probe of the others."""
+    kept = np.setdiff1d(fit.fitted, rows)
+    if not len(kept):
+        return fit.out_of_fold[rows]
+    probe = fit_probes(features[kept], labels[kept], np.ones((len(kept), 1), dtype=bool), fit.logits.shape[2])
+    return probe.logits(features[rows], 0)
 
 
 def _worth_fitting(features: Floats, labels: Ints, class_count: int) -> Ints:

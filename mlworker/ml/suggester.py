@@ -53,9 +53,9 @@ class Suggester:
         self.labels, self.appearance, self.k, self.plain = labels, appearance, k, plain
         self.known, self.classes = np.unique(labels.classes, return_inverse=True)
         self.sources = [] if plain else [[past.of_classes(self.known) for past in source] for source in sources]
-        standardised = appearance.standardise(labels.features)
-        self.looks = appearance.looks(standardised)
-        self.fit = cross_fit(standardised, self.classes, labels.groups)
+        self.standardised = appearance.standardise(labels.features)
+        self.looks = appearance.looks(self.standardised)
+        self.fit = cross_fit(self.standardised, self.classes, labels.groups)
         self.familiarity = fit_familiarity(self.looks, self.fit.folds) if len(self.known) < labels.class_count else None
 
         everyone = np.ones(len(self.classes), dtype=bool)
