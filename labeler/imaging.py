@@ -81,7 +81,7 @@ def examine(data: bytes) -> Facts:
     with _opened(data) as stored:
         width, height = stored.size
         pages = 1 if stored.format == "MPO" else getattr(stored, "n_frames", 1)
-        stored.draft(None, (64, 64))
+        stored.draft(None, (32, 32))
         samples = _deep_samples(stored, data)
         pixels = (_opaque(stored) if samples is None else samples).tobytes()
         # Pillow reports a TIFF's size upright already.

@@ -10,7 +10,7 @@ from django.db import close_old_connections
 
 from labeler.celery import WAKE_TASK, app
 from labeler.errors import Refusal
-from labeler.services import attempts, jobs
+from labeler.services import attempts, jobs, watches
 from labeler.services.attempts import Attempt, Superseded
 
 logger = logging.getLogger(__name__)
@@ -53,6 +53,8 @@ def serve(queue: str) -> None:
 
     app.task(name=WAKE_TASK)(on_wake)
     threading.Thread(target=_keep_watch, args=[queue], daemon=True).start()
+    if queue == "files":
+        threading.Thread(target=watches.keep_looking, daemon=True).start()
     app.WorkController(queues=[queue], pool_cls="solo", concurrency=1, hostname=NAME).start()
 
 

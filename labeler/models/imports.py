@@ -48,6 +48,10 @@ class Watch(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "folder"], name="watched_once")]
 
+    @property
+    def waiting(self) -> "models.QuerySet[WatchedFile]":
+        return self.files.exclude(fault="").order_by("-pk")
+
 
 class WatchedFile(models.Model):
     """A file that a watch has dealt with. It is read again if its stamp changes."""

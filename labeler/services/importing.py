@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from time import monotonic
@@ -80,6 +81,11 @@ def in_batches(files: Iterable[NewFile]) -> Iterator[list[NewFile]]:
         yield batch
 
 
+def examined(files: list[NewFile]) -> list[Checked]:
+    with ThreadPoolExecutor(CHECKERS) as pool:
+        return list(pool.map(_check, files))
+
+
 def lock(project: Project) -> None:
     """Make other importers into the project wait for this transaction. On SQLite they all do."""
     if connection.features.has_select_for_update:
@@ -94,6 +100,14 @@ class Importer:
         self.planner = groups.Planner(project)
         self._counts: Counter[str] = Counter()
 
+    def plan(self, file_paths: Iterable[str]) -> None:
+        """Name the files that are about to come. The more are seen together, the better their groups."""
+        cleaned = []
+        for path in file_paths:
+            with suppress(Refusal):  # It is listed, with its reason, when its turn comes.
+                cleaned.append(paths.clean(path))
+        self.planner.plan(cleaned)
+
     def take_counts(self) -> Counter[str]:
         """What grouping has found since the last call."""
         counts, self._counts = self._counts, Counter()
@@ -101,8 +115,7 @@ class Importer:
 
     def check(self, files: list[NewFile]) -> list[Checked]:
         """Decode each file, and store the good ones' bytes. That also mends a stored file that went missing."""
-        with ThreadPoolExecutor(CHECKERS) as pool:
-            checked = list(pool.map(_check, files))
+        checked = examined(files)
         storage.save_missing({original_name(item.sha256): item.file.data for item in checked if item.facts})
         return checked
 

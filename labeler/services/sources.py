@@ -155,7 +155,7 @@ class Uploaded(Source):
     def entries(self) -> Iterator[Entry]:
         for upload in self.uploads.iterator():
             if "/" in upload.path or paths.kind(upload.path) != paths.Kind.ZIP:
-                yield Entry(upload.path, upload.file, upload.size)
+                yield Entry(upload.path.removeprefix("./"), upload.file, upload.size)
                 continue
             try:
                 archive = Zip(self.held.enter_context(default_storage.open(upload.file)), self.zip_names)

@@ -11,7 +11,6 @@ from labeler.errors import Refusal
 from labeler.models.images import Group, Image, Split, SplitTally
 from labeler.models.jobs import Status
 from labeler.models.projects import Project
-from labeler.models.training import TrainedModel
 from labeler.services import bulk, suggestions
 
 SHARES: dict[str, float] = {Split.TRAIN: 0.7, Split.TEST: 0.15, Split.VAL: 0.15}
@@ -112,7 +111,7 @@ def take_back(*, project: Project, splits: Mapping[int, str]) -> bool:
 def is_frozen(project: Project) -> bool:
     """Whether a model has learned from the splits as they are."""
     trainings = project.jobs.filter(kind__in=TRAINING_JOBS, status__in=(Status.RUNNING, Status.DONE))
-    return trainings.exists() or TrainedModel.objects.filter(project=project).exists()
+    return trainings.exists() or project.trained_models.exists() or project.logit_rounds.exists()
 
 
 def stop_scoring_cut(group_ids: Collection[int]) -> int:

@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from time import monotonic
 from typing import Any, NamedTuple
 
-from labeler import paths
 from labeler.errors import Refusal
 from labeler.models.imports import ImportNote
 from labeler.services import bulk, importing, jobs, reading, sources, uploads
@@ -75,7 +74,7 @@ class Import:
         done_to, next_frame = self.job.result["resume"]
         bytes_done = self.size - self.listing.totals(after=done_to)[1]
         for window in bulk.batches(self.listing.entries(videos=False, after=done_to), LOOK_AHEAD):
-            self.importer.planner.plan(_clean_paths(window))
+            self.importer.plan(entry.path for _, entry in window)
             taken = 0
             for files in importing.in_batches(reading.images(self.source, (entry for _, entry in window))):
                 bytes_done += sum(entry.size for _, entry in window[taken : taken + len(files)])
@@ -116,9 +115,3 @@ class Import:
         notes = [{"path": note.path, "status": note.status.value, "reason": note.reason} for note in outcomes]
         ImportNote.objects.bulk_create(ImportNote(job=self.job, **note) for note in notes)
         self.job.result["notes"] = (self.job.result["notes"] + notes)[:NOTES_IN_RESULT]
-
-
-def _clean_paths(window: list[tuple[str, sources.Entry]]) -> Iterator[str]:
-    for _, entry in window:
-        with suppress(Refusal):  # It is listed, with its reason, when its turn comes.
-            yield paths.clean(entry.path)

@@ -1,0 +1,141 @@
+"""Watched folders. A thread looks at them and asks for a job only when one has changed, so an idle watch is no work."""
+
+import heapq
+import logging
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from time import monotonic, sleep, time_ns
+
+from django.db import close_old_connections, transaction
+
+from labeler import paths
+from labeler.errors import Refusal
+from labeler.models.imports import Watch, WatchedFile
+from labeler.models.projects import Project
+from labeler.paths import Kind
+from labeler.services import bulk, jobs, sources
+from labeler.services.sources import Entry
+
+logger = logging.getLogger(__name__)
+
+LOOK_INTERVAL = 0.25
+REST_PER_LOOK = 10  # A large folder is looked at less often, to keep to a tenth of a core.
+QUIET_SECONDS = {Kind.IMAGE: 2, Kind.VIDEO: 10}  # A file that was written to more lately may not be finished.
+# These formats say where they end, so a finished file need not wait.
+ENDINGS = {".jpg": b"\xff\xd9", ".jpeg": b"\xff\xd9", ".png": b"IEND\xaeB`\x82"}
+
+
+def start(*, project: Project, folder: str, purpose: str = Watch.Purpose.IMPORT) -> Watch:
+    """Only the server's administrator may be allowed to do this. What the folder holds now is never live."""
+    location = sources.checked_location(folder)
+    if not Path(location).is_dir() or paths.printable(location) != location:
+        raise Refusal(f"“{paths.printable(folder)}” is not a folder that can be watched.")
+    watch = Watch(project=project, folder=location, purpose=purpose)
+    old = list(_files(watch)) if purpose == Watch.Purpose.PREDICT else []
+    with transaction.atomic():
+        if project.watches.filter(folder=location).exists():
+            raise Refusal("This project watches that folder already.")
+        watch.save()
+        mark(watch, [(entry, "") for entry in old])
+    look(watch)
+    return watch
+
+
+def stop(*, watch: Watch) -> None:
+    """The images that it imported stay."""
+    watch.delete()
+
+
+def keep_looking() -> None:
+    """Runs for ever, in a thread of the files worker."""
+    next_look: dict[int, float] = {}
+    while True:
+        try:
+            for watch in Watch.objects.select_related("project"):
+                if (began := monotonic()) >= next_look.get(watch.pk, 0):
+                    look(watch)
+                    next_look[watch.pk] = began + REST_PER_LOOK * (monotonic() - began)
+        except Exception as error:
+            logger.warning("Could not look at the watched folders: %s", error)
+            close_old_connections()
+            sleep(5)
+        sleep(LOOK_INTERVAL)
+
+
+def look(watch: Watch) -> None:
+    """Ask for a job if a file has come, changed or fallen quiet since the last look."""
+    try:
+        marks = (os.fsencode(f"{entry.path} {stamp(entry)} {is_quiet(entry)}") for entry in _files(watch))
+        state, fault = str(sum(map(zlib.crc32, marks))), ""
+    except Refusal as refusal:
+        state, fault = "", str(refusal)
+    if (state, fault) != (watch.state, watch.fault):
+        watch.state, watch.fault = state, fault
+        with transaction.atomic():
+            if Watch.objects.filter(pk=watch.pk).update(state=state, fault=fault) and not fault:
+                jobs.ensure(project=watch.project, kind="watch")
+
+
+def new_entries(watch: Watch, most: int) -> list[Entry]:
+    """The oldest files that have not been dealt with as they are now."""
+    present = 0
+
+    def unseen() -> Iterator[Entry]:
+        nonlocal present
+        for batch in bulk.batches(_files(watch)):
+            present += len(batch)
+            named = [(paths.printable(entry.path), entry) for entry in batch]
+            seen = dict(watch.files.filter(path__in=[path for path, _ in named]).values_list("path", "stamp"))
+            yield from (entry for path, entry in named if seen.get(path) != stamp(entry))
+
+    oldest = heapq.nsmallest(most, unseen(), key=lambda entry: (entry.modified, entry.path))
+    if present:  # An empty folder may be a share that is not mounted just now.
+        _forget_deleted(watch, all_files=watch.files.count() > 2 * present)
+    return oldest
+
+
+def mark(watch: Watch, dealt_with: Iterable[tuple[Entry, str]]) -> None:
+    """Remember each file, with its fault if it had one."""
+    rows = {paths.printable(entry.path): (stamp(entry), fault) for entry, fault in dealt_with}
+    WatchedFile.objects.bulk_create(
+        [WatchedFile(watch=watch, path=path, stamp=row[0], fault=row[1]) for path, row in rows.items()],
+        update_conflicts=True,
+        unique_fields=["watch", "path"],
+        update_fields=["stamp", "fault"],
+    )
+
+
+def stamp(entry: Entry) -> str:
+    return f"{entry.size} {entry.modified}"
+
+
+def is_quiet(entry: Entry) -> bool:
+    # Either side of now, since the clock of a camera's share may be ahead.
+    return abs(time_ns() - entry.modified) > QUIET_SECONDS[paths.kind(entry.path)] * 1e9
+
+
+def is_finished(entry: Entry, data: bytes) -> bool:
+    return len(data) == entry.size and (is_quiet(entry) or data.endswith(_ending(entry) or ()))
+
+
+def _ending(entry: Entry) -> bytes | None:
+    return ENDINGS.get(entry.path[entry.path.rfind(".") :].lower())
+
+
+def _files(watch: Watch) -> Iterator[Entry]:
+    for entry in sources.Folder(Path(watch.folder)).entries():
+        if paths.kind(entry.path) in QUIET_SECONDS and (_ending(entry) or is_quiet(entry)):
+            yield entry
+
+
+def _forget_deleted(watch: Watch, *, all_files: bool) -> None:
+    rows = (watch.files.all() if all_files else watch.waiting).values_list("pk", "path")
+    gone = [
+        pk
+        for pk, path in rows.iterator()
+        if "\N{REPLACEMENT CHARACTER}" not in path and not os.path.lexists(Path(watch.folder, path))
+    ]
+    for batch in bulk.batches(gone):
+        WatchedFile.objects.filter(pk__in=batch).delete()

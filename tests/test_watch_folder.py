@@ -1,0 +1,91 @@
+import os
+import shutil
+import time
+
+import pytest
+
+from labeler.errors import Refusal
+from labeler.services import counts, watches
+from tests.support import factories, processes
+from tests.support.imports import distinct, numbered_video, stored_paths, write
+
+
+def poll(watch):
+    watches.look(watch)
+    factories.run_jobs("files")
+    return stored_paths(watch.project)
+
+
+def leave_alone(file):
+    os.utime(file, (time.time() - 60, time.time() - 60))
+
+
+@pytest.fixture
+def watch(project, tmp_path):
+    return watches.start(project=project, folder=str(tmp_path))
+
+
+def test_new_files_are_taken_once_and_an_idle_watch_is_no_job(project, watch, tmp_path):
+    leave_alone(write(tmp_path, ["night/a.png", "b.png.tmp"]) / "night/a.png")
+    assert poll(watch) == ["night/a.png"]
+    project.jobs.all().delete()
+    watches.look(watch)
+    assert counts.summary(project)["jobs_pending"] == 0
+    (tmp_path / "b.png.tmp").rename(tmp_path / "b.png")
+    assert poll(watch) == ["b.png", "night/a.png"]
+    assert project.watches.get().taken == 2
+
+
+@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "BMP"])
+def test_a_half_written_file_waits(project, watch, tmp_path, monkeypatch, file_format):
+    monkeypatch.setitem(watches.QUIET_SECONDS, watches.Kind.IMAGE, 50)
+    data, file = distinct(0, file_format), tmp_path / f"a.{file_format}"
+    file.write_bytes(data[:-2])
+    assert poll(watch) == []
+    file.write_bytes(data[: len(data) // 2])
+    leave_alone(file)
+    assert poll(watch) == []
+    assert watch.waiting.get().path == file.name
+    file.write_bytes(data)
+    assert poll(watch) == ([] if file_format == "BMP" else [file.name])
+    leave_alone(file)
+    assert poll(watch) == [file.name]
+    assert not watch.waiting.exists()
+
+
+def test_a_file_that_is_written_over_is_a_new_image(watch, tmp_path):
+    for number in range(2):
+        os.utime(write(tmp_path, ["latest.png"], first=number) / "latest.png", (number, number))
+        assert poll(watch) == ["latest.png"] * (number + 1)
+
+
+def test_a_video_waits_until_it_is_quiet(watch, tmp_path):
+    write(tmp_path, {"a.mp4": numbered_video(20)})
+    assert poll(watch) == []
+    leave_alone(tmp_path / "a.mp4")
+    assert poll(watch) == ["a.mp4/frame_000000.jpg", "a.mp4/frame_000015.jpg"]
+
+
+def test_a_folder_that_goes_away_is_reported_until_it_is_back(watch, tmp_path):
+    shutil.rmtree(tmp_path)
+    assert poll(watch) == []
+    assert "Cannot read" in watch.fault
+    write(tmp_path, ["a.png"])
+    assert (poll(watch), watch.fault) == (["a.png"], "")
+
+
+def test_only_a_folder_can_be_watched_and_only_once(project, watch, tmp_path):
+    for folder in (tmp_path, write(tmp_path, ["a.png"]) / "a.png", "s3://bucket"):
+        with pytest.raises(Refusal):
+            watches.start(project=project, folder=str(folder))
+
+
+def test_a_running_worker_notices_a_new_frame(transactional_db, project, tmp_path):
+    from labeler.supervisor import Supervisor
+
+    processes.command("watch_folder", "mill", tmp_path)
+    factories.run_jobs("files")
+    with Supervisor() as supervisor:
+        supervisor.add_worker("files")
+        write(tmp_path, ["a.png"])
+        assert processes.wait_for(lambda: stored_paths(project)) == ["a.png"]
