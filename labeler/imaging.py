@@ -25,6 +25,7 @@ FULL_RANGE = 65535
 HOT_PIXELS = 0.001  # The share of a 16-bit frame that may lie above white.
 BACKDROP = (255, 255, 255, 255)  # Behind transparent pixels.
 PNG_BIT_DEPTH = 24  # Its place in the header.
+JPEG_SCAN, JPEG_END = b"\xff\xda", b"\xff\xd9"
 TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -80,6 +81,9 @@ def examine(data: bytes) -> Facts:
     """Decode the whole file, as cheaply as its format allows, to prove that it can be shown."""
     with _opened(data) as stored:
         width, height = stored.size
+        # A file that was given its size first and never filled. libjpeg would decode the zeros without a word.
+        if stored.format == "JPEG" and data.endswith(bytes(16)) and data.rfind(JPEG_END) < data.rfind(JPEG_SCAN):
+            raise BadImage("It is cut short: its end is nothing but zeros.")
         pages = 1 if stored.format == "MPO" else getattr(stored, "n_frames", 1)
         stored.draft(None, (32, 32))
         samples = _deep_samples(stored, data)

@@ -1,12 +1,14 @@
 import os
 import shutil
+import subprocess
 import time
 
 import pytest
 
 from labeler.errors import Refusal
+from labeler.models.live import Verdict
 from labeler.services import counts, watches
-from tests.support import factories, processes
+from tests.support import factories, line, processes
 from tests.support.imports import distinct, numbered_video, stored_paths, write
 
 
@@ -81,11 +83,32 @@ def test_only_a_folder_can_be_watched_and_only_once(project, watch, tmp_path):
 
 
 def test_a_running_worker_notices_a_new_frame(transactional_db, project, tmp_path):
-    from labeler.supervisor import Supervisor
-
     processes.command("watch_folder", "mill", tmp_path)
     factories.run_jobs("files")
-    with Supervisor() as supervisor:
-        supervisor.add_worker("files")
-        write(tmp_path, ["a.png"])
-        assert processes.wait_for(lambda: stored_paths(project)) == ["a.png"]
+    with subprocess.Popen([*processes.MANAGE, "worker", "--queue", "files"]) as worker:
+        try:
+            write(tmp_path, ["a.png"])
+            assert processes.wait_for(lambda: stored_paths(project)) == ["a.png"]
+        finally:
+            worker.terminate()
+
+
+def test_a_live_watch_judges_only_frames_that_come_while_it_runs(project, tmp_path):
+    write(tmp_path, ["before.png"])
+    watch = watches.start(project=project, folder=str(tmp_path), purpose="predict")
+    write(tmp_path, ["while_stopped.png"])
+    watches.skip_backlogs()
+    write(tmp_path, ["now.png"])
+    assert poll(watch) == []
+    assert watch.waiting.get().path == "now.png"
+    assert "model" in watch.waiting.get().fault
+
+
+def test_a_live_watch_gives_each_new_frame_one_verdict(project, tmp_path):
+    line.add_model(project)
+    watch = watches.start(project=project, folder=str(tmp_path), purpose="predict")
+    write(tmp_path, {"a.jpg": factories.picture(0), "half.jpg": factories.picture(1)[:900]})
+    poll(watch)
+    leave_alone(tmp_path / "half.jpg")
+    poll(watch)
+    assert [(v.name, bool(v.problem)) for v in Verdict.objects.order_by("pk")] == [("a.jpg", False), ("half.jpg", True)]

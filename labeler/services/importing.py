@@ -24,6 +24,7 @@ TOO_LARGE = f"It is larger than {LARGEST_FILE // 1024**2} MB, which is the limit
 BATCH_FILES = 500
 BATCH_BYTES = 24 * 1024**2
 BATCH_SECONDS = 1.0  # A slow source still shows its first images at once.
+SAVED_TOGETHER = 128
 CHECKERS = min(4, os.cpu_count() or 1)
 COLUMNS = (
     *("project_id", "path", "sha256", "width", "height", "fingerprint", "frame", "seconds"),
@@ -81,11 +82,6 @@ def in_batches(files: Iterable[NewFile]) -> Iterator[list[NewFile]]:
         yield batch
 
 
-def examined(files: list[NewFile]) -> list[Checked]:
-    with ThreadPoolExecutor(CHECKERS) as pool:
-        return list(pool.map(_check, files))
-
-
 def lock(project: Project) -> None:
     """Make other importers into the project wait for this transaction. On SQLite they all do."""
     if connection.features.has_select_for_update:
@@ -115,8 +111,12 @@ class Importer:
 
     def check(self, files: list[NewFile]) -> list[Checked]:
         """Decode each file, and store the good ones' bytes. That also mends a stored file that went missing."""
-        checked = examined(files)
-        storage.save_missing({original_name(item.sha256): item.file.data for item in checked if item.facts})
+        checked: list[Checked] = []
+        with ThreadPoolExecutor(CHECKERS) as pool:
+            # In parts, so that the rest are decoded while this thread waits for the disk.
+            for part in bulk.batches(pool.map(_check, files), SAVED_TOGETHER):
+                storage.save_missing({original_name(item.sha256): item.file.data for item in part if item.facts})
+                checked += part
         return checked
 
     @transaction.atomic
@@ -181,7 +181,8 @@ class Importer:
         """Each file's group: that of the first image with its pixels, or else the one that was planned."""
         twins = self.project.images.filter(fingerprint__in={fact.fingerprint for fact in facts})
         rows = twins.values_list("fingerprint", "group", "group__name", "group__split").distinct()
-        first = {key: groups.Plan(name, split, pk=pk) for key, pk, name, split in sorted(rows, reverse=True)}
+        stored = {pk: groups.Plan(name, split, pk=pk) for _, pk, name, split in rows}
+        first = {fingerprint: stored[pk] for fingerprint, pk, _, _ in sorted(rows, reverse=True)}
         homes = []
         for file, fact, place in zip(files, facts, places, strict=True):
             self._counts["duplicates"] += fact.fingerprint in first

@@ -1,6 +1,7 @@
 """The admin's group pattern."""
 
 from collections import defaultdict
+from copy import copy
 
 from django.db import transaction
 
@@ -18,9 +19,10 @@ def set_pattern(*, project: Project, pattern: str, regroup: bool = False) -> Non
     """
     if pattern == project.group_pattern:
         return
-    project.group_pattern = pattern
-    validate(project)
-    reader = naming.Reader(project)
+    proposed = copy(project)
+    proposed.group_pattern = pattern
+    validate(proposed)
+    reader = naming.Reader(proposed)
     members: dict[str, list[int]] = defaultdict(list)
     spread: dict[str, set[str]] = defaultdict(set)
     for pk, path, split in project.images.values_list("pk", "path", "split").iterator() if pattern else ():
@@ -48,4 +50,5 @@ def set_pattern(*, project: Project, pattern: str, regroup: bool = False) -> Non
             splits.stop_scoring_cut([group.pk for group in groups.values()])
     with transaction.atomic():
         project.groups.filter(images=None).delete()
+        project.group_pattern = pattern
         project.save(update_fields=["group_pattern"])

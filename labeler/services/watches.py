@@ -5,6 +5,7 @@ import logging
 import os
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from time import monotonic, sleep, time_ns
 
@@ -51,8 +52,12 @@ def stop(*, watch: Watch) -> None:
 def keep_looking() -> None:
     """Runs for ever, in a thread of the files worker."""
     next_look: dict[int, float] = {}
+    starting = True
     while True:
         try:
+            if starting:
+                skip_backlogs()
+                starting = False
             for watch in Watch.objects.select_related("project"):
                 if (began := monotonic()) >= next_look.get(watch.pk, 0):
                     look(watch)
@@ -62,6 +67,14 @@ def keep_looking() -> None:
             close_old_connections()
             sleep(5)
         sleep(LOOK_INTERVAL)
+
+
+def skip_backlogs() -> None:
+    """Frames that came while nothing was running are past. A verdict on one would pass for the line's state now."""
+    for watch in Watch.objects.filter(purpose=Watch.Purpose.PREDICT):
+        with suppress(Refusal):
+            while missed := new_entries(watch, bulk.BATCH):
+                mark(watch, [(entry, "") for entry in missed])
 
 
 def look(watch: Watch) -> None:

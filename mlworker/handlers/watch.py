@@ -1,7 +1,6 @@
 """Takes the new files of a project's watched folders. One that cannot be read yet is tried again when it changes."""
 
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +9,10 @@ from django.db.models import F
 from labeler import paths
 from labeler.errors import Refusal
 from labeler.models.imports import Watch
-from labeler.services import importing, reading, sources, watches
+from labeler.services import importing, live, reading, sources, watches
 from labeler.services.attempts import Attempt
 from labeler.services.importing import NewFile
+from labeler.services.sources import Entry
 
 FILES_A_TURN = 5_000
 
@@ -24,46 +24,47 @@ def run(attempt: Attempt) -> dict[str, Any]:
             entries = watches.new_entries(watch, FILES_A_TURN)
         except Refusal:  # The watch shows why, and asks for another job when its folder is back.
             continue
-        _take(attempt, watch, entries)
+        for dealt_with in Taker(attempt, watch).take(entries):
+            with attempt.publishing():
+                if not Watch.objects.filter(pk=watch.pk).exists():  # It was stopped meanwhile.
+                    break
+                watches.mark(watch, dealt_with)
         more |= len(entries) == FILES_A_TURN
     if more:
         attempt.continue_later()
     return {}
 
 
-def _take(attempt: Attempt, watch: Watch, entries: list[sources.Entry]) -> None:
-    source, importer = sources.Folder(Path(watch.folder)), importing.Importer(attempt.project)
-    images = [entry for entry in entries if paths.kind(entry.path) == paths.Kind.IMAGE]
-    by_path = {entry.path: entry for entry in images}
-    read = zip(images, reading.images(source, images), strict=True)
-    finished = (file for entry, file in read if file.fault or watches.is_finished(entry, file.data))
-    if watch.purpose == Watch.Purpose.IMPORT:
-        importer.plan(by_path)
+class Taker:
+    def __init__(self, attempt: Attempt, watch: Watch) -> None:
+        self.attempt, self.watch = attempt, watch
+        self.source, self.importer = sources.Folder(Path(watch.folder)), importing.Importer(attempt.project)
 
-    def deliver(files: list[NewFile]) -> Iterator[str]:
-        """Each file's fault, if any."""
-        live = watch.purpose == Watch.Purpose.PREDICT
-        checked = importing.examined(files) if live else importer.check(files)
-        good = [item.file for item in checked if item.facts]
-        if live and good:
-            import_module("labeler.services.live").take_frames(project=attempt.project, files=good)
-        with attempt.publishing():
-            if Watch.objects.filter(pk=watch.pk).update(taken=F("taken") + len(good)) and not live:
-                importer.record(checked)
-        return (item.file.fault for item in checked)
+    def take(self, entries: list[Entry]) -> Iterator[list[tuple[Entry, str]]]:
+        """Batches of the entries that are dealt with, each with its fault if it had one."""
+        images = {entry.path: entry for entry in entries if paths.kind(entry.path) == paths.Kind.IMAGE}
+        if self.watch.purpose == Watch.Purpose.IMPORT:
+            self.importer.plan(images)
+        read = reading.images(self.source, images.values())
+        finished = (file for file in read if file.fault or watches.is_finished(images[file.path], file.data))
+        for files in importing.in_batches(finished):
+            yield [(images[file.path], fault) for file, fault in zip(files, self._deliver(files), strict=True)]
+        for entry in entries:
+            if entry.path not in images:
+                batches = importing.in_batches(reading.VideoFrames().read(self.source, entry))
+                yield [(entry, max((fault for files in batches for fault in self._deliver(files)), default=""))]
 
-    def mark(dealt_with: list[tuple[sources.Entry, str]]) -> bool:
-        """False if the watch has been stopped meanwhile."""
-        with attempt.publishing():
-            if watched := Watch.objects.filter(pk=watch.pk).exists():
-                watches.mark(watch, dealt_with)
-        return watched
-
-    for files in importing.in_batches(finished):
-        if not mark(list(zip((by_path[file.path] for file in files), deliver(files), strict=True))):
-            return
-    for entry in entries:
-        if entry.path not in by_path:
-            batches = importing.in_batches(reading.VideoFrames().read(source, entry))
-            if not mark([(entry, max((fault for files in batches for fault in deliver(files)), default=""))]):
-                return
+    def _deliver(self, files: list[NewFile]) -> list[str]:
+        """Each file's fault, or nothing."""
+        if self.watch.purpose == Watch.Purpose.IMPORT:
+            checked = self.importer.check(files)
+            with self.attempt.publishing():
+                self.importer.record(checked)
+            faults = [item.file.fault for item in checked]
+        else:
+            try:
+                faults = [verdict.problem for verdict in live.take_frames(project=self.attempt.project, files=files)]
+            except Refusal as refusal:  # No model yet. The frames will be too old to judge by the time there is one.
+                faults = [str(refusal)] * len(files)
+        Watch.objects.filter(pk=self.watch.pk).update(taken=F("taken") + faults.count(""))
+        return faults
