@@ -56,7 +56,10 @@ def store(*, encoding: Encoding, image_ids: NDArray[np.int64], places: NDArray[n
 
 def points(project: Project, drawn: Map) -> dict[str, Any]:
     """Columns with a row for each image: its place, and its class today, by label or else by suggestion."""
-    arrays = stored_arrays.load(drawn.file, version=FORMAT)
+    try:
+        arrays = stored_arrays.load(drawn.file, version=FORMAT)
+    except FileNotFoundError:
+        raise Refusal("The map's file is missing from the storage. Draw it again.") from None
     ids, places = arrays["image_ids"].tolist(), arrays["places"]
     today = {pk: image_class.pk for pk, image_class in classes.by_id(project).items()}
     labelled = dict(project.images.exclude(origin=UNLABELLED).values_list("pk", "image_class"))

@@ -57,7 +57,7 @@ def label_selection(
 ) -> Outcome:
     """Give images (id -> class) bulk labels. A label that a person gave singly is changed only with `replace`.
 
-    Where it agrees it stays in any case, since it can score a model and a bulk label cannot.
+    Where it agrees it stays in any case, since it can score a model and a bulk label cannot; nor is it reported.
     """
     if len(chosen) > MOST_IMAGES:
         raise Refusal(f"At most {MOST_IMAGES:,} images can be labelled at once.")
@@ -69,4 +69,6 @@ def label_selection(
             if standing.origin in UNEXAMINED or (replace and standing.class_id != chosen[pk].pk)
         ]
         labels.record(action=action, labels=new)
-    return outcome(action, chosen)
+    result = outcome(action, chosen)
+    kept = hold(project, result.left_alone)
+    return result._replace(left_alone=[pk for pk in result.left_alone if kept[pk].class_id != chosen[pk].pk])

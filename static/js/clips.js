@@ -6,7 +6,7 @@ import { bindActions, bindClasses, openGrid } from "./grid/screen.js";
 import { byId, counted, describe, setup } from "./grid/setup.js";
 import { toast } from "./toast.js";
 
-const WHY = "labels that people gave one by one stay";
+const WHY = "a person gave another class, which stays";
 const CLIPS_AHEAD = 10;
 const FRAMES_AHEAD = 3;
 
@@ -48,10 +48,12 @@ async function listMore() {
 }
 
 async function listClips(first) {
+  shown = null;
   list.replaceChildren();
   clips.clear();
   upcoming = {};
   morePages = `clips/?${new URLSearchParams({ unfinished: byId("unfinished").checked, name: byId("name").value })}`;
+  grid.clear();
   await listMore();
   await open(first ?? clips.keys().next().value);
 }
@@ -116,15 +118,26 @@ function save(path, body, text) {
 }
 
 function isOnShow() {
-  if (grid.cursor && !grid.isShown(grid.cursor)) toast("This frame is not on screen yet.");
-  return grid.cursor && grid.isShown(grid.cursor);
+  if (grid.cursor && !grid.hasSeen(grid.cursor)) toast("This frame has not been on screen yet.");
+  return grid.cursor && grid.hasSeen(grid.cursor);
+}
+
+/** Each run is [first frame, class]. `last` spares frames that were imported since the clip was shown. */
+function saveRuns(runs, text) {
+  const marks = runs.map(([frame, { id }]) => ({ image: frame.id, label: id }));
+  save(`clips/${shown}/`, { marks, last: grid.tiles.at(-1).id }, `${clips.get(shown).name}: ${text}`);
 }
 
 function markChange() {
   if (!isOnShow()) return;
-  const marks = [{ image: grid.cursor.id, label: classIn("after").id }];
-  if (grid.cursor !== grid.tiles[0]) marks.unshift({ image: grid.tiles[0].id, label: classIn("before").id });
-  save(`clips/${shown}/`, { marks }, `${clips.get(shown).name}: ${classIn("after").name} from frame ${grid.cursor.frame}`);
+  const before = grid.cursor === grid.tiles[0] ? [] : [[grid.tiles[0], classIn("before")]];
+  saveRuns([...before, [grid.cursor, classIn("after")]], `${classIn("after").name} from frame ${grid.cursor.frame}`);
+  step(1);
+}
+
+function markNoChange() {
+  if (!isOnShow()) return;
+  saveRuns([[grid.tiles[0], classIn("before")]], `all ${classIn("before").name}`);
   step(1);
 }
 
@@ -132,10 +145,7 @@ function labelRun(chosen) {
   if (!isOnShow()) return;
   const images = [...grid.selected];
   if (images.length) save("bulk/", { images, label: chosen.id }, `${counted(images.length, "frame")} labelled ${chosen.name}`);
-  else {
-    const marks = [{ image: grid.cursor.id, label: chosen.id }];
-    save(`clips/${shown}/`, { marks }, `${chosen.name} from frame ${grid.cursor.frame} on`);
-  }
+  else saveRuns([[grid.cursor, chosen]], `${chosen.name} from frame ${grid.cursor.frame}`);
   grid.selectNone();
 }
 
@@ -169,7 +179,6 @@ grid.addEventListener("change", showFrame);
 for (const id of ["before", "after"]) byId(id).onchange = showFrame;
 for (const id of ["unfinished", "name"]) byId(id).onchange = () => listClips().catch(report);
 list.onchange = () => open(Number(list.value)).catch(report);
-list.onclick = () => grid.root.focus();
 list.onscroll = () => list.scrollHeight - list.scrollTop < 2 * list.clientHeight && listMore().catch(report);
 byId("bars").onclick = ({ clientX }) => {
   const { left, width } = byId("timeline").getBoundingClientRect();
@@ -178,6 +187,7 @@ byId("bars").onclick = ({ clientX }) => {
 bindClasses(labelRun, "Give the class to the selected frames, or from this frame to the end");
 bindActions([
   { id: "mark", keys: ["Enter"], text: "The class changes at this frame: label the clip and go to the next", run: markChange },
+  { id: "never", keys: ["x"], text: "It never changes: give all the class “before”, and go to the next", run: markNoChange },
   { id: "next", keys: ["n"], text: "The next clip", run: () => step(1) },
   { id: "previous", keys: ["p"], text: "The clip before", run: () => step(-1) },
   { keys: ["Escape"], text: "Select none", run: () => grid.selectNone() },

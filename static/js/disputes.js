@@ -6,20 +6,20 @@ import { byId, chip, counted } from "./grid/setup.js";
 import { toast } from "./toast.js";
 
 const caption = ({ label, dispute }) => [chip(label), "or", chip({ ...dispute.likeliest, name: `${dispute.likeliest.name}?` })];
-const grid = openGrid({ caption, clickSelects: false, evidence: true, size: 220 });
+const grid = openGrid({ caption, clickSelects: false, evidence: true });
 const feed = new Feed(grid, { draining: true });
 
 function rule(classOf) {
   const tiles = grid.chosen;
   if (!tiles.length) return;
-  if (!grid.selected.size && !grid.isShown(tiles[0])) return toast("This image is not on screen yet.");
+  if (!grid.selected.size && !grid.hasSeen(tiles[0])) return toast("This image has not been on screen yet.");
   const rulings = tiles.map((tile) => ({ image: tile.id, label_id: tile.dispute.label_id, label: classOf(tile).id }));
   const kept = tiles.filter((tile) => classOf(tile).id === tile.label.id).length;
   const parts = [kept && `${counted(kept, "label")} kept`, tiles.length > kept && `${counted(tiles.length - kept, "label")} changed`];
   let putBack;
   decide("disputes/", { rulings }, {
     text: parts.filter(Boolean).join(", "),
-    why: "somebody labelled them again meanwhile",
+    why: "somebody gave a new label meanwhile",
     revert: (entry) => putBack(entry),
   });
   putBack = drain(feed, tiles);

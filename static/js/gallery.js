@@ -9,7 +9,7 @@ const feed = new Feed(grid);
 const form = byId("filters");
 let filters;
 
-const applyFilters = followFilters(form, grid, (query) => {
+const applyFilters = followFilters(form, (query) => {
   filters = query;
   byId("unlike").hidden = !query.has("like");
   form.elements.order.hidden = query.has("like");

@@ -9,8 +9,8 @@ import { toast } from "./toast.js";
 
 const NO_CLASS = [130, 134, 146];
 const STAGE = [11, 12, 14];
-const SUGGESTED = 0.55; // How bright, where a label is 1.
-const OUTSIDE = 0.35; // How bright, while other points are in the lasso.
+const SUGGESTED = 0.6; // How bright, where a label is 1.
+const OUTSIDE = 0.5; // How bright, while other points are in the lasso.
 
 const grid = openGrid({ size: 110 });
 const feed = new Feed(grid);

@@ -69,7 +69,7 @@ export class Plot {
     }
     const pixels = new Uint32Array(this.#image.data.buffer).fill(0);
     const scale = this.#scale * ratio;
-    const dot = Math.round(ratio * Math.min(Math.max((200 * this.#zoom ** 0.7) / Math.sqrt(x.length), 2), 7));
+    const dot = Math.round(ratio * Math.min(Math.max((140 * this.#zoom ** 0.7) / Math.sqrt(x.length), 2), 7));
     const left = (width - dot) / 2 - this.#centre[0] * scale;
     const top = (height - dot) / 2 - this.#centre[1] * scale;
     for (let turn = 0; turn < order.length; turn++) {

@@ -41,7 +41,7 @@ function save(tiles) {
   let putBack;
   decide("review/", { verdicts }, {
     text: summary(tiles, ["accepted", "corrected", "rejected"]),
-    why: "somebody decided about them meanwhile",
+    why: "somebody decided meanwhile",
     revert(entry) {
       putBack(entry);
       grid.select(wrong.filter((id) => grid.has({ id })));
@@ -82,9 +82,9 @@ function showCounts() {
   byId("count").textContent = feed.total === null ? "" : `${counted(waiting, "suggestion")} left`;
 }
 
-const applyFilters = followFilters(form, grid, (query) => {
+const applyFilters = followFilters(form, (query) => {
   const shown = setup.classes.find(({ name }) => name === classField.value);
-  byId("question").replaceChildren(...(shown ? ["Are these all ", chip(shown), "?"] : ["Suggestions"]));
+  byId("question").replaceChildren(...(shown ? ["Are these all ", chip({ ...shown, name: `${shown.name}?` })] : ["Suggestions"]));
   feed.open(pagesAt(`review/?${query}`));
 });
 

@@ -29,10 +29,9 @@ export function bindBulk(grid, { allIds, afterwards = () => {} }) {
 
   const label = (chosen) =>
     withChosen((images, count) => {
-      const replace = byId("replace").checked;
-      decide("bulk/", { images, label: chosen.id, replace }, {
+      decide("bulk/", { images, label: chosen.id, replace: byId("replace").checked }, {
         text: `${count} labelled ${chosen.name}`,
-        why: replace ? "people had already given that class" : "labels that people gave one by one stay, unless you tick Replace",
+        why: "a person gave another class. Tick “Replace” to change that",
         refresh: () => Promise.allSettled([refreshTiles(images), afterwards()]),
       });
       grid.selectNone();
@@ -59,9 +58,6 @@ export function bindBulk(grid, { allIds, afterwards = () => {} }) {
   ]);
   byId("add-tag").onclick = () => changeTag(false);
   byId("remove-tag").onclick = () => changeTag(true);
-  tag.addEventListener("keydown", (event) => {
-    if (event.key === "Enter") changeTag(event.shiftKey);
-    if (event.key === "Escape") grid.root.focus();
-  });
+  tag.addEventListener("keydown", (event) => event.key === "Enter" && !event.isComposing && changeTag(event.shiftKey));
   grid.addEventListener("change", () => (byId("selected").textContent = `${grid.selected.size.toLocaleString("en")} selected`));
 }

@@ -44,11 +44,11 @@ function say(text) {
 
 /** Take decided tiles out of a draining feed. Gives the `revert` that puts them back. */
 export function drain(feed, tiles) {
-  const first = feed.first;
+  const opened = feed.opened;
   feed.grid.remove(tiles);
   feed.total -= tiles.length;
   return ({ leftAlone }) => {
-    if (feed.first !== first || feed.total === null) return feed.reopen();
+    if (feed.opened !== opened) return feed.open(feed.first);
     const back = tiles.filter((tile) => !leftAlone.includes(tile.id) && !feed.grid.has(tile));
     feed.total += back.length;
     feed.grid.add(back, { first: true });

@@ -25,6 +25,7 @@ export const pagesOf = (ids, start = 0) => async () => ({
 export class Feed {
   total = null; // Null until the first page has come.
   first = null; // What `open` was given last.
+  opened = 0; // How many times.
   #reading = null; // { next, busy, known }: a new one for each `open`, so that a late page is dropped.
 
   /** With `draining`, tiles leave the grid as they are decided, and it looks again from the top when none is left. */
@@ -36,18 +37,11 @@ export class Feed {
 
   open(first) {
     this.grid.clear();
-    Object.assign(this, { first, total: null });
+    Object.assign(this, { first, total: null, opened: this.opened + 1 });
     this.#reading = first && { next: first, busy: false, known: new Set() };
     byId("main").removeAttribute("data-ready");
     byId("empty").hidden = Boolean(first);
     return this.#fill();
-  }
-
-  /** Open it afresh, once the server has every decision. */
-  async reopen() {
-    const reading = this.#reading;
-    await drained();
-    if (reading === this.#reading) await this.open(this.first);
   }
 
   async #fill() {
@@ -57,6 +51,7 @@ export class Feed {
     if (tiles.length && root.scrollHeight - root.scrollTop > (1 + SCREENS_AHEAD) * root.clientHeight) return;
     reading.busy = true;
     try {
+      if (this.total === null) await drained(); // Or tiles that are decided would come back.
       const page = await reading.next();
       if (reading !== this.#reading) return;
       reading.next = page.next;
@@ -77,15 +72,13 @@ export class Feed {
   #finish(reading) {
     const isEmpty = !this.grid.tiles.length;
     // A refresh may have moved suggestions to before the cursor.
-    if (isEmpty && this.draining && reading.known.size) {
-      reading.known.clear();
-      this.reopen();
-    } else byId("empty").hidden = !isEmpty;
+    if (isEmpty && this.draining && reading.known.size) this.open(this.first);
+    else byId("empty").hidden = !isEmpty;
   }
 }
 
 /** Call `show(query)` now and whenever the form changes, and keep the page's address in step with it. */
-export function followFilters(form, grid, show) {
+export function followFilters(form, show) {
   for (const [name, value] of new URLSearchParams(location.search)) {
     if (form.elements[name]) form.elements[name].value = value;
   }
@@ -102,19 +95,7 @@ export function followFilters(form, grid, show) {
     }
     show(filled);
   }
-  let byPointer = false;
-  form.addEventListener("pointerdown", () => (byPointer = true));
-  form.addEventListener("change", (event) => {
-    apply();
-    if (byPointer && event.target.matches("select")) grid.root.focus();
-  });
-  form.addEventListener("keydown", (event) => {
-    byPointer = false;
-    if (!["Enter", "Escape"].includes(event.key) || event.target.matches("button")) return;
-    event.preventDefault();
-    apply();
-    grid.root.focus();
-  });
+  form.addEventListener("change", apply);
   apply();
   return apply;
 }

@@ -40,7 +40,6 @@ export class TileGrid extends EventTarget {
 
   has = (tile) => this.#cells.has(tile.id);
   hasSeen = (tile) => this.#sight.hasSeen(this.#cells.get(tile.id).node);
-  isShown = (tile) => this.#cells.get(tile.id).node.classList.contains("loaded");
   nodeOf = (tile) => this.#cells.get(tile.id).node;
 
   /** The selected tiles or, if there are none, the one under the cursor. */

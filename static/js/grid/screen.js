@@ -26,12 +26,24 @@ export function openGrid({ size = 220, evidence = false, ...options } = {}) {
   bindView(size);
   bindEvidence(evidence);
   byId("keys").onclick = showKeys;
-  // After a click on a button, Enter and Space should still be the grid's.
-  byId("main").addEventListener("click", ({ detail, target }) => {
-    if (detail && target.closest("button") && !document.activeElement.matches("input")) grid.root.focus();
-  });
+  keepFocus(byId("main"));
   grid.root.focus();
   return grid;
+}
+
+/** The keys are the grid's again after a control is used by pointer, or after Enter or Escape in a field. */
+function keepFocus(main) {
+  let byPointer = false;
+  const back = () => grid.root.focus();
+  main.addEventListener("pointerdown", () => (byPointer = true));
+  main.addEventListener("click", () => byPointer && document.activeElement.matches("button, [type=checkbox]") && back());
+  main.addEventListener("change", ({ target }) => byPointer && target.matches("select") && back());
+  main.addEventListener("keydown", (event) => {
+    byPointer = false;
+    if (!["Enter", "Escape"].includes(event.key) || event.isComposing || !event.target.matches("input, select")) return;
+    event.preventDefault();
+    back();
+  });
 }
 
 function bindMoves() {
@@ -53,10 +65,11 @@ function bindMoves() {
 /** Remembered for each screen. */
 function bindView(size) {
   const name = `plumbline.view.${location.pathname}`;
-  const view = { size, crop: true, ...JSON.parse(localStorage.getItem(name)) };
+  const view = { size, crop: true, bright: false, ...JSON.parse(localStorage.getItem(name)) };
   function show() {
     grid.setView({ ...view });
     byId("crop")?.setAttribute("aria-pressed", view.crop);
+    byId("brighten").ariaPressed = byId("main").classList.toggle("bright", view.bright);
   }
   function change(wanted) {
     Object.assign(view, wanted);
@@ -67,6 +80,7 @@ function bindView(size) {
   bindActions([
     { id: "smaller", keys: ["-"], text: "Smaller tiles", run: () => resize(-1) },
     { id: "larger", keys: ["+", "="], shown: ["+"], text: "Larger tiles", run: () => resize(1) },
+    { id: "brighten", keys: ["b"], text: "Brighten dark pictures", run: () => change({ bright: !view.bright }) },
   ]);
   if (setup.region) {
     bindActions([{ id: "crop", keys: ["r"], text: "The region, or whole frames", run: () => change({ crop: !view.crop }) }]);
