@@ -6,7 +6,7 @@ from labeler.models.labels import Label
 from labeler.models.queue import Reason
 from labeler.services import queue, review, suggestions
 from tests.support import factories, features
-from tests.support.grids import API, current, ids, listed
+from tests.support.grids import API, add_copies, current, ids, listed
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ def test_a_repeated_key_is_stored_once_and_answered_alike(client, images):
 
 
 def test_takes_1200_verdicts(project, client):
-    images = factories.add_images(project, 1200)
+    images = add_copies(project, 1200)
     assert send(client, *[(image, "aligned", "aligned") for image in images]).json()["stored"] == 1200
     assert set(current(images)) == {("aligned", "accepted")}
 

@@ -9,7 +9,7 @@ from labeler.models.labels import Rejection
 from labeler.services import maps
 from tests.support import factories, features
 from tests.support.browsing import accessibility_faults
-from tests.support.grids import add_disputes, current, ids, press, ready, saved, seen
+from tests.support.grids import add_copies, add_disputes, current, ids, press, ready, saved, seen
 
 ACCEPTED, BULK = ("aligned", "accepted"), ("aligned", "bulk")
 ENTER_TWICE = """() => [1, 2].forEach(() =>
@@ -22,7 +22,7 @@ def visit(web, browse, reviewer):
 
 
 def suggest(project, count):
-    images = factories.add_images(project, count)
+    images = add_copies(project, count)
     factories.add_suggestions(project, images, [0] * count, np.linspace(0.5, 0.99, count).tolist())
     return images
 
@@ -123,7 +123,7 @@ def test_a_clip_is_labelled_by_marking_one_frame(project, visit):
 
 
 def test_the_gallery_labels_all_1200_selected_and_tags_a_range(project, visit):
-    images = factories.add_images(project, 1200)
+    images = add_copies(project, 1200)
     page = visit("gallery/")
     press(page, "a 1")
     expect(page.locator(".tile").first).to_contain_text("bulk")

@@ -17,11 +17,11 @@ from mlworker.ml.arrays import Floats
 Points = NDArray[np.complex64]  # x + iy, so that one FFT carries both components of a force.
 
 LANDMARKS = 16_000
-NEIGHBOURS = 12
+NEIGHBOURS = 30  # More than a short clip has frames, or each clip would be an island.
 EXACT_SEARCH = 4_000  # Up to this many landmarks, an index would save nothing.
 EARLY_STEPS, LATE_STEPS = 100, 200
 EARLY_PULL = 12.0
-MESH_SPACING = 0.6
+MESH_SPACING = 0.4
 MOST_CELLS = 256
 LONGEST_STEP = 3.0
 

@@ -2,14 +2,16 @@
 
 from playwright.sync_api import expect
 
+from labeler.models.images import Image
 from labeler.models.suggestions import Dispute
+from tests.support import factories
 
 API = "/api/projects/mill/"
 
 
 def current(images):
     """Each image's (class name, origin), or None where it has no label."""
-    rows = type(images[0]).objects.values_list("pk", "image_class__name", "origin")
+    rows = Image.objects.values_list("pk", "image_class__name", "origin")
     labels = {pk: (name, origin) for pk, name, origin in rows if name}
     return [labels.get(image.pk) for image in images]
 
@@ -23,6 +25,13 @@ def listed(client, address, **filters):
         if not reply.json()["next"]:
             return tiles
         reply = client.get(reply.json()["next"])
+
+
+def add_copies(project, count):
+    """Images that share one picture, which is quicker where only their number matters."""
+    (first,) = factories.add_images(project, 1)
+    shared = {name: getattr(first, name) for name in ("project", "sha256", "width", "height", "group", "split")}
+    return [first, *Image.objects.bulk_create(Image(path=f"copy{number}.jpg", **shared) for number in range(1, count))]
 
 
 def ids(rows):

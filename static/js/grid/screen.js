@@ -99,7 +99,8 @@ function bindEvidence(isOpen) {
     // Emptied first, so that a key is never pressed on the strength of another image's evidence.
     htmx.trigger(panel, "htmx:abort");
     panel.replaceChildren();
-    if (tile) htmx.ajax("GET", `${panel.dataset.below}${tile.id}/`, { source: panel, target: panel });
+    // It rejects when the cursor moves on, and page.js reports any other failure.
+    if (tile) htmx.ajax("GET", `${panel.dataset.below}${tile.id}/`, { source: panel, target: panel }).catch(() => {});
   }
   function open(opened) {
     panel.hidden = !opened;
