@@ -11,3 +11,7 @@ def percent(share: float | None) -> str:
         return "over 99.99%"
     places = 2 if min(share, 1 - share) < 0.01 else 1
     return f"{share * 100:.{places}f}".rstrip("0").rstrip(".") + "%"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

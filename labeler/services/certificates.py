@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from django.db.models import QuerySet
+from django.db.models import F, Q, QuerySet
 
 from labeler.models.audits import AGAINST, Audit, Draw
 from labeler.models.projects import ImageClass
@@ -74,6 +74,11 @@ def draws(audit: Audit) -> QuerySet[Draw]:
     looks = [f"{look}__{part}" for look in ("first_look", "second_look") for part in ("image_class", "action__user")]
     settled = audit.draws.filter(state__in=(Draw.State.AGREED, *AGAINST))
     return settled.select_related("image", "image_class", *looks).order_by("number")
+
+
+def disagreements(audit: Audit) -> QuerySet[Draw]:
+    """The settled draws that count against the set, or did until their second look."""
+    return draws(audit).filter(Q(state__in=AGAINST) | ~Q(first_look__image_class=F("image_class")))
 
 
 def frozen_set(audit: Audit) -> list[tuple[int, ImageClass, float]]:

@@ -1,0 +1,45 @@
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from labeler.api.base import ProjectView, Serializer
+from labeler.models.people import Role
+from labeler.services import next_steps, overview
+
+
+class ClassByOrigin(Serializer):
+    name = serializers.CharField(source="image_class")
+    origins = serializers.DictField(child=serializers.IntegerField())
+    total = serializers.IntegerField()
+
+
+class EstimatedError(Serializer):
+    labels = serializers.IntegerField()
+    error = serializers.FloatField()
+
+
+class NextStep(Serializer):
+    kind = serializers.ChoiceField(list(next_steps.KINDS))
+    title = serializers.CharField()
+    why = serializers.CharField()
+
+
+class ProjectOverview(Serializer):
+    classes = ClassByOrigin(many=True)
+    history = EstimatedError(many=True, help_text="Empty for an annotator.")
+    steps = NextStep(many=True, help_text="What your role can do next, best first.")
+    unattended_queues = serializers.ListField(child=serializers.CharField(), help_text="Those with no live worker.")
+
+
+class Overview(ProjectView):
+    read_role = Role.ANNOTATOR
+
+    @extend_schema(responses=ProjectOverview)
+    def get(self, request: Request, slug: str) -> Response:
+        """Counts by class and origin, estimated error against labels spent, and what to do next."""
+        return Response(ProjectOverview(overview.overview(self.project, self.role)).data)
+
+
+urlpatterns = [path("projects/<slug:slug>/overview/", Overview.as_view(), name="api-overview")]

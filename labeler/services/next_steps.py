@@ -1,0 +1,152 @@
+"""What is most worth doing next."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from django.core.cache import cache
+from django.db.models import Count
+
+from labeler.models.images import Split
+from labeler.models.jobs import PENDING
+from labeler.models.labels import UNLABELLED
+from labeler.models.people import Role
+from labeler.models.projects import Project
+from labeler.services import audit_offers, audits, disputes, releases, suggestions, trained_models, training
+from labeler.services.counts import ErrorEstimate
+from labeler.wording import counted, percent
+
+SAFE_CHANCE = 0.9  # With less, more labels usually cost less than the audit's errors would.
+NEARLY_DONE = 0.9
+FEW_LEFT = 200
+STALE = 1.2  # A model is worth training again on so many times its images.
+
+# Each kind of step: the least role that can take it, its page, and its button.
+KINDS = {
+    "import": (Role.ADMIN, "import-images", "Import images"),
+    "label": (Role.ANNOTATOR, "label", "Label"),
+    "review": (Role.REVIEWER, "review", "Review"),
+    "disputes": (Role.REVIEWER, "disputes", "Check labels"),
+    "audit": (Role.REVIEWER, "audits", "Audit"),
+    "train": (Role.ADMIN, "train", "Train"),
+    "release": (Role.ADMIN, "models", "See the models"),
+    "export": (Role.ADMIN, "export", "Export"),
+}
+
+
+class Step(NamedTuple):
+    kind: str
+    title: str
+    why: str
+
+    @property
+    def route(self) -> str:
+        return KINDS[self.kind][1]
+
+    @property
+    def button(self) -> str:
+        return KINDS[self.kind][2]
+
+
+def for_role(project: Project, role: Role, summary: dict[str, Any], history: Sequence[ErrorEstimate]) -> list[Step]:
+    """Best first. `summary` and `history` are those of `counts`."""
+    if role == Role.ANNOTATOR:
+        steps = _for_annotators(project, summary["images"] - summary["labelled"])
+    else:
+        steps = _for_the_project(project, summary, history)
+    return [step for step in steps if role >= KINDS[step.kind][0]]
+
+
+def _for_annotators(project: Project, unlabelled: int) -> Iterator[Step]:
+    if unlabelled:
+        yield Step("label", "Label images", f"{counted(unlabelled, 'image')} to go. The most needed come first.")
+    elif project.asks.filter(answer=None).exists():
+        yield Step("label", "Take a second look", "Some labelled images wait for a blind check.")
+
+
+def _for_the_project(project: Project, summary: dict[str, Any], history: Sequence[ErrorEstimate]) -> Iterator[Step]:
+    images, unlabelled = summary["images"], summary["images"] - summary["labelled"]
+    if not images:
+        if not summary["jobs_pending"]:
+            yield Step("import", "Import images", "A folder, a zip or a video. Labelling can start at once.")
+        return
+    labelling = list(_labelling(project, unlabelled, summary["suggested"], history))
+    modelling = list(_modelling(project))
+    doubted = disputes.open_disputes(project).count()
+    why = f"The model disputes {counted(doubted, 'label')}, and a wrong one misleads every suggestion near it."
+    checking = [Step("disputes", "Check the likely mistakes", why)] if doubted else []
+    if summary["labelled"] < NEARLY_DONE * images or audits.running(project):
+        yield from labelling + checking + modelling
+    else:
+        yield from modelling + labelling + checking
+    if not unlabelled:
+        yield Step("export", "Export the labels", "Every image has one.")
+
+
+def _labelling(project: Project, unlabelled: int, suggested: int, history: Sequence[ErrorEstimate]) -> Iterator[Step]:
+    if audit := audits.running(project):
+        progress = audits.progress(audit)
+        left = counted(max(1, progress.verdict.draws - progress.settled), "more draw")
+        yield Step("label", "Finish the audit", f"It needs {left} to certify {counted(audit.size, 'image')}.")
+        return
+    if not unlabelled:
+        return
+    if not suggested or not history:
+        yield Step("label", "Label the first images", "Suggestions appear once a few embedded images have labels.")
+        return
+    error, stalled = history[-1].error, _has_stalled(history)
+    trend = "More labels have stopped bringing that down." if stalled else "Labels bring that down fastest."
+    label = Step("label", "Label more", f"About {percent(error)} of the suggestions are wrong. {trend}")
+    review = Step("review", "Review the suggestions", f"{counted(suggested, 'suggestion')}, a page at a time.")
+    audit_step, chance = _audit(project, suggested)
+    if audit_step:
+        yield from (audit_step, review) if chance >= SAFE_CHANCE or stalled else (label, audit_step)
+    elif stalled or unlabelled <= FEW_LEFT or project.audits.filter(status=audits.Status.PASSED).exists():
+        yield from (review, label)
+    else:
+        yield from (label, review)
+
+
+def _has_stalled(history: Sequence[ErrorEstimate]) -> bool:
+    """Whether the last half of the labels, 200 or more, took less than a tenth off the error."""
+    last = history[-1]
+    earlier = [point.error for point in history if point.labels <= min(last.labels / 2, last.labels - 200)]
+    return bool(earlier) and last.error > 0.9 * earlier[-1]
+
+
+def _audit(project: Project, suggested: int) -> tuple[Step | None, float]:
+    """An offer reads every suggestion, and an open dashboard asks every few seconds."""
+
+    def weigh() -> tuple[Step | None, float]:
+        offer = audit_offers.offer(project)
+        if offer is None or offer.advice != "audit":
+            return None, 0
+        why = (
+            f"About {counted(offer.decisions, 'blind decision')} would certify {counted(offer.size, 'suggestion')} "
+            f"as under {percent(offer.bound)} wrong."
+        )
+        return Step("audit", "Audit the suggestions", why), offer.chance
+
+    snapshot = suggestions.current_snapshot(project)
+    made = snapshot.created.timestamp() if snapshot else 0
+    key = f"audit-step:{project.pk}:{made}:{suggested}:{project.error_bound}:{project.audits.count()}"
+    return cache.get_or_set(key, weigh) or (None, 0)
+
+
+def _modelling(project: Project) -> Iterator[Step]:
+    if training.runs(project).filter(status__in=PENDING).exists():
+        return
+    newest = trained_models.newest(project)
+    if newest is None:
+        if not training.what_is_missing(project, "tuned"):
+            yield Step("train", "Train a model", "There are enough labels for a first one.")
+        return
+    if not newest.releases.exists():
+        latest = releases.standing(project).first()
+        if latest is None:
+            yield Step("release", f"Release {newest.name}", "It answers as a trial until you have seen its scores.")
+        elif latest.created < newest.created:
+            yield Step("release", f"Compare {newest.name}", f"It is newer than {latest.model.name}, which is released.")
+    labelled = project.images.filter(split=Split.TRAIN).exclude(origin=UNLABELLED).aggregate(n=Count("*"))["n"]
+    if labelled > STALE * newest.label_count and labelled > STALE * (newest.label_count + newest.suggestion_count):
+        why = f"The training groups now have {counted(labelled, 'label')}, well over what {newest.name} learned from."
+        yield Step("train", "Train again", why)

@@ -1,0 +1,29 @@
+"""All that the dashboard says, for one role."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from labeler.models.people import Role
+from labeler.models.projects import Project
+from labeler.services import counts, jobs, next_steps
+
+
+@dataclass(frozen=True)
+class Overview:
+    summary: dict[str, Any]
+    classes: list[counts.ClassCounts]
+    history: list[counts.ErrorEstimate]  # Empty for an annotator.
+    steps: list[next_steps.Step]
+    unattended_queues: list[str]
+
+
+def overview(project: Project, role: Role) -> Overview:
+    summary = counts.summary(project)
+    history = counts.error_history(project) if role >= Role.REVIEWER else []
+    return Overview(
+        summary=summary,
+        classes=counts.by_class(project, counts.by_origin_and_class(project)),
+        history=history,
+        steps=next_steps.for_role(project, role, summary, history),
+        unattended_queues=sorted(jobs.unattended_queues()),
+    )

@@ -1,0 +1,3 @@
+import "./refresh.js";
+
+document.addEventListener("click", (event) => event.target.id === "print" && print());
