@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from django.db.models import F, Q, QuerySet
 
+from labeler import intervals
 from labeler.models.audits import AGAINST, Audit, Draw
 from labeler.models.projects import ImageClass
 from labeler.services import audit_offers, audits, classes
@@ -29,9 +30,7 @@ class Record:
     @property
     def unproven_slips(self) -> float:
         """At 95%, the most that the share of agreements which a second look would upset can be."""
-        from scipy.special import betaincinv  # Slow to import, and only a certificate needs it.
-
-        return float(betaincinv(self.upset + 1, self.checked - self.upset, 0.95)) if self.upset < self.checked else 1
+        return intervals.bounds(self.upset / self.checked, self.checked, tail=0.05)[1] if self.checked else 1
 
 
 def record(audit: Audit) -> Record:

@@ -1,0 +1,63 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from labeler.errors import Refusal
+from labeler.management.base import ProjectCommand
+from labeler.models.jobs import Job
+from labeler.models.projects import Project
+from labeler.services import evaluations, model_reports
+from labeler.wording import counted
+
+
+class Command(ProjectCommand):
+    help = "Score a model on the project's test labels, a label file such as split.json, or a folder of class folders."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("source", nargs="?", type=Path, help="a label file, a folder or a zip")
+        parser.add_argument("--model", type=int, metavar="N", help="by default, the newest")
+        parser.add_argument(
+            "--seen-groups",
+            action="store_true",
+            help="also score images of groups that it learned from, which flatters",
+        )
+
+    def run(self, project: Project, options: dict[str, Any]) -> dict[str, Any]:
+        return self.wait(_start(project, options))
+
+    def describe(self, result: dict[str, Any]) -> str:
+        source = f"of {result['source']}" if result["source"] else "with test labels"
+        lines = [f"Model {result['model']}, on {counted(result['images'], 'image')} {source}:", *_figures(result)]
+        if draws := result["random_draws"]:
+            lines += [f"On the {draws['images']:,} that were drawn at random:", *_figures(draws)]
+        for row in result["tags"]:
+            lines.append(f"Tag {row['tag']}, {row['images']:,}: accuracy {model_reports.figure(row, 'accuracy')}")
+        lines += model_reports.matrix_lines(result)
+        if times := result["milliseconds"]:
+            lines.append("From file to class: {mean} ms; quartiles {q1}, {median}, {q3}.".format(**times))
+        lines += [f"Left out, {why}: {count:,}." for why, count in result["left_out"].items()]
+        if result["flattered"]:
+            lines.append(
+                f"These scores flatter it: it learned from the groups of {result['flattered']:,} of the images."
+            )
+        return "\n".join(lines)
+
+
+def _start(project: Project, options: dict[str, Any]) -> Job:
+    model, source = evaluations.find_model(project, options["model"]), options["source"]
+    if source is None:
+        return evaluations.start(model=model)
+    if source.is_dir() or source.suffix.lower() == ".zip":
+        return evaluations.start_on_folder(model=model, location=str(source), seen_groups=options["seen_groups"])
+    try:
+        with source.open("rb") as file:
+            return evaluations.start_on_file(
+                model=model, file=file, name=source.name, seen_groups=options["seen_groups"]
+            )
+    except OSError as error:
+        raise Refusal(f"Cannot read {source}: {error.strerror or error}.") from None
+
+
+def _figures(measured: dict[str, Any]) -> list[str]:
+    return [f"  {title:10}{figure}" for title, [figure] in model_reports.side_by_side([measured])]

@@ -1,0 +1,83 @@
+"""Asking for a model to be scored, and setting its operating point."""
+
+from pathlib import PurePath
+from typing import IO
+from uuid import uuid4
+
+import numpy as np
+from django.contrib.auth.models import User
+from django.core.files import File
+from django.core.files.storage import default_storage
+
+from labeler import paths, scores
+from labeler.errors import Refusal
+from labeler.models.images import Split
+from labeler.models.jobs import Job
+from labeler.models.projects import Project
+from labeler.models.releases import OperatingPoint
+from labeler.models.training import TrainedModel
+from labeler.services import cases, jobs, sources, stored_arrays, trained_models
+from labeler.services.label_files import truth
+
+
+def find_model(project: Project, number: int | None) -> TrainedModel:
+    """By default, the newest."""
+    model = trained_models.newest(project) if number is None else project.trained_models.filter(number=number).first()
+    if model is None:
+        known = ", ".join(map(str, project.trained_models.order_by("number").values_list("number", flat=True)))
+        raise Refusal(f"There is no model {number}. There are: {known}." if known else "Train a model first.")
+    return model
+
+
+def last_job(model: TrainedModel) -> Job | None:
+    return model.project.jobs.filter(kind="evaluate", params__model=model.number).order_by("pk").last()
+
+
+def start(*, model: TrainedModel, user: User | None = None, **source: object) -> Job:
+    """With no source, on the project's held-out labels."""
+    return jobs.enqueue(project=model.project, kind="evaluate", params={"model": model.number, **source}, user=user)
+
+
+def start_on_file(
+    *, model: TrainedModel, file: IO[bytes], name: str, seen_groups: bool = False, user: User | None = None
+) -> Job:
+    """On a zip of class folders, or on a label file of the project's images: its test rows, if it has splits."""
+    stored, source = f"evaluations/{model.project_id}/{uuid4().hex}", paths.printable(name)[-255:] or "a file"
+    if paths.kind(name) == paths.Kind.ZIP:
+        upload = default_storage.save(f"{stored}.zip", File(file))
+        return start(model=model, user=user, source=source, seen_groups=seen_groups, upload=upload)
+    read = truth.read(project=model.project, file=file, name=name)
+    labels = {pk: class_id for pk, class_id in read.classes.items() if not read.splits or read.splits.get(pk) == "test"}
+    if not labels:
+        raise Refusal(f"{source} gives splits, and none of its test images is in this project.")
+    ids, class_ids = np.array(list(labels.items()), np.int64).T
+    stored_arrays.save(f"{stored}.npz", version=cases.FORMAT, image_ids=ids, class_ids=class_ids)
+    given = {"labels": f"{stored}.npz", "absent": read.report.left_out}
+    return start(model=model, user=user, source=source, seen_groups=seen_groups, **given)
+
+
+def start_on_folder(*, model: TrainedModel, location: str, seen_groups: bool = False, user: User | None = None) -> Job:
+    """On a folder or zip on the server, in which each image lies in a folder named for its class."""
+    location = sources.checked_location(location)
+    source = paths.printable(PurePath(location).name or location)[-255:]
+    return start(model=model, user=user, source=source, seen_groups=seen_groups, location=location)
+
+
+def set_operating_point(*, model: TrainedModel, bearable: float | None) -> None:
+    """Pass as many good images as `bearable` escapes allow, judged on validation alone. None clears it."""
+    if bearable is None:
+        OperatingPoint.objects.filter(model=model).delete()
+        return
+    if not 0 <= bearable <= 0.5:
+        raise Refusal("The share of bad images that may pass must be between 0% and 50%.")
+    project, passing = model.project, cases.pass_index(model.project)
+    if passing is None:
+        raise Refusal("Only a project with a pass class has escapes. Choose one in the settings.")
+    found = cases.held_out(model, Split.VAL)
+    bad = found.probabilities[found.truth != passing, passing]
+    if not len(bad):
+        raise Refusal(
+            f"{model.name} has been run on no bad validation image. Queue some validation labels, and score it again."
+        )
+    chosen = {"bearable": bearable, "threshold": scores.pass_threshold(bad, bearable), "bad_images": len(bad)}
+    OperatingPoint.objects.update_or_create(model=model, defaults={"pass_class": project.pass_class, **chosen})

@@ -1,0 +1,66 @@
+"""What can be downloaded of a model."""
+
+import csv
+import json
+from io import BytesIO, StringIO
+from typing import IO
+
+from django.core.files.storage import default_storage
+from django.template.loader import render_to_string
+
+from labeler import scores
+from labeler.formats.cells import guard
+from labeler.models.training import TrainedModel
+from labeler.services import bulk, classes, model_reports, releases, trained_models
+
+KINDS = {
+    "model.onnx": "ONNX, with its preprocessing",
+    "card.md": "Model card",
+    "weights.safetensors": "Weights",
+    "labels.csv": "Training labels",
+}
+
+
+def name(model: TrainedModel, kind: str) -> str:
+    return f"{model.project.slug}-{model.number}-{kind}"
+
+
+def open_file(model: TrainedModel, kind: str) -> IO[bytes]:
+    if kind == "card.md":
+        return BytesIO(card(model).encode())
+    if kind == "labels.csv":
+        return BytesIO(training_labels(model).encode())
+    return default_storage.open(model.onnx_file if kind == "model.onnx" else model.weights_file)
+
+
+def card(model: TrainedModel) -> str:
+    report = model_reports.report(model, model_reports.cases_of(model, None))
+    point = releases.operating_point(model)
+    context = {
+        "model": model,
+        "onnx": name(model, "model.onnx"),
+        "classes": json.dumps(model.class_names, ensure_ascii=False),
+        "settings": json.dumps(model.settings, indent=2),
+        "report": report,
+        "rows": model_reports.side_by_side([report, report["random_draws"]]),
+        "point": point,
+        "threshold": point and repr(point.threshold),
+        "sure": scores.SURE,
+        "is_released": model.releases.filter(rolled_back=None).exists(),
+    }
+    return render_to_string("models/card.md", context)
+
+
+def training_labels(model: TrainedModel) -> str:
+    """Exactly what it learned from, whatever has become of those labels since."""
+    labels, today = trained_models.training_labels(model), classes.by_id(model.project)
+    names = {pk: one.name for pk, one in today.items()} | dict(zip(model.class_ids, model.class_names, strict=True))
+    writer = csv.writer(text := StringIO())
+    writer.writerow(("path", "sha256", "label", "use"))
+    for use in ("labelled", "certified", "suggested", "validation"):
+        part = getattr(labels, use)
+        for batch in bulk.batches(zip(part.image_ids.tolist(), part.class_ids.tolist(), strict=True)):
+            given = dict(batch)
+            for pk, path, sha256 in model.project.images.filter(pk__in=given).values_list("pk", "path", "sha256"):
+                writer.writerow((guard(path), sha256, guard(names[given[pk]]), use))
+    return text.getvalue()
