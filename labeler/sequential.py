@@ -25,6 +25,7 @@ GOOD_SETS = ((0.07, 0.85), (0.4, 0.15))
 HOPELESS = 1 / 30  # Giving up can never pass a bad set, so these two only save work.
 MOST_ERRORS = 10
 REHEARSALS = 400
+CHECK_EVERY = 20  # Of the draws that agree, one in so many gets a second look.
 
 
 class Verdict(NamedTuple):
@@ -62,6 +63,11 @@ class Plan:
 def risk_of(attempt: int) -> float:
     """The share of RISK that an attempt, counted from 1, may spend. The shares add up to RISK."""
     return RISK * (FIRST_SHARE if attempt == 1 else (1 - FIRST_SHARE) / (attempt * (attempt - 1)))
+
+
+def decisions(draws: float, errors: float) -> int:
+    """What people must do for so many draws, with the second looks."""
+    return round(draws + errors + draws // CHECK_EVERY)
 
 
 def fewest_bad(size: int, bound: float) -> int:

@@ -526,6 +526,19 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Evaluation',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('source', models.CharField(blank=True, max_length=255)),
+                ('file', models.CharField(max_length=200)),
+                ('left_out', models.JSONField(default=dict)),
+                ('flattered', models.PositiveIntegerField(default=0)),
+                ('milliseconds', models.JSONField(default=dict)),
+                ('model', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='evaluations', to='labeler.trainedmodel')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Untagging',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),

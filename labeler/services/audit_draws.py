@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from labeler.models.audits import Audit, Draw
 from labeler.models.labels import UNLABELLED, VOTING, Label, Origin, Skip
 from labeler.models.queue import Ask, Reason
+from labeler.sequential import CHECK_EVERY
 from labeler.services import audit_offers, bulk, classes, queue
 
 State = Draw.State
@@ -59,7 +60,7 @@ def _judge(draw: Draw, labels: Sequence[Label], skipped_in: int | None, today: d
     looks = [label for label in labels if label.origin == Origin.HUMAN and not label.action.undone]
     draw.first_look = first = looks[0] if looks else None
     draw.second_look = second = next((look for look in looks[1:] if look.reason == Reason.SECOND_LOOK), None)
-    deciding = second if against or draw.number % audit_offers.CHECK_EVERY == 0 else first
+    deciding = second if against or draw.number % CHECK_EVERY == 0 else first
 
     if skipped_in and (deciding is None or skipped_in < deciding.action_id):
         draw.state = State.SKIPPED

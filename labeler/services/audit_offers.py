@@ -23,7 +23,6 @@ BOUNDS = (0.0005, 0.25)
 LARGEST_SET = 200_000  # Certifying is one transaction, and others wait for it.
 # The last few percent hold most of the errors, and one error nearly doubles an audit's cost.
 SHARES = (0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.35, 0.2)
-CHECK_EVERY = 20  # Of the draws that agree, one in so many gets a second look.
 DEAR = 2 / 3  # An audit that costs this share of labelling its set is not worth what it leaves unproven.
 
 
@@ -86,7 +85,7 @@ def offer(
         error = float(np.clip(1 - members["confidence"].mean(dtype=float), 0, 1))
         plan = sequential.plan(len(members), bound, attempt)
         chance, draws, errors = plan.forecast(error)
-        decisions = round(draws + errors + draws / CHECK_EVERY)
+        decisions = sequential.decisions(draws, errors)
         return Offer(members, bound, only_class, len(ranked), attempt, error, plan.pass_at[0], chance, decisions)
 
     if share:

@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Coalesce
 
 from labeler import intervals
 from labeler.models.audits import AGAINST, Audit, Draw
@@ -37,7 +38,7 @@ def record(audit: Audit) -> Record:
     progress = audits.progress(audit)
     looks = audit.draws.filter(number__lte=progress.verdict.draws).values_list(
         "state",
-        "image_class",
+        _class_today(),
         "first_look__image_class",
         "second_look__image_class",
         "first_look__action__user__username",
@@ -77,7 +78,7 @@ def draws(audit: Audit) -> QuerySet[Draw]:
 
 def disagreements(audit: Audit) -> QuerySet[Draw]:
     """The settled draws that count against the set, or did until their second look."""
-    return draws(audit).filter(Q(state__in=AGAINST) | ~Q(first_look__image_class=F("image_class")))
+    return draws(audit).filter(Q(state__in=AGAINST) | ~Q(first_look__image_class=_class_today()))
 
 
 def frozen_set(audit: Audit) -> list[tuple[int, ImageClass, float]]:
@@ -85,6 +86,11 @@ def frozen_set(audit: Audit) -> list[tuple[int, ImageClass, float]]:
     today = classes.by_id(audit.project)
     members = np.sort(audit_offers.members_of(audit), order="image").tolist()
     return [(image_id, today[class_id], confidence) for image_id, class_id, confidence in members]
+
+
+def _class_today() -> Coalesce:
+    """A draw keeps the class that was frozen, while a merge moves its labels on."""
+    return Coalesce("image_class__merged_into", "image_class")
 
 
 def _class_counts(audit: Audit) -> list[tuple[ImageClass, int]]:

@@ -11,7 +11,7 @@ from labeler.models.jobs import PENDING
 from labeler.models.labels import UNLABELLED
 from labeler.models.people import Role
 from labeler.models.projects import Project
-from labeler.services import audit_offers, audits, disputes, releases, suggestions, trained_models, training
+from labeler.services import audit_offers, audits, disputes, questions, releases, suggestions, trained_models, training
 from labeler.services.counts import ErrorEstimate
 from labeler.wording import counted, percent
 
@@ -26,6 +26,7 @@ KINDS = {
     "label": (Role.ANNOTATOR, "label", "Label"),
     "review": (Role.REVIEWER, "review", "Review"),
     "disputes": (Role.REVIEWER, "disputes", "Check labels"),
+    "questions": (Role.REVIEWER, "questions", "Decide"),
     "audit": (Role.REVIEWER, "audits", "Audit"),
     "train": (Role.ADMIN, "train", "Train"),
     "release": (Role.ADMIN, "models", "See the models"),
@@ -71,9 +72,7 @@ def _for_the_project(project: Project, summary: dict[str, Any], history: Sequenc
         return
     labelling = list(_labelling(project, unlabelled, summary["suggested"], history))
     modelling = list(_modelling(project))
-    doubted = disputes.open_disputes(project).count()
-    why = f"The model disputes {counted(doubted, 'label')}, and a wrong one misleads every suggestion near it."
-    checking = [Step("disputes", "Check the likely mistakes", why)] if doubted else []
+    checking = list(_checking(project))
     if summary["labelled"] < NEARLY_DONE * images or audits.running(project):
         yield from labelling + checking + modelling
     else:
@@ -130,6 +129,15 @@ def _audit(project: Project, suggested: int) -> tuple[Step | None, float]:
     made = snapshot.created.timestamp() if snapshot else 0
     key = f"audit-step:{project.pk}:{made}:{suggested}:{project.error_bound}:{project.audits.count()}"
     return cache.get_or_set(key, weigh) or (None, 0)
+
+
+def _checking(project: Project) -> Iterator[Step]:
+    if waiting := len(questions.waiting(project)):
+        why = f"People were unsure of, or disagreed on, {counted(waiting, 'image')}."
+        yield Step("questions", "Answer the annotators", why)
+    if doubted := disputes.open_disputes(project).count():
+        why = f"The model disputes {counted(doubted, 'label')}, and a wrong one misleads every suggestion near it."
+        yield Step("disputes", "Check the likely mistakes", why)
 
 
 def _modelling(project: Project) -> Iterator[Step]:

@@ -1,0 +1,65 @@
+"""How often the audit's test passes a bad set, and what it costs on a good one.
+
+python -m benchmarks.audits
+"""
+
+import numpy as np
+from scipy.stats import nbinom
+
+from labeler import sequential
+
+AUDITS = 2_000
+SIZE, BOUND = 14_374, 0.01  # 95% of 15,630 frames less 500 labelled.
+ATTEMPTS = 10
+FIXED_SIZES = [nbinom.ppf(0.95, errors + 1, BOUND) + errors + 1 for errors in range(30)]  # 299, 473, 628, ...
+RATES = (0, 0.0002, 0.0005, 0.001, 0.002, 0.003, 0.005, 0.0075, 0.02, 0.05)
+
+
+def errors_drawn(random, size, bad):
+    """The numbers of the wrong draws, when the whole set is shuffled."""
+    return (np.sort(random.choice(size, bad, replace=False)) + 1).tolist()
+
+
+def audit(random, size, bad, attempt=1):
+    return sequential.plan(size, BOUND, attempt).verdict(errors_drawn(random, size, bad), size)
+
+
+def passes_when_rechecked(random, size, bad):
+    """The baseline: the fixed-size binomial bound, looked at again after every draw, for up to 2,251 draws."""
+    wrong = errors_drawn(random, size, bad)
+    return any(needed < error and needed <= 2_251 for needed, error in zip(FIXED_SIZES, wrong, strict=False))
+
+
+def share(trial):
+    return np.mean([trial() for _ in range(AUDITS)])
+
+
+def main():
+    random = np.random.default_rng(0)
+    print(f"Sets at exactly the bound of {BOUND:.0%}; {AUDITS:,} audits each. Target: at most 5% pass.")
+    print(f"{'images':>8} {'one audit':>10} {f'{ATTEMPTS} attempts':>12} {'baseline':>9}")
+    for size in (1_000, 14_400, 200_000):
+        bad = round(size * BOUND)
+
+        def passes(attempt=1, size=size, bad=bad):
+            return audit(random, size, bad, attempt).outcome == "passed"
+
+        retried = share(lambda passes=passes: any(passes(attempt) for attempt in range(1, ATTEMPTS + 1)))
+        baseline = share(lambda size=size, bad=bad: passes_when_rechecked(random, size, bad))
+        print(f"{size:8,} {share(passes):10.1%} {retried:12.1%} {baseline:9.1%}")
+    print(
+        f"Sampling error: {1.96 * np.sqrt(0.05 * 0.95 / AUDITS):.1%}. Baseline: a fixed bound re-checked at each draw."
+    )
+
+    print(f"\nA first audit of {SIZE:,} images by people who never slip. Decisions include second looks.")
+    print(f"{'wrong':>7} {'pass':>7} {'median':>7} {'mean':>6} {'pass within 500':>16}")
+    for rate in RATES:
+        verdicts = [audit(random, SIZE, round(rate * SIZE)) for _ in range(AUDITS)]
+        passed = np.array([verdict.outcome == "passed" for verdict in verdicts])
+        cost = np.array([sequential.decisions(verdict.draws, verdict.errors) for verdict in verdicts])
+        quick = (passed & (cost <= 500)).mean()
+        print(f"{rate:7.2%} {passed.mean():7.1%} {np.median(cost):7.0f} {cost.mean():6.0f} {quick:16.1%}")
+
+
+if __name__ == "__main__":
+    main()
