@@ -30,6 +30,19 @@ def passes_when_rechecked(random, size, bad):
     return any(needed < error and needed <= 2_251 for needed, error in zip(FIXED_SIZES, wrong, strict=False))
 
 
+def chance_of_passing(plan, size, bad):
+    """Exactly, by following every count of errors from draw to draw."""
+    pass_at, fail_by, errors = np.array(plan.pass_at), np.array(plan.fail_by), np.arange(len(plan.pass_at))
+    alive, passed = (errors == 0).astype(float), 0.0
+    for draw in range(1, plan.pass_at[-1] + 1):
+        stumbling = alive * np.clip((bad - errors) / (size - draw + 1), 0, 1)
+        alive -= stumbling
+        alive[1:] += (stumbling * (draw > fail_by))[:-1]
+        passed += alive[pass_at <= draw].sum()
+        alive[pass_at <= draw] = 0
+    return passed
+
+
 def share(trial):
     return np.mean([trial() for _ in range(AUDITS)])
 
@@ -37,7 +50,7 @@ def share(trial):
 def main():
     random = np.random.default_rng(0)
     print(f"Sets at exactly the bound of {BOUND:.0%}; {AUDITS:,} audits each. Target: at most 5% pass.")
-    print(f"{'images':>8} {'one audit':>10} {f'{ATTEMPTS} attempts':>12} {'baseline':>9}")
+    print(f"{'images':>8} {'one audit':>10} {'exactly':>8} {f'{ATTEMPTS} attempts':>12} {'exactly':>8} {'baseline':>9}")
     for size in (1_000, 14_400, 200_000):
         bad = round(size * BOUND)
 
@@ -46,7 +59,9 @@ def main():
 
         retried = share(lambda passes=passes: any(passes(attempt) for attempt in range(1, ATTEMPTS + 1)))
         baseline = share(lambda size=size, bad=bad: passes_when_rechecked(random, size, bad))
-        print(f"{size:8,} {share(passes):10.1%} {retried:12.1%} {baseline:9.1%}")
+        exact = np.array([chance_of_passing(sequential.plan(size, BOUND, k + 1), size, bad) for k in range(ATTEMPTS)])
+        ever = 1 - np.prod(1 - exact)
+        print(f"{size:8,} {share(passes):10.1%} {exact[0]:8.2%} {retried:12.1%} {ever:8.2%} {baseline:9.1%}")
     print(
         f"Sampling error: {1.96 * np.sqrt(0.05 * 0.95 / AUDITS):.1%}. Baseline: a fixed bound re-checked at each draw."
     )

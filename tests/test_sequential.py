@@ -1,29 +1,14 @@
 import math
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.audits import chance_of_passing
 from labeler import sequential
 
 sizes = st.integers(1, 20_000)
 bounds = st.floats(0.005, 0.25)
-
-
-def chance_of_passing(plan, size, bad):
-    """Exactly, by following every count of errors from draw to draw, for an audit that never gives up."""
-    errors = np.arange(len(plan.pass_at))
-    alive, passed = np.zeros(len(errors)), 0.0
-    alive[0] = 1
-    for drawn in range(plan.pass_at[-1]):
-        stumbling = alive * np.clip((bad - errors) / (size - drawn), 0, 1)
-        alive -= stumbling
-        alive[1:] += stumbling[:-1]
-        through = np.array(plan.pass_at) <= drawn + 1
-        passed += alive[through].sum()
-        alive[through] = 0
-    return passed
 
 
 @given(sizes, bounds, st.integers(1, 4), st.integers(0, 5))
