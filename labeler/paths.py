@@ -33,10 +33,10 @@ def clean(path: str) -> str:
     cleaned = "/".join(parts)
     if not parts or ".." in parts:
         raise Refusal("Its path leads out of the folder." if parts else "It has no name.")
-    if len(cleaned) > LONGEST_PATH:
-        raise Refusal(f"Its path is longer than {LONGEST_PATH:,} characters.")
     if re.search(r"[\x00-\x1f\ud800-\udfff]", cleaned):
         raise Refusal("Its name is not UTF-8, or holds a control character. Rename it.")
+    if len(cleaned.encode()) > LONGEST_PATH:  # PostgreSQL limits an index entry in bytes.
+        raise Refusal(f"Its path is longer than {LONGEST_PATH:,} bytes.")
     return cleaned
 
 

@@ -56,9 +56,11 @@ def test_a_half_written_file_waits(project, watch, tmp_path, monkeypatch, file_f
 
 
 def test_a_file_that_is_written_over_is_a_new_image(watch, tmp_path):
-    for number in range(2):
-        os.utime(write(tmp_path, ["latest.png"], first=number) / "latest.png", (number, number))
+    for number, second in enumerate([0, 10, 20, 70]):
+        os.utime(write(tmp_path, ["latest.png"], first=number) / "latest.png", (second, second))
         assert poll(watch) == ["latest.png"] * (number + 1)
+    _, second, third, fourth = watch.project.images.order_by("pk").values_list("group", flat=True)
+    assert second == third != fourth
 
 
 def test_a_video_waits_until_it_is_quiet(watch, tmp_path):

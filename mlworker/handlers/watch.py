@@ -1,6 +1,7 @@
 """Takes the new files of a project's watched folders. One that cannot be read yet is tried again when it changes."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,14 @@ class Taker:
             self.importer.plan(images)
         read = reading.images(self.source, images.values())
         finished = (file for file in read if file.fault or watches.is_finished(images[file.path], file.data))
+        reused = set(
+            self.watch.files.filter(path__in=[paths.printable(path) for path in images], fault="").values_list(
+                "path", flat=True
+            )
+        )
         for files in importing.in_batches(finished):
+            # A name that the camera uses over and over says nothing of which frames are alike, but their time does.
+            files = [file._replace(group=_minute(images[file.path])) if file.path in reused else file for file in files]
             yield [(images[file.path], fault) for file, fault in zip(files, self._deliver(files), strict=True)]
         for entry in entries:
             if entry.path not in images:
@@ -68,3 +76,7 @@ class Taker:
                 faults = [str(refusal)] * len(files)
         Watch.objects.filter(pk=self.watch.pk).update(taken=F("taken") + faults.count(""))
         return faults
+
+
+def _minute(entry: Entry) -> str:
+    return f"written {datetime.fromtimestamp(entry.modified // 10**9, UTC):%Y-%m-%d %H:%M}"
