@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from io import BytesIO
 from typing import IO, NamedTuple
 
+from PIL import Image
+
 from labeler import imaging
 from labeler.errors import Refusal
 
@@ -54,7 +56,8 @@ def frames(
                 wanted, last_slot = slot != last_slot, slot
                 if wanted and number >= start:
                     width = round(frame.width * (stream.sample_aspect_ratio or 1))
-                    picture = frame.to_image(width=width, height=frame.height).rotate(frame.rotation, expand=True)
+                    pixels = frame.to_ndarray(format="rgb24", width=width, height=frame.height)
+                    picture = Image.fromarray(pixels).rotate(frame.rotation, expand=True)
                     picture.save(jpeg := BytesIO(), "JPEG", quality=QUALITY)
                     yield Frame(number, round(seconds, 6), jpeg.getvalue(), duration)
             # The container's own duration may be that of a longer sound track.

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from labeler import paths
 from labeler.errors import Refusal
-from labeler.models.images import Split
+from labeler.models.images import Image, Split
 from labeler.models.jobs import Job
 from labeler.models.labels import VOTING, Action, Origin
 from labeler.services import actions, classes, labels, naming, splits
@@ -49,7 +49,8 @@ class FolderLabels:
         if asked := {pk: split for pk, split in known.items() if split}:
             counts["splits_refused"] = splits.give(project=self.project, splits=asked).refused
         new, notes = [], []
-        for pk, origin, held in self.project.images.filter(pk__in=taken).values_list("pk", "origin", "image_class"):
+        # By id alone: told the project too, SQLite would walk all of the project's images.
+        for pk, origin, held in Image.objects.filter(pk__in=taken).values_list("pk", "origin", "image_class"):
             class_id = self._folder(taken[pk].path).class_id
             if class_id is None:
                 counts["in_no_class_folder"] += 1

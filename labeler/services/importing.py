@@ -172,8 +172,8 @@ class Importer:
             placing = (home.pk, file.split or home.split, bool(file.split), random_place(), "")
             rows.append((self.project.pk, *picture, *placing))
         bulk.insert(Image, COLUMNS, rows)
-        strayed = {home.pk for file, home in zip(files, homes, strict=True) if file.split not in ("", home.split)}
-        if strayed:
+        pairs = zip(files, homes, strict=True)
+        if strayed := {home.pk for file, home in pairs if home.pk and file.split not in ("", home.split)}:
             scoring = list(self.project.groups.filter(pk__in=strayed, scores=True).values_list("pk", flat=True))
             self._counts["groups_stopped_scoring"] += splits.stop_scoring_cut(scoring)
 

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from math import prod
 from typing import NamedTuple
 
 import regex
@@ -20,6 +21,7 @@ SPLIT_FOLDERS = {
     **dict.fromkeys(("test", "testing"), Split.TEST),
 }
 PATTERN_SECONDS = 1.0
+MOST_REPEATS = 100_000
 
 
 class Folder(NamedTuple):
@@ -81,6 +83,9 @@ class Reader:
 
 
 def compiled(pattern: str) -> "regex.Pattern[str]":
+    # The library writes counted repeats out, so nested ones take memory by their product.
+    if prod(max(1, int(count)) for count in re.findall(r"\{\s*([0-9]+)", pattern)) > MOST_REPEATS:
+        raise Refusal("The group pattern's counts, as in {1000}, are too large. Use + in their place.")
     try:
         return regex.compile(pattern)
     except regex.error as error:

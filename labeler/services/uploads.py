@@ -29,7 +29,9 @@ def receive(*, project: Project, key: str, files: "Sequence[UploadedFile[Any]]",
         digest = hashlib.sha256()
         for chunk in file.chunks():
             digest.update(chunk)
-        upload = Upload(project=project, key=key, path=paths.printable(path), sha256=digest.hexdigest(), size=file.size)
+        upload = Upload(
+            project=project, key=key, path=paths.printable(path), sha256=digest.hexdigest(), size=file.size or 0
+        )
         uploads.append(upload)
         if upload.size <= SMALL:
             small[upload.file] = b"".join(file.chunks())

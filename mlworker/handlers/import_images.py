@@ -40,7 +40,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
             work.take(step)
             if not step.next_frame and monotonic() > turn_ends and jobs.ready(attempt.job.queue).exists():
                 attempt.continue_later()
-                return attempt.job.result
+                return {}
     result = {name: value for name, value in attempt.job.result.items() if name != "resume"}
     with attempt.publishing():
         attempt.finish(result)
