@@ -4,13 +4,14 @@ import csv
 import re
 from io import StringIO
 
-# A spreadsheet would run these as formulas. Apostrophes already in front count too, so that `unguard` is exact.
-FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@])")
+# A spreadsheet would run these as formulas, even after a space. Apostrophes already in front count too,
+# so that `unguard` is exact.
+FORMULA = re.compile(r"'*[\s=+\-@]")
 TAG_SEPARATOR = "|"
 
 
 def guard(text: str) -> str:
-    return f"'{text}" if FORMULA.match(text) else text
+    return f"'{text}" if text and FORMULA.match(text) else text
 
 
 def unguard(text: str) -> str:

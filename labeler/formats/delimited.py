@@ -1,14 +1,13 @@
 """CSV and TSV."""
 
 import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from io import StringIO, TextIOWrapper
 from itertools import chain, islice
 from typing import IO
 
 from labeler.errors import Refusal
 from labeler.formats import table
-from labeler.formats.cells import guard, join_tags
 from labeler.formats.rows import COLUMNS, Hints, Row
 
 SEPARATORS = ",;\t|"
@@ -44,12 +43,12 @@ def _lines(text: Iterable[str], separator: str) -> Iterator[table.Line]:
 
 
 def write(rows: Iterable[Row]) -> Iterator[bytes]:
-    writer = csv.writer(line := StringIO())
-    writer.writerow(COLUMNS)
-    for row in rows:
-        names = guard(row.path), row.sha256, guard(row.group), row.split, guard(row.label), row.origin
-        writer.writerow((*names, row.confidence, guard(join_tags(row.tags)), guard(row.author), guard(row.note)))
-        if line.tell() > 2**16:
-            yield line.getvalue().encode()
-            writer = csv.writer(line := StringIO())
-    yield line.getvalue().encode()
+    yield text_of([COLUMNS])
+    lines = map(table.cells_of, rows)
+    while chunk := text_of(islice(lines, 500)):
+        yield chunk
+
+
+def text_of(lines: Iterable[Sequence[object]]) -> bytes:
+    csv.writer(text := StringIO()).writerows(lines)
+    return text.getvalue().encode()

@@ -1,6 +1,7 @@
 """JSON maps from paths to labels, as ViT-KNN writes them: flat, with `[scene, label]` pairs, or under splits."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, count
 from pathlib import PureWindowsPath
@@ -12,6 +13,7 @@ from labeler.formats.json_events import Event, keyed, members, value_of
 from labeler.formats.rows import SPLIT_NAMES, Hints, Row, looks_like_image
 
 SPLITS = ("train", "val", "test")
+UNDER_SHA256 = re.compile(r"sha256=([0-9a-f]{64})/(.+)", re.DOTALL)
 
 
 def read(events: Iterator[Event], hints: Hints) -> Iterator[Row]:
@@ -39,7 +41,14 @@ def _row(number: int, path: str, value: Any, hints: Hints) -> Row:
         # An index of paths. Those that lie in a class's folder have that class.
         folder = PureWindowsPath(text).parent.name
         return Row(text, label=folder if hints.is_class(folder) else "", number=number)
+    if marked := UNDER_SHA256.fullmatch(path):
+        return Row(marked[2], marked[1], label=text, number=number)
     return Row(path, label=text, number=number)
+
+
+def under_sha256(row: Row) -> Row:
+    """A map has a key once, so images that share a path need more in theirs."""
+    return row._replace(path=f"sha256={row.sha256}/{row.path}")
 
 
 def write_splits(rows_of: Callable[[str], Iterable[Row]]) -> Iterator[bytes]:

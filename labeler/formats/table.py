@@ -93,3 +93,10 @@ def _row(number: int, picked: Sequence[str], hints: Hints) -> Row:
         with suppress(ValueError, TypeError):
             return with_choices(row, [cells.text_of(choice) for choice in json.loads(label)["choices"]], hints)
     return row
+
+
+def cells_of(row: Row) -> tuple[str | float | None, ...]:
+    """The row's cells, under COLUMNS."""
+    guard = cells.guard
+    names = guard(row.path), row.sha256, guard(row.group), row.split, guard(row.label), row.origin
+    return (*names, row.confidence, guard(cells.join_tags(row.tags)), guard(row.author), guard(row.note))

@@ -1,21 +1,26 @@
 """Projects to match label files against."""
 
+import csv
 import hashlib
-from io import BytesIO
+from contextlib import contextmanager
+from io import BytesIO, StringIO
 
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
+from django.db import transaction
 
 from labeler.models.images import Image, original_name
+from labeler.services.exports.exporting import FORMATS
+from labeler.services.exports.selection import Selection
 from labeler.services.label_files import importing
 from labeler.services.label_files.options import Options
 from tests.support import factories
 
 
-def add_paths(project, *paths, first=0):
+def add_paths(project, *paths):
     """An image for each path, with a picture and a group of its own."""
     images = []
-    for number, path in enumerate(paths, first + project.images.count()):
+    for number, path in enumerate(paths, project.images.count()):
         data = factories.picture(number)
         sha256 = hashlib.sha256(data).hexdigest()
         if not default_storage.exists(original_name(sha256)):
@@ -40,3 +45,19 @@ def labels_of(project):
 
 def left_out(report):
     return [(problem["row"], problem["reason"]) for problem in report.sorted_problems()]
+
+
+def export(project, format="csv", **selection):
+    return b"".join(FORMATS[format].write(project, Selection(**selection)))
+
+
+def exported_rows(project, **selection):
+    return list(csv.DictReader(StringIO(export(project, **selection).decode(), newline="")))
+
+
+@contextmanager
+def rolled_back():
+    """For a property test, whose examples share one database."""
+    with transaction.atomic():
+        yield
+        transaction.set_rollback(True)

@@ -9,19 +9,6 @@ from labeler.models.projects import Project
 from labeler.services.label_files import importing, report
 from labeler.services.label_files.options import Existing, MadeBy, Options
 
-COUNTS = {
-    "new": "new labels",
-    "changed": "changed",
-    "unchanged": "already the same",
-    "kept": "kept as they are here",
-    "opinions": "further opinions",
-    "suggestions": "suggestions",
-    "tags": "tags",
-    "notes": "notes",
-    "splits": "moved to another split",
-    "blank": "rows with no label",
-    "left_out": "rows left out",
-}
 PRINTED_PROBLEMS = 40
 
 
@@ -61,17 +48,19 @@ class Command(ProjectCommand):
                 )
         except OSError as error:
             raise Refusal(f"Cannot read {path}: {error.strerror or error}.") from None
-        return done.as_dict() | {"dry_run": dry_run}
+        return done.as_dict() | {"project": project.slug, "dry_run": dry_run}
 
     def describe(self, result: dict[str, Any]) -> str:
         lines = [f"{result['rows']:,} rows, {result['matched']:,} images matched."]
-        lines += [f"{result[name]:>9,} {words}" for name, words in COUNTS.items() if result[name]]
+        lines += [f"{result[name]:>9,} {words}" for name, words in report.COUNT_WORDS.items() if result[name]]
         lines += [report.describe(problem) for problem in result["problems"][:PRINTED_PROBLEMS]]
         if result["left_out"] > PRINTED_PROBLEMS:
             lines.append(f"{result['left_out'] - PRINTED_PROBLEMS:,} more rows are left out: --json lists more.")
         if result["unknown_classes"]:
             lines.append("To read a name as one of the project's classes, add --class NAME=CLASS.")
         lines += result["warnings"]
+        if result["action"]:
+            lines.append(f"To undo it: undo_import {result['project']} {result['action']}")
         if result["dry_run"]:
             lines.append("This was a dry run: nothing was written.")
         return "\n".join(lines)

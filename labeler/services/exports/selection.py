@@ -1,20 +1,26 @@
 """The rows of an export, read in batches so that no cursor or lock is held while a slow download runs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from django.db.models import F
+from django.db.models import Case, F, Func, Q, Value, When
+from django.db.models.functions import Coalesce, NullIf
 
+from labeler.errors import Refusal
 from labeler.formats.rows import SUGGESTED, Row
 from labeler.models.images import Image
+from labeler.models.label_files import FILE_ACTION
 from labeler.models.labels import Origin, Skip
 from labeler.models.projects import Project
 from labeler.models.tags import Tagging
-from labeler.services import bulk, classes, suggestions
+from labeler.services import bulk, classes
 
 ORIGINS = (*Origin.values, SUGGESTED)
 MACHINE_MADE = (Origin.CERTIFIED, SUGGESTED)
+
+Guesses = Callable[[int, int], dict[int, tuple[int, float]]]  # For a range of image ids, class ids and confidences.
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,12 @@ class Selection:
     with_suggestions: bool = False
     origins: Sequence[str] = ()  # By default, every origin of a label.
     min_confidence: float = 0  # Applies to what no person has looked at: suggested and certified rows.
+
+    def __post_init__(self) -> None:
+        if unknown := set(self.origins) - set(ORIGINS):
+            raise Refusal(f"“{min(unknown)}” is not an origin. The origins are: {', '.join(ORIGINS)}.")
+        if not 0 <= self.min_confidence <= 1:
+            raise Refusal("The least confidence is a number from 0 to 1.")
 
     @property
     def wanted(self) -> set[str]:
@@ -31,31 +43,50 @@ class Selection:
         return origin not in MACHINE_MADE or (confidence or 0) >= self.min_confidence
 
 
-def rows(project: Project, selection: Selection) -> Iterator[Row]:
+def author_of(label: str) -> Func:
+    """Who made a label, which `label` is the lookup's way to: whom its file named, or else who gave it here."""
+    typed_here = Case(When(~Q(**{f"{label}action__kind": FILE_ACTION}), then=f"{label}action__user__username"))
+    return Coalesce(NullIf(f"{label}author", Value("")), typed_here, Value(""))
+
+
+def rows(project: Project, selection: Selection, *, split: str = "", guesses: Guesses | None = None) -> Iterator[Row]:
     """In the order of import. Each row's number is its image's id."""
     names = {pk: image_class.name for pk, image_class in classes.by_id(project).items()}
-    wanted = selection.wanted
-    # `+ 0` keeps the planner on the id range: by the project's index it would read the whole project for each batch.
-    own = Image.objects.alias(owner=F("project") + 0).filter(owner=project.pk)
+    wanted, guesses = selection.wanted, guesses or partial(_current_suggestions, project)
+    # `+ 0` keeps the planner on the range of ids: by the project's index it would read all of it for each batch.
+    own = Image.objects.alias(owner=F("project") + 0).filter(owner=project.pk, **({"split": split} if split else {}))
     images = own.order_by("pk").values_list(
-        "pk", "path", "sha256", "group__name", "split", "image_class", "origin", "label__confidence", "label__author"
+        "pk",
+        "path",
+        "sha256",
+        "group__name",
+        "split",
+        "image_class",
+        "origin",
+        "label__confidence",
+        author_of("label__"),
     )
-    for batch_ids in _id_ranges(project):
-        span = {"image__gte": batch_ids[0], "image__lte": batch_ids[1]}
-        guesses = {}
-        if SUGGESTED in wanted:
-            pending = suggestions.pending(project).filter(**span).values_list("image", "image_class", "confidence")
-            guesses = {pk: (class_id, confidence) for pk, class_id, confidence in pending}
-        taggings = Tagging.objects.filter(tag__project=project, **span).order_by("tag__name")
-        tags = _grouped(taggings.values_list("image", "tag__name"))
-        skips = Skip.objects.filter(action__project=project, action__undone=None, **span).exclude(note="")
-        notes = _grouped(skips.order_by("pk").values_list("image", "note"))
-        for pk, path, sha256, group, split, class_id, origin, confidence, author in images.filter(pk__range=batch_ids):
-            if not origin and pk in guesses:
-                origin, (class_id, confidence) = SUGGESTED, guesses[pk]
+    for span in _id_ranges(project):
+        guessed = guesses(*span) if SUGGESTED in wanted else {}
+        within = {"image__gte": span[0], "image__lte": span[1]}
+        tags = _grouped(
+            Tagging.objects.filter(**within).order_by("image", "tag__name").values_list("image", "tag__name")
+        )
+        skips = Skip.objects.filter(action__undone=None, **within).exclude(note="")
+        notes = _grouped(skips.order_by("image", "pk").values_list("image", "note"))
+        for pk, path, sha256, group, its_split, class_id, origin, confidence, author in images.filter(pk__range=span):
+            if not origin and pk in guessed:
+                origin, (class_id, confidence) = SUGGESTED, guessed[pk]
             if origin in wanted and selection.confident(origin, confidence):
-                extras = tuple(tags.get(pk, ())), author or "", "\n".join(notes.get(pk, ()))
-                yield Row(path, sha256, group, split, names[class_id], origin, confidence, *extras, pk)
+                extras = tuple(tags.get(pk, ())), author, "\n".join(notes.get(pk, ()))
+                yield Row(path, sha256, group, its_split, names[class_id], origin, confidence, *extras, pk)
+
+
+def _current_suggestions(project: Project, first: int, last: int) -> dict[int, tuple[int, float]]:
+    from labeler.services import suggestions  # It brings in NumPy, which a plain export need not wait for.
+
+    pending = suggestions.pending(project).filter(image__gte=first, image__lte=last)
+    return {row[0]: row[1:] for row in pending.values_list("image", "image_class", "confidence")}
 
 
 def _id_ranges(project: Project) -> list[tuple[int, int]]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from labeler.formats.rows import SUGGESTED
 from labeler.models.images import Image
+from labeler.models.label_files import FILE_ACTION
 from labeler.models.labels import Label, Origin, Skip
 from labeler.models.projects import Project
 from labeler.models.suggestions import ImportedSuggestion
@@ -16,13 +17,12 @@ from labeler.services.label_files.options import Existing, Options
 from labeler.services.label_files.report import MOST_LISTED, Report
 from labeler.services.labels import NewLabel
 
-ACTION_KIND = "label_file"
-
 
 class Current(NamedTuple):
     class_id: int | None
     origin: str
     split: str
+    group_id: int
 
 
 class Said(NamedTuple):
@@ -42,10 +42,10 @@ class Changes:
         self._classes = classes.by_id(project)
 
         ids = [entries[0].image_id for entries in images]
-        rows = Image.objects.filter(pk__in=ids).values_list("pk", "label", "image_class", "origin", "split")
+        rows = Image.objects.filter(pk__in=ids).values_list("pk", "label", "image_class", "origin", "split", "group")
         self.current, label_ids = {}, set()
-        for pk, label_id, class_id, origin, split in rows:
-            self.current[pk] = Current(class_id and self._classes[class_id].pk, origin, split)
+        for pk, label_id, class_id, origin, split, group_id in rows:
+            self.current[pk] = Current(class_id and self._classes[class_id].pk, origin, split, group_id)
             label_ids.add(label_id)
         said = self._said([pk for pk, current in self.current.items() if current.origin], label_ids)
         images = [entries for entries in images if entries[0].image_id in self.current]
@@ -58,13 +58,14 @@ class Changes:
         self.tags = self._new_tags([entry for entry in flat if entry.tags])
         self.notes = self._new_notes([entry for entry in flat if entry.note.strip()])
         wished = {entry.image_id: entry.split for entry in flat if entry.split and options.splits}
-        self.splits = {pk: split for pk, split in wished.items() if split != self.current[pk].split}
+        self.splits = [(self.current[pk].group_id, pk, split) for pk, split in wished.items()]
+        self.splits_differ = any(split != self.current[pk].split for pk, split in wished.items())
         report.suggestions += len(self.suggestions)
         report.tags += len(self.tags)
         report.notes += len(self.notes)
 
     def __bool__(self) -> bool:
-        return bool(self.labels or self.suggestions or self.tags or self.notes or self.splits)
+        return bool(self.labels or self.suggestions or self.tags or self.notes)
 
     def _said(self, image_ids: list[int], current_ids: set[int | None]) -> dict[int, list[Said]]:
         said = defaultdict(list)
@@ -72,7 +73,7 @@ class Changes:
         for pk, image_id, class_id, author, kind in standing.values_list(
             "pk", "image", "image_class", "author", "action__kind"
         ):
-            said[image_id].append(Said(self._classes[class_id].pk, author, pk in current_ids, kind == ACTION_KIND))
+            said[image_id].append(Said(self._classes[class_id].pk, author, pk in current_ids, kind == FILE_ACTION))
         return said
 
     def _label(self, entries: list[Entry], said: list[Said]) -> None:

@@ -1,43 +1,105 @@
 """Importing a label file as one action."""
 
+from collections import Counter
+from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from typing import IO
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import QuerySet
 
+from labeler import paths
 from labeler.errors import Refusal
+from labeler.models.label_files import FILE_ACTION, LabelImport
 from labeler.models.labels import Action, Skip
 from labeler.models.projects import Project
 from labeler.models.suggestions import ImportedSuggestion
-from labeler.services import actions, bulk, labels, suggestions
-from labeler.services.label_files.changes import ACTION_KIND, Changes
-from labeler.services.label_files.matching import matched
-from labeler.services.label_files.options import Options
+from labeler.services import actions, bulk, labels, splits, tags
+from labeler.services.label_files import given_splits
+from labeler.services.label_files.changes import Changes
+from labeler.services.label_files.matching import Matching, matched
+from labeler.services.label_files.options import MadeBy, Options
 from labeler.services.label_files.report import Report, describe
+
+GROUPS_A_BATCH = 500
 
 
 def import_file(
     *, project: Project, user: User | None, file: IO[bytes], name: str, options: Options, dry_run: bool = False
 ) -> Report:
     """Written in short transactions. If it is cut off, the same file again adds the rest."""
-    action = None
     with matched(project, file, name, options) as matching:
         report = matching.report
-        for images in bulk.batches(matching.images()):
-            changes = Changes(project, images, options, report)
-            if changes and not dry_run:
-                with transaction.atomic():
-                    action = action or actions.begin(project=project, user=user, kind=ACTION_KIND)[0]
-                    _write(action, changes)
+        if options.made_by == MadeBy.AUTO and matching.by_model:
+            report.warnings.append("The file's name says that a model made its labels, so they are only suggestions.")
+        _Import(matching, user, name, options, dry_run).run()
     if report.left_out and not report.matched and not dry_run:
         raise Refusal(f"No row of the file can be used. {describe(report.sorted_problems()[0])}")
-    report.action = action.pk if action else None
     return report
 
 
-def _write(action: Action, changes: Changes) -> None:
-    labels.record(action=action, labels=changes.labels)
-    columns = ("action_id", "image_id", "image_class_id", "confidence")
-    bulk.insert(ImportedSuggestion, columns, [(action.pk, *row) for row in changes.suggestions])
-    bulk.insert(Skip, ("action_id", "unsure", "image_id", "note"), [(action.pk, False, *row) for row in changes.notes])
-    suggestions.request_refresh(action.project)
+def history(project: Project) -> QuerySet[LabelImport]:
+    return LabelImport.objects.filter(action__project=project).select_related("action__user").order_by("-pk")
+
+
+class _Import:
+    def __init__(self, matching: Matching, user: User | None, name: str, options: Options, dry_run: bool) -> None:
+        self.matching, self.project, self.report = matching, matching.project, matching.report
+        self.user, self.name, self.options, self.dry_run = user, name, options, dry_run
+
+    @cached_property
+    def action(self) -> Action:
+        """Begun by the first write, so that a file which changes nothing leaves no trace."""
+        action, _ = actions.begin(project=self.project, user=self.user, kind=FILE_ACTION)
+        LabelImport.objects.create(action=action, name=paths.printable(self.name)[-255:])
+        self.report.action = action.pk
+        return action
+
+    def run(self) -> None:
+        scratch, splits_differ = self.matching.scratch, False
+        scratch.execute("CREATE TABLE wish (group_id, image_id, split)")
+        for images in bulk.batches(self.matching.images()):
+            changes = Changes(self.project, images, self.options, self.report)
+            scratch.executemany("INSERT INTO wish VALUES (?, ?, ?)", changes.splits)
+            splits_differ |= changes.splits_differ
+            if changes and not self.dry_run:
+                self._write(changes)
+        if splits_differ:
+            self._give_splits()
+        if self.report.action:
+            LabelImport.objects.filter(action=self.action).update(counts=self.report.counts())
+
+    @transaction.atomic
+    def _write(self, changes: Changes) -> None:
+        pk = self.action.pk
+        columns = ("action_id", "image_id", "image_class_id", "confidence")
+        bulk.insert(ImportedSuggestion, columns, [(pk, *row) for row in changes.suggestions])
+        bulk.insert(Skip, ("action_id", "unsure", "image_id", "note"), [(pk, False, *row) for row in changes.notes])
+        tags.record(action=self.action, taggings=changes.tags)
+        labels.record(action=self.action, labels=changes.labels)
+
+    def _give_splits(self) -> None:
+        totals: Counter[str] = Counter()
+        wishes = self.matching.scratch.execute("SELECT * FROM wish ORDER BY group_id")
+        for groups in bulk.batches((list(rows) for _, rows in groupby(wishes, itemgetter(0))), GROUPS_A_BATCH):
+            wished = {image_id: split for rows in groups for _, image_id, split in rows}
+            if self.dry_run or not self.report.action:
+                given = splits.give(project=self.project, splits=wished, dry_run=True)
+            if not self.dry_run and (self.report.action or given.changed):
+                with transaction.atomic():
+                    given = given_splits.give(action=self.action, wished=wished)
+            totals.update(given._asdict())
+        self.report.splits, self.report.cut_groups = totals["changed"], totals["cut_groups"]
+        if totals["cut_groups"]:
+            self.report.warnings.append(
+                f"The file's splits cut through {totals['cut_groups']:,} of the clips. Nearly identical frames on both "
+                "sides would flatter a model, so those clips will score none. To keep whole clips together instead, "
+                "import the file without its splits."
+            )
+        if totals["refused"]:
+            self.report.warnings.append(
+                f"The file's split is not taken for {totals['refused']:,} of the images. A split stays once a model "
+                "has been trained, or another file has given it."
+            )

@@ -7,6 +7,19 @@ from typing import Any
 
 MOST_LISTED = 1_000  # Rows of each kind.
 MOST_NAMES = 50
+COUNT_WORDS = {
+    "new": "new labels",
+    "changed": "changed",
+    "unchanged": "already the same",
+    "kept": "kept as they are here",
+    "opinions": "further opinions",
+    "suggestions": "suggestions",
+    "tags": "tags",
+    "notes": "notes",
+    "splits": "moved to another split",
+    "blank": "rows passed over",
+    "left_out": "rows left out",
+}
 
 
 class Why(StrEnum):
@@ -32,7 +45,8 @@ class Report:
     suggestions: int = 0
     tags: int = 0
     notes: int = 0
-    splits: int = 0
+    splits: int = 0  # Images that move to another split.
+    cut_groups: int = 0
     left_out: int = 0
     left_out_by_reason: Counter[str] = field(default_factory=Counter)
     unknown_classes: Counter[str] = field(default_factory=Counter)
@@ -53,6 +67,9 @@ class Report:
 
     def sorted_problems(self) -> list[dict[str, Any]]:
         return sorted(self.problems, key=lambda problem: (list(Why).index(problem["reason"]), problem["row"]))
+
+    def counts(self) -> dict[str, int]:
+        return {name: getattr(self, name) for name in ("rows", "matched", *COUNT_WORDS)}
 
     def as_dict(self) -> dict[str, Any]:
         plain = {name: dict(value) if isinstance(value, Counter) else value for name, value in vars(self).items()}

@@ -1,0 +1,125 @@
+from typing import Any
+
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from labeler.api.base import IdField, Paging, ProjectView, Serializer
+from labeler.api.jobs import JobState
+from labeler.services.archives import restoring
+from labeler.services.label_files import importing
+from labeler.services.label_files.options import Existing, MadeBy, Options
+from labeler.services.label_files.report import Why
+
+
+class LabelFile(Serializer):
+    file = serializers.FileField(help_text="Its suffix says its format: .csv, .tsv, .xlsx, .json or .jsonl.")
+    dry_run = serializers.BooleanField(default=False, help_text="Say what would happen, and write nothing.")
+    made_by = serializers.ChoiceField(
+        [*map(str, MadeBy)], default=MadeBy.AUTO.value, help_text="A model's labels become suggestions."
+    )
+    existing = serializers.ChoiceField(
+        [*map(str, Existing)], default=Existing.UPDATE.value, help_text="What to do where a label here differs."
+    )
+    splits = serializers.BooleanField(default=True, help_text="Take the file's train, val and test.")
+    class_map = serializers.JSONField(default=dict, help_text='Such as {"ok": "aligned"}.')
+    folder = serializers.CharField(default="", help_text="Read only the rows whose path has this folder.")
+    encoding = serializers.CharField(default="", help_text="Of a text file that is not UTF-8.")
+    path_column = serializers.CharField(default="")
+    label_column = serializers.CharField(default="")
+    sheet = serializers.CharField(default="")
+
+    def validate_class_map(self, given: Any) -> Any:
+        if not isinstance(given, dict) or not all(isinstance(name, str) for name in given.values()):
+            raise serializers.ValidationError("Give a map from names in the file to the project's classes.")
+        return given
+
+
+class LeftOutRow(Serializer):
+    row = serializers.IntegerField()
+    path = serializers.CharField()
+    reason = serializers.ChoiceField([*map(str, Why)])
+    message = serializers.CharField()
+
+
+class DifferingRow(Serializer):
+    row = serializers.IntegerField()
+    path = serializers.CharField()
+    image = IdField()
+    was = serializers.CharField()
+    file = serializers.CharField()
+    replaced = serializers.BooleanField()
+
+
+class LabelFileReport(Serializer):
+    action = IdField(allow_null=True, help_text="What to name to undo it. Null if nothing was written.")
+    rows = serializers.IntegerField()
+    blank = serializers.IntegerField(help_text="Rows with no label, or outside `folder`.")
+    matched = serializers.IntegerField(help_text="Images, as are the next four.")
+    new = serializers.IntegerField()
+    changed = serializers.IntegerField()
+    unchanged = serializers.IntegerField()
+    kept = serializers.IntegerField(help_text="The file disagrees, and the project's label stays.")
+    opinions = serializers.IntegerField()
+    suggestions = serializers.IntegerField()
+    tags = serializers.IntegerField()
+    notes = serializers.IntegerField()
+    splits = serializers.IntegerField(help_text="Images that move to another split.")
+    cut_groups = serializers.IntegerField(help_text="Clips that the file's splits cut through.")
+    left_out = serializers.IntegerField()
+    left_out_by_reason = serializers.DictField(child=serializers.IntegerField())
+    unknown_classes = serializers.DictField(child=serializers.IntegerField())
+    problems = LeftOutRow(many=True)
+    changes = DifferingRow(many=True)
+    warnings = serializers.ListField(child=serializers.CharField())
+
+
+class PastLabelFile(Serializer):
+    action = IdField(source="action_id")
+    name = serializers.CharField()
+    created = serializers.DateTimeField(source="action.created")
+    undone = serializers.DateTimeField(source="action.undone", allow_null=True)
+    counts = serializers.DictField(child=serializers.IntegerField())
+
+
+class LabelFiles(ProjectView):
+    pagination_class = Paging
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(responses=PastLabelFile(many=True))
+    def get(self, request: Request, slug: str) -> Response:
+        """The label files that were imported, newest first."""
+        return self.paged(importing.history(self.project), PastLabelFile, ordering="-pk")
+
+    @extend_schema(request=LabelFile, responses=LabelFileReport)
+    def post(self, request: Request, slug: str) -> Response:
+        """Import a label file, or preview it."""
+        given = self.body(LabelFile)
+        file, dry_run = given.pop("file"), given.pop("dry_run")
+        report = importing.import_file(
+            project=self.project, user=self.user, file=file, name=file.name, options=Options(**given), dry_run=dry_run
+        )
+        return Response(LabelFileReport(report.as_dict()).data)
+
+
+class ArchiveFile(Serializer):
+    file = serializers.FileField(help_text="An export in the format `archive`.")
+
+
+class ImportArchive(ProjectView):
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(request=ArchiveFile, responses={202: JobState})
+    def post(self, request: Request, slug: str) -> Response:
+        """Import a project archive into this project, which must have no images. It takes the archive's classes."""
+        job = restoring.start_upload(project=self.project, user=self.user, **self.body(ArchiveFile))
+        return Response(JobState(job).data, status=202)
+
+
+urlpatterns = [
+    path("projects/<slug:slug>/label-files/", LabelFiles.as_view(), name="api-label-files"),
+    path("projects/<slug:slug>/archive/", ImportArchive.as_view(), name="api-import-archive"),
+]

@@ -1,0 +1,72 @@
+"""Excel workbooks."""
+
+import warnings
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import islice
+from tempfile import TemporaryFile
+from typing import IO, Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile, ZipFile
+
+import openpyxl
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+from labeler.errors import Refusal
+from labeler.formats import cells, table
+from labeler.formats.rows import COLUMNS, Hints, Row
+
+MOST_ROWS = 2**20  # Excel's own limit.
+WIDEST = 200
+LARGEST_UNPACKED = 2**30
+DAMAGE = (BadZipFile, EOFError, LookupError, ParseError, RuntimeError, TypeError, ValueError, OSError, zlib.error)
+
+warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions, which hold no labels.
+
+
+def read(file: IO[bytes], hints: Hints) -> Iterator[Row]:
+    try:
+        if sum(member.file_size for member in ZipFile(file).infolist()) > LARGEST_UNPACKED:
+            raise Refusal(f"A workbook can unpack to at most {LARGEST_UNPACKED // 2**30} GiB. Save the sheet as CSV.")
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        yield from table.read(_lines(_sheet(book.worksheets, hints)), hints)
+    except DAMAGE:
+        raise Refusal("The file is not an .xlsx workbook, or it is damaged or locked with a password.") from None
+
+
+def _sheet(sheets: list[Any], hints: Hints) -> Any:
+    if hints.sheet:
+        named = [sheet for sheet in sheets if sheet.title.casefold() == hints.sheet.casefold()]
+        if not named:
+            titles = ", ".join(sheet.title for sheet in sheets)
+            raise Refusal(f"The workbook has no sheet “{hints.sheet}”. It has: {titles}.")
+        return named[0]
+    shown = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+    usable = [s for s in shown if table.find_layout([line for _, line in islice(_lines(s), table.HEAD)], hints)]
+    if len(usable) > 1:
+        raise Refusal(f"The sheets {', '.join(sheet.title for sheet in usable)} all hold labels. Name the one to read.")
+    return (usable or shown or sheets)[0]
+
+
+def _lines(sheet: Any) -> Iterator[table.Line]:
+    sheet.reset_dimensions()  # Some programs write a size that is too small.
+    for number, values in enumerate(islice(sheet.iter_rows(values_only=True), MOST_ROWS), 1):
+        yield number, [cells.text_of(value) for value in values[:WIDEST]]
+
+
+def write(rows: Iterable[Row]) -> Iterator[bytes]:
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("labels")
+    sheet.freeze_panes = "A2"
+    sheet.append(COLUMNS)
+    for row in rows:
+        sheet.append([_storable(value) for value in table.cells_of(row)])
+    with TemporaryFile() as file:
+        book.save(file)
+        file.seek(0)
+        yield from iter(partial(file.read, 2**16), b"")
+
+
+def _storable(value: str | float | None) -> str | float | None:
+    return (ILLEGAL_CHARACTERS_RE.sub("\ufffd", value) or None) if isinstance(value, str) else value

@@ -1,0 +1,30 @@
+from django.db import models
+
+from labeler.models.images import Split
+from labeler.models.labels import Action, Decision
+from labeler.models.projects import Project
+
+FILE_ACTION = "label_file"  # The kind of the action that imports a label file.
+
+
+class LabelUpload(models.Model):
+    """A label file that waits while its preview is looked at."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="label_uploads")
+    name = models.CharField(max_length=255)
+    file = models.CharField(max_length=200)
+    created = models.DateTimeField(auto_now_add=True)
+
+
+class LabelImport(models.Model):
+    """A label file that changed something."""
+
+    action = models.OneToOneField(Action, models.CASCADE, related_name="label_import")
+    name = models.CharField(max_length=255)
+    counts = models.JSONField(default=dict)  # Empty while it runs, and if it was cut off.
+
+
+class GivenSplit(Decision):
+    """A label file gave the image its split. Undo puts the former one back."""
+
+    before = models.CharField(max_length=5, choices=Split)

@@ -1,0 +1,61 @@
+"""An archive's arrays and models, made fit to store here."""
+
+from collections.abc import Iterator
+from io import BytesIO
+from typing import Any
+from zipfile import ZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labeler.services.archives.new_ids import Ids
+
+LARGEST = 2**30
+# Arrays of two rows, image ids and class ids. In any other array, the name says whether it holds ids.
+PAIRED = ("labelled", "certified", "suggested", "validation")
+
+
+def converted(name: str, data: bytes, ids: Ids) -> bytes:
+    if name.endswith(".npz"):
+        return _with_new_ids(data, ids)
+    if name.endswith(".onnx"):
+        _check_self_contained(data)
+    return data
+
+
+def _with_new_ids(data: bytes, ids: Ids) -> bytes:
+    if sum(member.file_size for member in ZipFile(BytesIO(data)).infolist()) > LARGEST:
+        raise ValueError(f"its arrays unpack to more than {LARGEST // 2**30} GiB")
+    with np.load(BytesIO(data), allow_pickle=False) as file:
+        arrays = {name: _array(name, file[name], ids) for name in file.files}
+    np.savez(buffer := BytesIO(), allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+def _array(name: str, values: NDArray[Any], ids: Ids) -> NDArray[Any]:
+    if name in PAIRED:
+        images, classes = values
+        return np.stack([ids["image"].of_array(images), ids["imageclass"].of_array(classes)])
+    if name.endswith("class_ids"):
+        return ids["imageclass"].of_array(values)
+    return ids["image"].of_array(values) if name.endswith("ids") else values
+
+
+def _check_self_contained(data: bytes) -> None:
+    """An ONNX tensor may name a file to read its values from, and that file would be one of this server's."""
+    import onnx  # Slow to import.
+
+    try:
+        parts = list(_parts(onnx.load_model_from_string(data)))
+    except Exception:
+        raise ValueError("its model is not an ONNX file") from None
+    if any(isinstance(part, onnx.TensorProto) and (part.external_data or part.data_location) for part in parts):
+        raise ValueError("its model reads a file outside itself")
+
+
+def _parts(message: Any) -> Iterator[Any]:
+    yield message
+    for field, value in message.ListFields():
+        if field.message_type:
+            for inner in [value] if hasattr(value, "ListFields") else value:
+                yield from _parts(inner)

@@ -1,0 +1,60 @@
+"""What an archive carries, and what it leaves. A test fails on a table or a column that is in neither list."""
+
+from labeler.services import audit_offers, suggestions, vectors
+from labeler.services.archives.table import Table
+
+LARGEST_SIDE = 4_096
+
+PROJECT = Table("project", plain=["region"], omitted=["slug"])
+
+# Each after the tables that it refers to.
+CARRIED = (
+    Table("imageclass", plain=["former_names"]),
+    Table("group"),
+    Table("splittally", plain=["dealt"]),
+    Table("image", omitted=["label", "image_class", "origin"]),
+    Table("action"),
+    Table("label"),
+    Table("rejection"),
+    Table("skip"),
+    Table("ask"),
+    Table("tag"),
+    Table("tagging"),
+    Table("untagging"),
+    Table("labelimport", plain=["counts"]),
+    Table("givensplit"),
+    Table("importedsuggestion"),
+    Table("keptlabel"),
+    Table("encoding", plain=["region"]),
+    Table("vectorchunk", packed={"packed_ids": vectors.ID}, files={"file": ".npy"}),
+    Table(
+        "logitround",
+        id_lists={"conditions.classes": "imageclass"},
+        files={"file": ".npz", "state_file": ".safetensors"},
+    ),
+    Table("snapshot", marks={"last_label_id": "label"}),
+    Table("suggestion", packed={"packed_neighbours": suggestions.NEIGHBOUR}),
+    Table("dispute"),
+    Table("audit", plain=["suggester"], marks={"last_action_id": "action"}, most={"size": audit_offers.LARGEST_SET}),
+    Table("frozenset", packed={"packed": audit_offers.MEMBER}),
+    Table("draw"),
+    Table(
+        "trainedmodel",
+        plain=["settings", "class_names", "region", "history", "scores"],
+        id_lists={"class_ids": "imageclass"},
+        folders={"folder": ["model.onnx", "weights.safetensors", "labels.npz", "held-out.npz"]},
+        most={"width": LARGEST_SIDE, "height": LARGEST_SIDE},
+    ),
+    Table("retrainrule", plain=["options"], marks={"last_label_id": "label"}),
+    Table("release"),
+    Table("operatingpoint"),
+)
+
+# A key that points at one of these arrives empty.
+LEFT_OUT = {
+    **dict.fromkeys(["membership", "invitation", "token"], "An archive gives nobody access."),
+    **dict.fromkeys(["watch", "watchedfile"], "It names a folder of this server."),
+    **dict.fromkeys(["job", "worker", "lease", "upload", "importnote", "labelupload"], "It is work on this server."),
+    "map": "It is drawn again from the vectors.",
+    "attribution": "Its names travel in the columns that they stand for.",
+}

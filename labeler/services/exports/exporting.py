@@ -1,0 +1,79 @@
+"""The formats that a project can be exported in."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from django.contrib.auth.models import User
+
+from labeler.formats.rows import SUGGESTED
+from labeler.models.jobs import PENDING, Job
+from labeler.models.projects import Project
+from labeler.services import jobs
+from labeler.services.exports import writers
+from labeler.services.exports.selection import Selection
+
+ZIP, JSON = "application/zip", "application/json"
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+
+
+class Format(NamedTuple):
+    title: str
+    use: str
+    file_name: str
+    content_type: str
+    write: Callable[[Project, Selection], Iterator[bytes]]
+
+
+FORMATS = {
+    "csv": Format("CSV", "A row for each image. For scripts.", "labels.csv", "text/csv; charset=utf-8", writers.csv),
+    "xlsx": Format("Excel", "The same table, for a spreadsheet.", "labels.xlsx", XLSX, writers.workbook),
+    "jsonl": Format(
+        "JSON Lines", "The same table, a record a line.", "labels.jsonl", "application/jsonl", writers.json_lines
+    ),
+    "folders": Format(
+        "Class folders",
+        "The images, in a folder for each class. For ImageFolder and imagefolder.",
+        "folders.zip",
+        ZIP,
+        writers.folders,
+    ),
+    "split_folders": Format(
+        "Class folders by split",
+        "The same under train, val and test. Only train has labels that no person saw.",
+        "split_folders.zip",
+        ZIP,
+        writers.split_folders,
+    ),
+    "split": Format("split.json", "People's labels under train, val and test.", "split.json", JSON, writers.split),
+    "augmented_split": Format(
+        "augmented_split.json",
+        "Adds pseudo-labels to train, made afresh without the test labels.",
+        "augmented_split.json",
+        JSON,
+        writers.augmented_split,
+    ),
+    "label_studio": Format(
+        "Label Studio",
+        "Tasks with every opinion, and suggestions as predictions.",
+        "label_studio.json",
+        JSON,
+        writers.label_studio,
+    ),
+    "archive": Format(
+        "Project archive",
+        "Images, history, audits and models, for another Plumbline.",
+        "archive.zip",
+        ZIP,
+        writers.archive,
+    ),
+}
+
+
+def prepare(*, project: Project, user: User | None, format: str, selection: Selection) -> Job | None:
+    """The job to wait for, if any, so that the export's suggestions take in the newest labels."""
+    if format == "augmented_split":
+        return jobs.enqueue(project=project, kind="pseudolabel", user=user)
+    if SUGGESTED in selection.wanted and format not in ("split", "archive"):
+        refresh = project.jobs.filter(kind="suggest", status__in=PENDING).order_by("pk").last()
+        return jobs.enqueue(project=project, kind="suggest") if refresh and refresh.merge_key else refresh
+    return None

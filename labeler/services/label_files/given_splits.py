@@ -1,0 +1,28 @@
+"""A label file's splits, applied so that they can be undone."""
+
+from collections.abc import Mapping
+
+from labeler.models.images import Image
+from labeler.models.label_files import FILE_ACTION, GivenSplit
+from labeler.models.labels import Action
+from labeler.services import bulk, splits
+
+
+def give(*, action: Action, wished: Mapping[int, str]) -> splits.Given:
+    """Call it in a transaction."""
+    before = _dealt(wished)
+    given = splits.give(project=action.project, splits=wished)
+    taken = before.keys() - _dealt(before).keys()
+    bulk.insert(GivenSplit, ("action_id", "image_id", "before"), [(action.pk, pk, before[pk]) for pk in sorted(taken)])
+    return given
+
+
+def take_back(*, action: Action) -> None:
+    if action.kind == FILE_ACTION and (before := dict(action.givensplits.values_list("image", "before"))):
+        splits.take_back(project=action.project, splits=before)
+
+
+def _dealt(images: Mapping[int, str]) -> dict[int, str]:
+    """The splits of those of the images that no file has placed."""
+    batches = (Image.objects.filter(pk__in=batch, split_given=False) for batch in bulk.batches(images))
+    return {pk: split for batch in batches for pk, split in batch.values_list("pk", "split")}

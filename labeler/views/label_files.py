@@ -1,0 +1,152 @@
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.files.uploadedfile import UploadedFile
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from labeler.errors import Refusal
+from labeler.models.jobs import Status
+from labeler.models.people import Role
+from labeler.services import actions, splits
+from labeler.services.archives import restoring
+from labeler.services.label_files import importing, uploads
+from labeler.services.label_files.options import Existing, MadeBy, Options
+from labeler.services.label_files.report import COUNT_WORDS
+from labeler.views.base import ProjectRequest, project_page
+from labeler.views.forms import cleaned
+
+LISTED_ROWS = 200
+READING = ("encoding", "path_column", "label_column", "sheet", "folder")
+WRITTEN = ("new", "changed", "opinions", "suggestions", "tags", "notes", "splits")
+
+
+class OptionsForm(forms.Form):
+    made_by = forms.ChoiceField(
+        label="Who made these labels?",
+        choices=[(MadeBy.PEOPLE, "People: take them as labels"), (MadeBy.MODEL, "A model: take them as suggestions")],
+    )
+    existing = forms.ChoiceField(
+        label="Where a label here differs",
+        choices=[
+            (Existing.UPDATE, "Take the file's, unless overruled here"),
+            (Existing.KEEP, "Keep the one here"),
+            (Existing.REPLACE, "Always take the file's"),
+        ],
+    )
+    splits = forms.BooleanField(label="Take the file's train, val and test", required=False)
+    encoding = forms.ChoiceField(
+        required=False,
+        choices=[
+            ("", "UTF-8"),
+            ("cp1252", "Windows, western (Excel's plain CSV)"),
+            ("utf-16", "UTF-16 (Excel's Unicode Text)"),
+            ("cp1250", "Windows, central European"),
+            ("cp1251", "Windows, Cyrillic"),
+            ("cp1254", "Windows, Turkish"),
+            ("cp932", "Windows, Japanese"),
+            ("gb18030", "Windows, simplified Chinese"),
+            ("cp949", "Windows, Korean"),
+        ],
+    )
+    path_column = forms.CharField(required=False, help_text="Its heading.")
+    label_column = forms.CharField(required=False, help_text="Its heading.")
+    sheet = forms.CharField(required=False, help_text="Of a workbook with labels on several.")
+    folder = forms.CharField(required=False, help_text="Read only the rows whose path has this folder.")
+
+
+def _summary(counts: dict[str, Any]) -> str:
+    return ", ".join(f"{words}: {counts[name]:,}" for name, words in COUNT_WORDS.items() if counts.get(name))
+
+
+def _sent_file(request: ProjectRequest) -> "UploadedFile[Any]":
+    if len(files := request.FILES.getlist("file")) != 1:
+        raise Refusal("Choose one file.")
+    return files[0]
+
+
+@project_page(Role.ADMIN)
+def choose(request: ProjectRequest) -> HttpResponse:
+    if request.method == "POST":
+        upload = uploads.keep(project=request.project, file=_sent_file(request))
+        return redirect("preview-labels", request.project.slug, upload.pk)
+    context = {
+        "has_images": request.project.images.exists(),
+        "restore": (restore := restoring.newest(request.project)),
+        "restored": restore and restore.status == Status.DONE and restoring.summary(restore.result),
+        "history": [(done, _summary(done.counts)) for done in importing.history(request.project)[:50]],
+    }
+    return render(request, "label_files/choose.html", context)
+
+
+@project_page(Role.ADMIN)
+def preview(request: ProjectRequest, upload_id: int) -> HttpResponse:
+    upload = request.project.label_uploads.filter(pk=upload_id).first()
+    if upload is None or "discard" in request.POST:
+        if upload:
+            uploads.discard(upload=upload)
+        return redirect("import-labels", request.project.slug)
+    confirmed = "import" in request.POST and not request.htmx
+    made_by = MadeBy.MODEL if Options().by_model(upload.name) else MadeBy.PEOPLE
+    form = OptionsForm(
+        request.POST or {"made_by": made_by, "existing": Existing.UPDATE, "splits": True}, label_suffix=""
+    )
+    pairs = zip(request.POST.getlist("name"), request.POST.getlist("means"), strict=False)
+    class_map = {name: means for name, means in pairs if means}
+    context: dict[str, Any] = {
+        "upload": upload,
+        "form": form,
+        "reading_fields": [form[name] for name in READING],
+        "reading_changed": any(request.POST.get(name) for name in READING),
+    }
+    unknown = []
+    try:
+        options = Options(class_map=class_map, **cleaned(form))
+        report = uploads.import_upload(upload=upload, user=request.user, options=options, dry_run=not confirmed)
+    except Refusal as refusal:
+        context["refusal"] = refusal
+    else:
+        if confirmed:
+            messages.success(request, f"Imported {upload.name}. {_summary(report.counts()).capitalize()}.")
+            for warning in report.warnings:
+                messages.warning(request, warning)
+            return redirect("import-labels", request.project.slug)
+        unknown = [(name, rows, "") for name, rows in report.unknown_classes.items()]
+        context |= {
+            "report": report,
+            "figures": [(name, words, getattr(report, name)) for name, words in COUNT_WORDS.items()],
+            "writes": any(getattr(report, name) for name in WRITTEN),
+            "problems": report.sorted_problems()[:LISTED_ROWS],
+            "changes": report.changes[:LISTED_ROWS],
+        }
+    context["names"] = sorted(unknown + [(name, 0, means) for name, means in class_map.items()])
+    return render(request, "label_files/preview.html", context)
+
+
+@project_page(Role.ADMIN)
+@require_POST
+def undo(request: ProjectRequest, action_id: int) -> HttpResponse:
+    done = get_object_or_404(importing.history(request.project), action__pk=action_id)
+    actions.undo(action=done.action)
+    messages.success(request, f"Undid the import of {done.name}.")
+    if done.counts.get("splits") and splits.is_frozen(request.project):
+        messages.warning(request, "Its splits stay, because a model has been trained on them.")
+    return redirect("import-labels", request.project.slug)
+
+
+@project_page(Role.ADMIN)
+@require_POST
+def import_archive(request: ProjectRequest) -> HttpResponse:
+    restoring.start_upload(project=request.project, user=request.user, file=_sent_file(request))
+    return redirect("import-labels", request.project.slug)
+
+
+urlpatterns = [
+    path("p/<slug:slug>/import-labels/archive/", import_archive, name="import-archive"),
+    path("p/<slug:slug>/import-labels/", choose, name="import-labels"),
+    path("p/<slug:slug>/import-labels/<int:upload_id>/", preview, name="preview-labels"),
+    path("p/<slug:slug>/import-labels/undo/<int:action_id>/", undo, name="undo-label-file"),
+]

@@ -1,0 +1,123 @@
+"""Whatever a project holds, another with the same images holds the same after reading its export."""
+
+from io import BytesIO
+from zipfile import ZipFile
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from labeler import paths
+from labeler.formats import cells
+from labeler.models.labels import VOTING, Label, Origin, Skip
+from labeler.models.suggestions import ImportedSuggestion
+from labeler.services import actions, classes, labels, projects, tags
+from tests.support import factories
+from tests.support.label_files import add_paths, export, exported_rows, load, rolled_back
+
+LETTERS = "aB1 ,;|\"'=+-@#%?&.é검🙂"
+NAMES = st.text(LETTERS, min_size=1, max_size=6).map(lambda name: " ".join(name.split())).filter(bool)
+PATHS = (
+    st.lists(NAMES, min_size=1, max_size=3)
+    .filter(lambda parts: ".." not in parts)
+    .map(lambda parts: paths.clean("/".join(parts) + ".jpg"))
+)
+IMAGES = st.lists(
+    st.fixed_dictionaries(
+        {
+            "path": PATHS | st.just("frame_0001.jpg"),
+            "class": st.integers(0, 1),
+            "origin": st.sampled_from([*Origin.values, "suggested"]),
+            "confidence": st.integers(0, 1000).map(lambda number: number / 1000),
+            "split": st.sampled_from(["train", "val", "test"]),
+            "tags": st.lists(NAMES, max_size=2),
+            "author": NAMES | st.just(""),
+            "note": st.text(LETTERS + "\n\t", max_size=8).filter(lambda note: note.strip() or not note),
+        }
+    ),
+    min_size=1,
+    max_size=5,
+)
+CLASSES = st.lists(NAMES, min_size=2, max_size=2, unique_by=classes.comparable)
+
+
+def pair_of_projects(class_names, wanted):
+    source, copy = (projects.create_project(slug=slug, class_names=class_names) for slug in ("source", "copy"))
+    add_paths(copy, *(each["path"] for each in wanted))
+    images = add_paths(source, *(each["path"] for each in wanted))
+    action, _ = actions.begin(project=source, user=None, kind="bulk")
+    guessed = []
+    for image, each in zip(images, wanted, strict=True):
+        source.images.filter(pk=image.pk).update(split=each["split"])
+        tags.record(action=action, taggings=[(image.pk, name) for name in each["tags"]])
+        Skip.objects.create(action=action, image=image, note=each["note"])
+        if each["origin"] == "suggested":
+            guessed.append((image, each["class"], each["confidence"]))
+        else:
+            what = (image.pk, source.classes[each["class"]].pk, each["origin"])
+            labels.record(
+                action=action, labels=[labels.NewLabel(*what, confidence=each["confidence"], author=each["author"])]
+            )
+    factories.add_suggestions(source, *(zip(*guessed, strict=True) if guessed else ((), (), ())))
+    return source, copy
+
+
+def folded(rows):
+    """A tag has one spelling in a project: that of its first use."""
+    return [
+        row | {"tags": sorted(map(classes.comparable, cells.split_tags(cells.unguard(row["tags"]))))} for row in rows
+    ]
+
+
+@pytest.mark.parametrize(
+    ("format", "name"),
+    [("csv", "a.csv"), ("xlsx", "a.xlsx"), ("jsonl", "a.jsonl"), ("label_studio", "a.json"), ("folders", "a.csv")],
+)
+@settings(max_examples=15, phases=[Phase.generate])
+@given(CLASSES, IMAGES)
+def test_every_column_round_trips(db, format, name, class_names, wanted):
+    with rolled_back():
+        source, copy = pair_of_projects(class_names, wanted)
+        content = export(source, format, with_suggestions=True)
+        if format == "folders":
+            archive = ZipFile(BytesIO(content))
+            assert len({name.casefold() for name in archive.namelist() if name.endswith(".jpg")}) == len(wanted)
+            content = archive.read("labels.csv")
+        assert load(copy, content, name).left_out == 0
+        assert folded(exported_rows(copy)) == folded(exported_rows(source))
+        guesses = ImportedSuggestion.objects.order_by("image").values_list("image_class__position", "confidence")
+        assert list(guesses) == [
+            (each["class"], each["confidence"]) for each in wanted if each["origin"] == "suggested"
+        ]
+        assert load(copy, content, name).action is None
+
+
+@settings(max_examples=15, phases=[Phase.generate])
+@given(CLASSES, IMAGES.filter(lambda wanted: wanted[0]["origin"] in VOTING))
+def test_split_json_round_trips(db, class_names, wanted):
+    with rolled_back():
+        source, copy = pair_of_projects(class_names, wanted)
+        load(copy, export(source, "split"), "split.json")
+        columns = ("sha256", "split", "image_class__name")
+        assert set(copy.images.exclude(origin="").values_list(*columns)) == set(
+            source.images.filter(origin__in=VOTING).values_list(*columns)
+        )
+
+
+def test_label_studio_carries_second_opinions(project, annotator, reviewer):
+    [image] = add_paths(project, "a.jpg")
+    for user, image_class in zip((reviewer, annotator), project.classes, strict=True):
+        labels.label_image(project=project, user=user, role=1, image_id=image.pk, image_class=image_class)
+    add_paths(copy := projects.create_project(slug="copy"), "a.jpg")
+    load(copy, export(project, "label_studio"), "tasks.json")
+    opinions = (
+        Label.objects.filter(action__project=copy).order_by("pk").values_list("author", "image_class__name", "opinion")
+    )
+    assert list(opinions) == [("reviewer", "aligned", False), ("annotator", "not_aligned", True)]
+
+
+@settings(max_examples=300)
+@given(st.text("'=+-@ \t\r\na", max_size=5))
+def test_guarded_text_is_never_a_formula_and_comes_back_exactly(text):
+    assert not cells.guard(text).lstrip().startswith(("=", "+", "-", "@"))
+    assert cells.unguard(cells.guard(text)) == text
