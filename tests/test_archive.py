@@ -76,7 +76,10 @@ def add_model(project, images, number=1, **fields):
     ids, class_ids = np.array([image.pk for image in images]), [each.pk for each in project.classes]
     sizes = {"width": 32, "height": 32, "format_version": 1, "label_count": 2, "best_epoch": 1, "seconds": 1}
     model = TrainedModel.objects.create(
-        project=project, number=number, settings={}, folder=f"models/{project.pk}/{number}",
+        project=project,
+        number=number,
+        settings={},
+        folder=f"models/{project.pk}/{number}",
         **{"class_ids": class_ids, "class_names": [each.name for each in project.classes], **sizes, **fields},
     )
     learned = trained_models.Labelled(ids[:2], np.array(class_ids))
@@ -84,7 +87,8 @@ def add_model(project, images, number=1, **fields):
     trained_models.save_training_labels(
         model.labels_file, trained_models.TrainingLabels(learned, nothing, nothing, nothing, ids[2:4])
     )
-    trained_models.save_held_out(model, {"test": trained_models.Scored(ids[4:6], np.eye(2, dtype=np.float32))})
+    held_out = {"test_image_ids": ids[4:6], "test_probabilities": np.eye(2, dtype=np.float32)}
+    stored_arrays.save(model.held_out_file, version=trained_models.FORMAT, **held_out)
     stored_arrays.save_bytes(model.onnx_file, onnx_file())
     stored_arrays.save_bytes(model.weights_file, b"weights")
     return model

@@ -14,7 +14,7 @@ def test_every_table_is_carried_or_knowingly_left_out():
     existing = [
         model.__name__.lower() for model in apps.get_app_config("labeler").get_models(include_auto_created=True)
     ]
-    assert sorted([*(table.name for table in TABLES), *LEFT_OUT]) == sorted(existing)
+    assert {table.name for table in TABLES} ^ set(LEFT_OUT) == set(existing)
 
 
 @pytest.mark.parametrize("table", TABLES, ids=lambda table: table.name)

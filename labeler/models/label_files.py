@@ -28,3 +28,9 @@ class GivenSplit(Decision):
     """A label file gave the image its split. Undo puts the former one back."""
 
     before = models.CharField(max_length=5, choices=Split)
+
+
+class ImportedNote(Decision):
+    """A remark on an image, from a label file."""
+
+    note = models.TextField()

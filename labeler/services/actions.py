@@ -11,6 +11,7 @@ from labeler.models.projects import Project
 from labeler.models.queue import Ask, Reason
 from labeler.models.tags import Tagging
 from labeler.services import audits, bulk, current_labels, queue, sql, suggestions
+from labeler.services.label_files import given_splits
 
 LABEL, SKIP = KEYSTROKES = ("label", "skip")
 
@@ -42,6 +43,7 @@ def undo(*, action: Action, hold: bool = True) -> None:
         return
     current_labels.settle(Label.objects.filter(action=action).values_list("image", flat=True))
     _restore_tags(action)
+    given_splits.take_back(action=action)
     _restore_asks(action)
     if hold and action.kind in KEYSTROKES and action.user:
         held = {skip.image_id: skip.reason for skip in action.skips.all()}

@@ -48,7 +48,7 @@ class Loader:
                 for row, pk in zip(batch, old, strict=True):
                     self._store_files(table, row, pk)
                     self.translate(table, row)
-                with transaction.atomic(savepoint=False):
+                with transaction.atomic():
                     ids.add(old, new := _insert(table, batch))
                     self._attribute(table, new, names)
                     if table.name == "label":

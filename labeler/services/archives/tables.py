@@ -23,8 +23,10 @@ CARRIED = (
     Table("untagging"),
     Table("labelimport", plain=["counts"]),
     Table("givensplit"),
+    Table("importednote"),
     Table("importedsuggestion"),
     Table("keptlabel"),
+    Table("example"),
     Table("encoding", plain=["region"]),
     Table("vectorchunk", packed={"packed_ids": vectors.ID}, files={"file": ".npy"}),
     Table(
@@ -48,6 +50,8 @@ CARRIED = (
     Table("retrainrule", plain=["options"], marks={"last_label_id": "label"}),
     Table("release"),
     Table("operatingpoint"),
+    Table("liverules"),
+    Table("verdict"),
 )
 
 # A key that points at one of these arrives empty.
@@ -55,6 +59,7 @@ LEFT_OUT = {
     **dict.fromkeys(["membership", "invitation", "token"], "An archive gives nobody access."),
     **dict.fromkeys(["watch", "watchedfile"], "It names a folder of this server."),
     **dict.fromkeys(["job", "worker", "lease", "upload", "importnote", "labelupload"], "It is work on this server."),
+    "liveframe": "It is only the frame on show just now.",
     "map": "It is drawn again from the vectors.",
     "attribution": "Its names travel in the columns that they stand for.",
 }

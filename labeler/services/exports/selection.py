@@ -12,10 +12,11 @@ from labeler.errors import Refusal
 from labeler.formats.rows import SUGGESTED, Row
 from labeler.models.images import Image
 from labeler.models.label_files import FILE_ACTION
-from labeler.models.labels import Origin, Skip
+from labeler.models.labels import Origin
 from labeler.models.projects import Project
 from labeler.models.tags import Tagging
 from labeler.services import bulk, classes
+from labeler.services.label_files import notes
 
 ORIGINS = (*Origin.values, SUGGESTED)
 MACHINE_MADE = (Origin.CERTIFIED, SUGGESTED)
@@ -72,13 +73,12 @@ def rows(project: Project, selection: Selection, *, split: str = "", guesses: Gu
         tags = _grouped(
             Tagging.objects.filter(**within).order_by("image", "tag__name").values_list("image", "tag__name")
         )
-        skips = Skip.objects.filter(action__undone=None, **within).exclude(note="")
-        notes = _grouped(skips.order_by("image", "pk").values_list("image", "note"))
+        noted = notes.by_image(**within)
         for pk, path, sha256, group, its_split, class_id, origin, confidence, author in images.filter(pk__range=span):
             if not origin and pk in guessed:
                 origin, (class_id, confidence) = SUGGESTED, guessed[pk]
             if origin in wanted and selection.confident(origin, confidence):
-                extras = tuple(tags.get(pk, ())), author, "\n".join(notes.get(pk, ()))
+                extras = tuple(tags.get(pk, ())), author, noted.get(pk, "")
                 yield Row(path, sha256, group, its_split, names[class_id], origin, confidence, *extras, pk)
 
 

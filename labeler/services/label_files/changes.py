@@ -7,11 +7,12 @@ from typing import NamedTuple
 from labeler.formats.rows import SUGGESTED
 from labeler.models.images import Image
 from labeler.models.label_files import FILE_ACTION
-from labeler.models.labels import Label, Origin, Skip
+from labeler.models.labels import Label, Origin
 from labeler.models.projects import Project
 from labeler.models.suggestions import ImportedSuggestion
 from labeler.models.tags import Tagging
 from labeler.services import classes
+from labeler.services.label_files import notes
 from labeler.services.label_files.matching import Entry
 from labeler.services.label_files.options import Existing, Options
 from labeler.services.label_files.report import MOST_LISTED, Report
@@ -126,13 +127,9 @@ class Changes:
         return [(pk, name) for (pk, folded), name in wished.items() if folded and (pk, folded) not in known]
 
     def _new_notes(self, entries: list[Entry]) -> list[tuple[int, str]]:
-        known: dict[int, str] = defaultdict(str)
-        standing = Skip.objects.filter(image__in={entry.image_id for entry in entries}, action__undone=None)
-        for pk, note in standing.exclude(note="").order_by("pk").values_list("image", "note"):
-            known[pk] += f"{note}\n"
-        return list(
-            dict.fromkeys((e.image_id, e.note) for e in entries if f"\n{e.note}\n" not in f"\n{known[e.image_id]}")
-        )
+        known = notes.by_image(image__in={entry.image_id for entry in entries})
+        wished = dict.fromkeys((entry.image_id, entry.note) for entry in entries)
+        return [(pk, note) for pk, note in wished if f"\n{note}\n" not in f"\n{known.get(pk, '')}\n"]
 
 
 def _new_label(entry: Entry, *, opinion: bool) -> NewLabel:

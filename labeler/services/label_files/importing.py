@@ -12,8 +12,8 @@ from django.db.models import QuerySet
 
 from labeler import paths
 from labeler.errors import Refusal
-from labeler.models.label_files import FILE_ACTION, LabelImport
-from labeler.models.labels import Action, Skip
+from labeler.models.label_files import FILE_ACTION, ImportedNote, LabelImport
+from labeler.models.labels import Action
 from labeler.models.projects import Project
 from labeler.models.suggestions import ImportedSuggestion
 from labeler.services import actions, bulk, labels, splits, tags
@@ -76,7 +76,7 @@ class _Import:
         pk = self.action.pk
         columns = ("action_id", "image_id", "image_class_id", "confidence")
         bulk.insert(ImportedSuggestion, columns, [(pk, *row) for row in changes.suggestions])
-        bulk.insert(Skip, ("action_id", "unsure", "image_id", "note"), [(pk, False, *row) for row in changes.notes])
+        bulk.insert(ImportedNote, ("action_id", "image_id", "note"), [(pk, *row) for row in changes.notes])
         tags.record(action=self.action, taggings=changes.tags)
         labels.record(action=self.action, labels=changes.labels)
 
