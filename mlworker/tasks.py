@@ -10,7 +10,7 @@ from django.db import close_old_connections
 
 from labeler.celery import WAKE_TASK, app
 from labeler.errors import Refusal
-from labeler.services import attempts, jobs, watches
+from labeler.services import attempts, jobs, verdict_log, watches
 from labeler.services.attempts import Attempt, Superseded
 
 logger = logging.getLogger(__name__)
@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 NAME = os.environ.get("PLUMBLINE_WORKER_NAME", "unsupervised")
 LOOK_INTERVAL = 0.4
 BEAT_INTERVAL = 3.0
+TIDY_INTERVAL = 60.0
 
 _running: Attempt | None = None
 
@@ -60,13 +61,16 @@ def serve(queue: str) -> None:
 
 def _keep_watch(queue: str) -> None:
     """Beat, requeue silent jobs, and send the wake for a job that was delayed or whose message was lost."""
-    next_beat = 0.0
+    next_beat = next_tidy = 0.0
     while True:
         try:
             if monotonic() >= next_beat:
                 next_beat = monotonic() + BEAT_INTERVAL
                 attempts.beat(worker=NAME, queue=queue, attempt=_running)
                 attempts.sweep()
+            if queue == "files" and monotonic() >= next_tidy:
+                next_tidy = monotonic() + TIDY_INTERVAL
+                verdict_log.forget_old()
             if _running is None and jobs.ready(queue).exists():
                 jobs.wake(queue)
         except Exception as error:
