@@ -5,21 +5,20 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import Http404
 
+from labeler import sql
 from labeler.models.people import Membership, Role
 from labeler.models.projects import Project
 
 
 def open_project(user: User, slug: str, *, need: Role) -> tuple[Project, Role]:
     """The project and the person's role in it. To an outsider, a project does not exist."""
-    try:
+    for project in sql.select(Project, "slug = %s", [slug]):
         if user.is_superuser:
-            return Project.objects.get(slug=slug), Role.ADMIN
-        membership = Membership.objects.select_related("project").get(user=user, project__slug=slug)
-    except (Project.DoesNotExist, Membership.DoesNotExist):
-        raise Http404("There is no such project, or you are not in it.") from None
-    role = Role(membership.role)
-    require(role, need)
-    return membership.project, role
+            return project, Role.ADMIN
+        for membership in sql.select(Membership, "user_id = %s AND project_id = %s", [user.pk, project.pk]):
+            require(role := Role(membership.role), need)
+            return project, role
+    raise Http404("There is no such project, or you are not in it.")
 
 
 def require(role: Role, need: Role) -> None:

@@ -2,6 +2,8 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils.functional import cached_property
 
+from labeler import sql
+
 CLASS_COLOURS = 10  # --class-0 to --class-9 in base.css
 
 
@@ -46,7 +48,7 @@ class Project(models.Model):
     @cached_property
     def classes(self) -> list["ImageClass"]:
         """In key order: the first is on digit 1."""
-        return list(self.all_classes.filter(merged_into=None).order_by("position"))
+        return sql.select(ImageClass, "project_id = %s AND merged_into_id IS NULL ORDER BY position", [self.pk])
 
 
 class ImageClass(models.Model):

@@ -6,11 +6,12 @@ from django.contrib.auth.models import User
 from django.db import connection, transaction
 from django.utils import timezone
 
+from labeler import sql
 from labeler.models.labels import UNLABELLED, Action, Label, Rejection
 from labeler.models.projects import Project
 from labeler.models.queue import Ask, Reason
 from labeler.models.tags import Tagging
-from labeler.services import audits, bulk, current_labels, queue, sql, suggestions
+from labeler.services import audits, bulk, current_labels, queue, suggestions
 from labeler.services.label_files import given_splits
 
 LABEL, SKIP = KEYSTROKES = ("label", "skip")

@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import Max, Q
 from django.utils import timezone
 
+from labeler import sql
 from labeler.errors import Refusal
 from labeler.models.audits import AGAINST, WAITING, Audit, Draw, FrozenSet
 from labeler.models.labels import UNLABELLED, Action, Label, Origin, Rejection, Skip
@@ -18,6 +19,7 @@ from labeler.services import actions, audit_draws, audit_offers, classes, labels
 
 Status = Audit.Status
 CERTIFY = "certify"  # The kind of the action that holds the certified labels.
+LIVE = "SELECT id FROM labeler_audit WHERE project_id = %s AND status IN (%s, %s)"
 
 
 @dataclass(frozen=True)
@@ -95,9 +97,10 @@ def notice(*, action: Action) -> None:
         if action.undone:
             Audit.objects.filter(certification=action, status=Status.PASSED).update(status=Status.UNDONE)
         return
-    live = Audit.objects.filter(project=action.project_id, status__in=(Status.RUNNING, Status.PASSED))
-    if not live.exists():
+    live_ids = [pk for (pk,) in sql.run(LIVE, [action.project_id, Status.RUNNING.value, Status.PASSED.value])]
+    if not live_ids:
         return
+    live = Audit.objects.filter(pk__in=live_ids, status__in=(Status.RUNNING, Status.PASSED))
     labelled, skipped = (kind.objects.filter(action=action).values("image") for kind in (Label, Skip))
     touched = Draw.objects.filter(image__in=labelled.union(skipped))
     for audit in live.filter(pk__in=touched.values("audit")).order_by("pk").select_for_update():

@@ -6,6 +6,7 @@ import unicodedata
 from django.db import transaction
 from django.db.models import Max
 
+from labeler import sql
 from labeler.errors import Refusal
 from labeler.models.projects import ImageClass, Project
 
@@ -35,8 +36,8 @@ def find(project: Project, name: str) -> ImageClass:
 
 def by_id(project: Project) -> dict[int, ImageClass]:
     """Every id that the project's classes have had, with the class that it means today."""
-    rows = project.all_classes.select_related("merged_into")
-    return {image_class.pk: image_class.merged_into or image_class for image_class in rows}
+    rows = {row.pk: row for row in sql.select(ImageClass, "project_id = %s ORDER BY position", [project.pk])}
+    return {pk: rows[row.merged_into_id or pk] for pk, row in rows.items()}
 
 
 def with_id(project: Project, class_id: int) -> ImageClass:

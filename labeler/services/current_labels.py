@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from django.db import connection
 
+from labeler import sql
 from labeler.models.images import Image
-from labeler.services import bulk, sql
+from labeler.services import bulk
 
 # The outer join yields a row of nulls for an image that has no label left.
 SETTLE = """

@@ -12,9 +12,9 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.db.models.functions import Least
 from django.utils import timezone
 
+from labeler import sql
 from labeler.errors import Refusal
 from labeler.job_kinds import KINDS, QUEUES, ROUTINE_KINDS
 from labeler.models.jobs import PENDING, Job, Status, Worker
@@ -24,6 +24,7 @@ from labeler.models.projects import Project
 logger = logging.getLogger(__name__)
 
 WORKER_SILENCE = timedelta(seconds=12)
+HASTEN = "UPDATE labeler_job SET due = CASE WHEN due < %s THEN due ELSE %s END WHERE merge_key = %s RETURNING id"
 
 
 @transaction.atomic
@@ -50,7 +51,7 @@ def ensure(*, project: Project, kind: str, delay: timedelta = timedelta()) -> No
     """See that a job of a merging kind starts after this transaction, and is due within `delay`."""
     key, due = _merge_key(project, kind), timezone.now() + delay
     # The update locks the row, so no worker can claim the job and miss what this transaction wrote.
-    while not Job.objects.filter(merge_key=key).update(due=Least("due", due)):
+    while not sql.run(HASTEN, [due, due, key]):
         Job.objects.bulk_create([Job(project=project, kind=kind, merge_key=key, due=due)], ignore_conflicts=True)
     if not delay:
         transaction.on_commit(partial(wake, KINDS[kind].queue))

@@ -6,13 +6,14 @@ from typing import NamedTuple
 from django.contrib.auth.models import User
 from django.db import transaction
 
+from labeler import sql
 from labeler.errors import Refusal
 from labeler.models.examples import Example
 from labeler.models.labels import SCORING, VOTING, Action, Label, Origin, Skip
 from labeler.models.people import Role
 from labeler.models.projects import ImageClass, Project
 from labeler.models.queue import FURTHER_LOOKS, Reason
-from labeler.services import actions, audits, bulk, current_labels, queue, sql, suggestions
+from labeler.services import actions, audits, bulk, current_labels, queue, suggestions
 
 SHARE_STEPS = 10_000
 

@@ -5,6 +5,7 @@ import secrets
 
 from django.contrib.auth.models import User
 
+from labeler import sql
 from labeler.models.people import Token
 
 
@@ -24,7 +25,5 @@ def revoke(*, user: User, token_id: int) -> bool:
 
 
 def owner(key: str) -> User | None:
-    try:
-        return User.objects.get(tokens__digest=digest(key), is_active=True)
-    except User.DoesNotExist:
-        return None
+    users = sql.select(User, "is_active AND id = (SELECT user_id FROM labeler_token WHERE digest = %s)", [digest(key)])
+    return users[0] if users else None
