@@ -3,12 +3,16 @@ from datetime import timedelta
 
 import pytest
 import requests
+from django.db import connection, transaction
 from django.utils import timezone
+from hypothesis import given
+from hypothesis import strategies as st
 
+from labeler import sql
 from labeler.models.labels import Label, Origin
 from labeler.models.people import Role
 from labeler.models.queue import Lease, Reason
-from labeler.services import projects, queue, tokens
+from labeler.services import actions, classes, labels, projects, queue, tokens
 from tests.support.factories import add_images, add_labels, client_for, member
 
 API = "/api/projects/mill/"
@@ -123,3 +127,42 @@ def test_people_labelling_at_once_never_share_an_image(web, project):
     with ThreadPoolExecutor(len(keys)) as pool:
         given = [image_id for seen in pool.map(work, keys) for image_id in seen]
     assert len(given) == len(set(given)) == Label.objects.count() == 60
+
+
+def test_leases_are_kept_freed_and_reported_lost(project, images, annotator, reviewer):
+    client = client_for(annotator)
+    first, second, third = next_ids(client, count=3)
+    client_for(reviewer).post(API + "labels/", {"image": third, "label": "aligned"})
+    reply = client.post(API + "leases/", {"holding": [first, third], "count": 1}).json()
+    assert ([image["id"] for image in reply["results"]], reply["lost"]) == ([second], [third])
+    client.post(API + "leases/", {"holding": [first], "seconds": 0})
+    others = next_ids(client_for(reviewer))
+    assert (first in others, second in others) == (True, False)
+
+
+def test_resuming_gives_the_same_images_in_the_same_order(images, annotator):
+    client = client_for(annotator)
+    assert next_ids(client, count=3) + next_ids(client, count=3) == next_ids(client, count=6, resume=True)
+
+
+def test_a_label_waits_for_the_disk_though_a_lease_does_not(transactional_db, project, images, annotator):
+    if connection.vendor != "sqlite":
+        pytest.skip("the pragma is SQLite's")
+    assert queue.next_images(project=project, user=annotator, count=1)
+    assert sql.run("PRAGMA synchronous") == [(2,)]
+
+
+@given(st.lists(st.tuples(st.sampled_from(["aligned", "not_aligned", "undo"]), st.integers(0, 9)), max_size=12))
+def test_the_newest_label_that_stands_is_current(project, images, annotator, steps):
+    with transaction.atomic():
+        standing = []
+        for step, number in steps:
+            if step != "undo":
+                given = {"image_id": images[number % 2].pk, "image_class": classes.find(project, step)}
+                action = labels.label_image(project=project, user=annotator, role=Role.ANNOTATOR, **given)
+                standing.append((action, number % 2, step))
+            elif standing:
+                actions.undo(action=standing.pop(number % len(standing))[0])
+        expected = {0: None, 1: None} | {index: name for _, index, name in standing}
+        assert {index: current(images[index])[0] for index in expected} == expected
+        transaction.set_rollback(True)

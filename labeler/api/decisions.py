@@ -1,7 +1,10 @@
 """Several decisions in one request, in order. A page's outbox sends them this way."""
 
+import logging
+from functools import cache
 from typing import Any
 
+from django.db import InterfaceError, OperationalError
 from django.urls import Resolver404, path, resolve
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -15,20 +18,39 @@ from labeler.api.base import IdField, ProjectView, Serializer
 from labeler.errors import Refusal
 from labeler.models.people import Role
 
+logger = logging.getLogger(__name__)
+
 MOST_DECISIONS = 500
 
 
-class DecisionView(ProjectView):
-    """A POST that may also come within a batch. It reads its input by `self.body`, and is safe to send twice."""
+class QuickView(ProjectView):
+    """For requests that come at the pace of keystrokes. Its serializers are built once, so they keep no state."""
 
-    carried: dict[str, Any] | None = None
+    carried: dict[str, Any] | None = None  # Its input, where that came within a batch.
 
     def body(self, serializer: type[Serializer], *, partial: bool = False) -> dict[str, Any]:
-        if self.carried is None:
-            return super().body(serializer, partial=partial)
-        given = serializer(data=self.carried, partial=partial)
-        given.is_valid(raise_exception=True)
-        return dict(given.validated_data)
+        given = self.request.data if self.carried is None else self.carried
+        return dict(_built(serializer, partial).run_validation(given or {}))
+
+
+class DecisionView(QuickView):
+    """A POST that may also come within a batch. It reads its input by `self.body`, and is safe to send twice."""
+
+
+class Sender(Serializer):
+    user = IdField(required=False, help_text="Whose page sends this. If that is not you, nothing is done.")
+
+
+class SenderView(QuickView):
+    """For a page that stays open while somebody else logs in at the same browser."""
+
+    write_role = Role.ANNOTATOR
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        # Before the project is opened, since the newcomer may not be in it.
+        if request.user.is_authenticated and self.body(Sender).get("user", request.user.pk) != request.user.pk:
+            raise NotAuthenticated("This page is another person's. They must log in again.")
+        super().initial(request, *args, **kwargs)
 
 
 class CarriedDecision(Serializer):
@@ -36,8 +58,7 @@ class CarriedDecision(Serializer):
     body = serializers.DictField(help_text="What you would post there.")
 
 
-class DecisionBatch(Serializer):
-    user = IdField(required=False, help_text="Who made them. If that is not you, none is stored.")
+class DecisionBatch(Sender):
     decisions: Any = serializers.ListField(child=CarriedDecision(), max_length=MOST_DECISIONS)
 
 
@@ -50,16 +71,7 @@ class DecisionOutcomes(Serializer):
     results = DecisionOutcome(many=True)
 
 
-class Decisions(ProjectView):
-    write_role = Role.ANNOTATOR
-
-    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        # Before the project is opened: the next person at a shared tablet may not be in it.
-        sender = request.data.get("user") if isinstance(request.data, dict) else None
-        if sender is not None and str(sender) != str(request.user.pk):
-            raise NotAuthenticated("These decisions are another person's. They must log in again.")
-        super().initial(request, *args, **kwargs)
-
+class Decisions(SenderView):
     @extend_schema(request=DecisionBatch, responses=DecisionOutcomes)
     def post(self, request: Request, slug: str) -> Response:
         """Store decisions in order. Each gets the answer that it would get alone, and a refused one stops no other."""
@@ -72,10 +84,14 @@ class Decisions(ProjectView):
             permissions.require(self.role, view.write_role)
             view.project, view.role, view.carried = self.project, self.role, decision["body"]
             reply: Response = view.post(self.request, **view.kwargs)
+        except (OperationalError, InterfaceError):
+            raise  # The database is away. The sender tries the whole batch again.
         except Exception as error:
             if refusal := errors.handle(error, {}):
                 return refusal
-            raise
+            # Trying it for ever would hold up every decision behind it.
+            logger.exception("A decision for %s failed", decision["path"])
+            return Response({"detail": "The server failed on this one. Its log says why."}, status=500)
         return reply
 
     def _view_at(self, below: str) -> Any:
@@ -87,6 +103,11 @@ class Decisions(ProjectView):
         if not issubclass(view_class, DecisionView):
             raise Refusal(f"No decision can be posted to “{below[:100]}”.")
         return view_class(request=self.request, kwargs=match.kwargs)
+
+
+@cache
+def _built(serializer: type[Serializer], partial: bool) -> Serializer:
+    return serializer(partial=partial)
 
 
 urlpatterns = [path("projects/<slug:slug>/decisions/", Decisions.as_view(), name="api-decisions")]

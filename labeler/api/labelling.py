@@ -9,8 +9,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labeler import permissions
-from labeler.api.base import IdField, Keyed, ProjectView, Serializer
-from labeler.api.decisions import DecisionView
+from labeler.api.base import IdField, Keyed, Serializer
+from labeler.api.decisions import DecisionView, QuickView, Sender, SenderView
 from labeler.errors import Refusal
 from labeler.models.images import Image
 from labeler.models.people import Role
@@ -36,8 +36,8 @@ class LeasedImages(Serializer):
     results = LeasedImage(many=True)
 
 
-class Holding(Serializer):
-    holding = serializers.ListField(child=IdField(), max_length=MOST_IMAGES, help_text="The images that you have.")
+class Holding(Sender):
+    holding = serializers.ListField(child=IdField(), max_length=5 * MOST_IMAGES, help_text="The images that you have.")
     seconds = serializers.IntegerField(
         min_value=0, max_value=LEASE_SECONDS, default=LEASE_SECONDS, help_text="How long to keep them. 0 frees them."
     )
@@ -96,7 +96,7 @@ def chosen_class(project: Project, given: dict[str, Any]) -> ImageClass:
     return classes.find(project, given["label"]) if "label" in given else classes.with_id(project, given["class_id"])
 
 
-class Next(ProjectView):
+class Next(QuickView):
     write_role = Role.ANNOTATOR
 
     @extend_schema(request=Wanted, responses=LeasedImages)
@@ -106,9 +106,7 @@ class Next(ProjectView):
         return Response({"results": [listed(self.project, image) for image in images]})
 
 
-class Leases(ProjectView):
-    write_role = Role.ANNOTATOR
-
+class Leases(SenderView):
     @extend_schema(request=Holding, responses=Renewal)
     def post(self, request: Request, slug: str) -> Response:
         """Keep the images that you have, and get more: first any that you hold and did not name, then new ones."""

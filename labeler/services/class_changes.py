@@ -17,7 +17,9 @@ def rename(*, project: Project, class_id: int, name: str) -> ImageClass:
     renamed = classes.with_id(project, class_id)
     taken = {classes.comparable(other.name) for other in project.classes if other != renamed}
     name = classes.checked_name(name, taken)
-    renamed.former_names = [former for former in (*renamed.former_names, renamed.name) if former != name]
+    classes.forget_former(project, [name])
+    former_names = (*renamed.former_names, renamed.name)
+    renamed.former_names = [former for former in former_names if classes.comparable(former) != classes.comparable(name)]
     renamed.name = name
     renamed.save()
     del project.classes

@@ -65,8 +65,20 @@ def add(*, project: Project, names: list[str]) -> list[ImageClass]:
     for position, name in enumerate(names, first):
         added.append(ImageClass(project=project, name=checked_name(name, taken), position=position))
         taken.add(comparable(name))
+    forget_former(project, names)
     del project.classes
     return ImageClass.objects.bulk_create(added)
+
+
+def forget_former(project: Project, names: list[str]) -> None:
+    """A name means the class that took it last."""
+    taken = set(map(comparable, names))
+    for image_class in project.classes:
+        if (
+            kept := [name for name in image_class.former_names if comparable(name) not in taken]
+        ) != image_class.former_names:
+            image_class.former_names = kept
+            image_class.save(update_fields=["former_names"])
 
 
 def checked_name(typed: str, taken: set[str]) -> str:

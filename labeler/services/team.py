@@ -59,9 +59,11 @@ def report(project: Project) -> Report:
     units = _units(project)
     pairs = Counter(pair for unit in units for pair in combinations(sorted(set(unit.values())), 2))
     by_id = classes.by_id(project)
+    owed = project.asks.filter(reason=Reason.SECOND_OPINION, answer=None)
+    with_reviewer = Skip.objects.filter(unsure=True, action__undone=None)
     return Report(
         agreement=_agreement(units),
-        opinions_waiting=project.asks.filter(reason=Reason.SECOND_OPINION, answer=None).count(),
+        opinions_waiting=owed.exclude(image__in=with_reviewer.values("image")).count(),
         people=_people(project, units),
         confusions=[Confusion((by_id[a], by_id[b]), images) for (a, b), images in pairs.most_common(CONFUSIONS)],
     )

@@ -21,7 +21,9 @@ function listRefused() {
     );
     return row;
   });
-  showDialog("Refused by the server", ...rows);
+  const retryAll = () => (outbox.refused().forEach(outbox.retry), dialog.close());
+  const all = rows.length > 1 ? element("button", { onclick: retryAll }, "Try them all again") : "";
+  const dialog = showDialog("Refused by the server", all, ...rows);
 }
 
 function draw() {

@@ -14,6 +14,8 @@ const RENEW_AFTER = 15_000;
 const ABANDONED_AFTER = 5 * 60_000;
 const SECONDS_TO_RELOAD = 30;
 
+const { user } = document.body.dataset;
+
 /** Fires "synced" after each attempt. `obstacle` then says why it failed, if it did. */
 export class Leases extends EventTarget {
   obstacle = "";
@@ -29,7 +31,7 @@ export class Leases extends EventTarget {
     super();
     this.#line = desk.line;
     // A person's tabs are given the same images, and tell each other which are done.
-    const tabs = new BroadcastChannel(`plumbline.decided.${document.body.dataset.user}`);
+    const tabs = new BroadcastChannel(`plumbline.decided.${user}`);
     tabs.onmessage = ({ data: id }) => {
       this.#decidedElsewhere.push(id);
       this.#line.remove([id]);
@@ -55,7 +57,7 @@ export class Leases extends EventTarget {
       const unsaved = outbox.waiting().flatMap(({ api, body }) => (api === document.body.dataset.api && body.image) || []);
       const holding = [...new Set([...this.#ids(), ...unsaved])];
       const count = Math.max(0, this.#depth() - this.#line.images.length);
-      const { results, lost } = await api("leases/", { body: { holding, count }, signal: AbortSignal.timeout(15_000) });
+      const { results, lost } = await api("leases/", { body: { user, holding, count }, signal: AbortSignal.timeout(15_000) });
       this.#roundTrips = [...this.#roundTrips.slice(-4), Date.now() - started];
       // The image on show never changes under the hand, and the server may not yet have heard of an undo.
       const stale = this.#line.images.slice(1).filter((image) => lost.includes(image.id) && !image.returned);
@@ -98,7 +100,7 @@ export class Leases extends EventTarget {
   }
 
   #hold(holding, seconds, options) {
-    return holding.length && api("leases/", { body: { holding, seconds }, ...options }).catch(() => {});
+    return holding.length && api("leases/", { body: { user, holding, seconds }, ...options }).catch(() => {});
   }
 }
 

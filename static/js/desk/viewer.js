@@ -70,6 +70,7 @@ function outline(box, [left, top, right, bottom]) {
 
 function draw() {
   stage.classList.toggle("side-by-side", settings.sideBySide);
+  stage.classList.toggle("tall-region", Boolean(region) && (region[3] - region[1]) * size.height > (region[2] - region[0]) * size.width);
   byId("side-by-side").ariaPressed = settings.sideBySide;
   byId("guide").hidden = !settings.guide;
   byId("show-guide").ariaPressed = settings.guide;

@@ -1,0 +1,49 @@
+"""Labelling as people do it: through the services, and on the label page."""
+
+from playwright.sync_api import expect
+
+from labeler.models.labels import Label
+from labeler.models.people import Role
+from labeler.services import labels, queue
+
+PAGE = "/p/mill/label/"
+
+
+def label_next(project, user, class_index, *, count=1, role=Role.ANNOTATOR):
+    """Take the person's next images and give them one class. Returns the actions, by image id."""
+    given = {"project": project, "user": user, "role": role, "image_class": project.classes[class_index]}
+    images = queue.next_images(project=project, user=user, count=count)
+    return {image.pk: labels.label_image(image_id=image.pk, **given) for image in images}
+
+
+def stored():
+    """The labels that stand, oldest first, as (path, class name)."""
+    return list(
+        Label.objects.filter(action__undone=None).order_by("pk").values_list("image__path", "image_class__name")
+    )
+
+
+def on_show(page):
+    return page.locator("#frame[data-path]").get_attribute("data-path")
+
+
+def moved_on(page, path):
+    expect(page.locator("#frame")).not_to_have_attribute("data-path", path)
+
+
+def press(page, key):
+    """Press a key that leaves the image on show, and say which image that was."""
+    path = on_show(page)
+    page.keyboard.press(key)
+    moved_on(page, path)
+    return path
+
+
+def saved(page):
+    expect(page.locator("#unsaved")).to_have_attribute("data-count", "0")
+
+
+def in_hand(page, count):
+    """Wait until the page has fetched so many pictures."""
+    fetched = "performance.getEntriesByType('resource').filter(({ name }) => name.includes('/picture/')).length"
+    page.wait_for_function(f"() => {fetched} >= {count}")
