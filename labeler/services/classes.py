@@ -74,9 +74,8 @@ def forget_former(project: Project, names: list[str]) -> None:
     """A name means the class that took it last."""
     taken = set(map(comparable, names))
     for image_class in project.classes:
-        if (
-            kept := [name for name in image_class.former_names if comparable(name) not in taken]
-        ) != image_class.former_names:
+        kept = [name for name in image_class.former_names if comparable(name) not in taken]
+        if kept != image_class.former_names:
             image_class.former_names = kept
             image_class.save(update_fields=["former_names"])
 

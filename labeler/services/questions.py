@@ -49,7 +49,8 @@ def waiting(project: Project) -> list[int]:
 
 
 def about(project: Project, image_ids: Sequence[int]) -> list[Question]:
-    images = project.images.in_bulk(image_ids)
+    """`image_ids` come from `waiting`."""
+    images = Image.objects.in_bulk(image_ids)
     said: defaultdict[int, dict[int | None, Label]] = defaultdict(dict)
     standing = Label.objects.filter(image__in=images, origin__in=VOTING, action__undone=None)
     for label in standing.select_related("action__user", "image_class").order_by("pk"):

@@ -8,6 +8,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from labeler.errors import Refusal
+from labeler.models.images import Image
 from labeler.models.labels import Action
 from labeler.models.projects import Project
 from labeler.models.tags import Tag, Tagging, Untagging
@@ -95,6 +96,7 @@ def _by_comparable_name(project: Project) -> dict[str, Tag]:
 def _checked_ids(project: Project, image_ids: Iterable[int]) -> list[int]:
     wanted = sorted(set(image_ids))
     for batch in bulk.batches(wanted):
-        if foreign := set(batch) - set(project.images.filter(pk__in=batch).values_list("pk", flat=True)):
+        owners = dict(Image.objects.filter(pk__in=batch).values_list("pk", "project"))
+        if foreign := [pk for pk in batch if owners.get(pk) != project.pk]:
             raise Refusal(f"This project has no image {min(foreign)}.")
     return wanted
