@@ -90,24 +90,6 @@ def give(*, project: Project, splits: Mapping[int, str], dry_run: bool = False) 
     return Given(changed, refused, cut_groups)
 
 
-@transaction.atomic
-def take_back(*, project: Project, splits: Mapping[int, str]) -> bool:
-    """Undo `give`, from the splits that the images had before it. False, and no change, once a model is trained."""
-    if is_frozen(project):
-        return False
-    former: dict[int, str] = {}
-    for batch in bulk.batches(splits):
-        images = Image.objects.filter(pk__in=batch)
-        former |= {group_id: splits[pk] for pk, group_id in images.values_list("pk", "group")}
-        images.update(split_given=False)
-    _move_groups(former)
-    for batch in bulk.batches(former):
-        Group.objects.filter(pk__in=batch).update(scores=True)
-    stop_scoring_cut(former)
-    suggestions.request_refresh(project)
-    return True
-
-
 def is_frozen(project: Project) -> bool:
     """Whether a model has learned from the splits as they are."""
     trainings = project.jobs.filter(kind__in=TRAINING_JOBS, status__in=(Status.RUNNING, Status.DONE))
