@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
+from django.db.models import F
 
 from labeler.models.images import Image, original_name
 from labeler.models.jobs import Status
-from labeler.services import encodings, jobs, projects, vectors
+from labeler.services import encodings, jobs, projects, vectors, white_level
 from mlworker.handlers import embed
 from tests.support import factories, processes
 from tests.support.backbones import tiny_backbone
@@ -115,7 +116,21 @@ def test_new_weights_under_the_same_name_never_mix_with_the_old(small):
     embed._encoder.cache_clear()
     factories.add_images(small, 2)
     assert run(small).result["added"] == 6
-    assert small.encodings.get().version != old.version
+    [row] = encodings.overview(small)
+    assert (row.encoding.active, row.embedded) == (True, 6)
+    assert row.encoding.version != old.version
+
+    small.encodings.update(used=F("used") - encodings.READERS_GRACE)
+    run(small)
+    assert small.encodings.get() == row.encoding
+
+
+def test_a_new_white_level_embeds_everything_again(small):
+    factories.add_images(small, 4)
+    run(small)
+    white_level.fix(project=small, level=4095)
+    assert run(small).result["added"] == 4
+    assert vectors.active_encoding(small).white_level == 4095
 
 
 def test_old_vectors_serve_until_the_new_region_has_caught_up(small, monkeypatch):

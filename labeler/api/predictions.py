@@ -58,7 +58,7 @@ class LiveState(Serializer):
     frame = serializers.CharField(allow_null=True, help_text="A data: URL. Null if it is the one named in `shown`.")
     frame_id = IdField(allow_null=True)
     has_pass_class = serializers.BooleanField()
-    recent = ShortVerdict(many=True, help_text="Newest first.")
+    recent = ShortVerdict(many=True, allow_null=True, help_text="Newest first. Null if the frame is that of `shown`.")
 
 
 class Shown(Serializer):
@@ -114,16 +114,17 @@ class Live(ProjectView):
             "stale": True,
             "stale_seconds": verdict_log.rules(self.project).stale_seconds,
             "has_pass_class": self.project.pass_class_id is not None,
-            "recent": verdict_log.newest_first(self.project)[:RECENT_VERDICTS],
         }
-        shown = self.query(Shown)["shown"]
-        frames = LiveFrame.objects.select_related("verdict__image_class")
-        if frame := frames.filter(project=self.project).first():
+        frames = LiveFrame.objects.filter(project=self.project).select_related("verdict__image_class")
+        unchanged = frames.filter(verdict=self.query(Shown)["shown"]).defer("data").first()
+        if frame := unchanged or frames.first():
             age = (timezone.now() - frame.verdict.created).total_seconds()
             stale = age >= state["stale_seconds"]
             state |= {"stale": stale, "latest": None if stale else frame.verdict}
             state |= {"age_seconds": age, "frame_id": frame.verdict_id}
-            if frame.data and frame.verdict_id != shown:
+        if not unchanged:
+            state["recent"] = verdict_log.newest_first(self.project)[:RECENT_VERDICTS]
+            if frame and frame.data:
                 state["frame"] = f"data:{frame.content_type};base64,{b64encode(frame.data).decode()}"
         return Response(LiveState(state).data)
 

@@ -5,6 +5,7 @@ goes on serving suggestions, and makes it active once it has caught up.
 """
 
 from collections.abc import Sequence
+from datetime import timedelta
 from functools import partial
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from labeler.models.vectors import Encoding, VectorChunk
 from labeler.services import jobs, projects, suggestions, vectors
 
 SPARES_KEPT = 4  # Beside the active and the wanted one, to compare with and to go back to.
+READERS_GRACE = timedelta(hours=1)  # A refresh may still be reading an encoding that was just replaced.
 COMPARED_LABELS = 1_000
 FEWEST_COMPARED_LABELS = 20
 
@@ -35,7 +37,15 @@ class Summary(NamedTuple):
 
 
 def overview(project: Project) -> list[Summary]:
-    return [Summary(each, is_wanted(each, project), vectors.count(each)) for each in project.encodings.order_by("pk")]
+    current = usable(project)
+    shown = [each for each in project.encodings.order_by("pk") if each.active or each in current]
+    return [Summary(each, each in current and is_wanted(each, project), vectors.count(each)) for each in shown]
+
+
+def usable(project: Project) -> list[Encoding]:
+    """The newest encoding of each region and backbone, at the project's white level."""
+    at_level = project.encodings.filter(white_level=project.white_level).order_by("pk")
+    return list({repr(_settings(each)): each for each in at_level}.values())
 
 
 @transaction.atomic
@@ -65,7 +75,7 @@ def compare(*, project: Project) -> None:
         raise Refusal(f"A comparison needs {FEWEST_COMPARED_LABELS} labelled images, of at least two classes.")
     wanted(project=project)
     _touch(_find_or_add(project, None, project.backbone))
-    project.encodings.update(awaits_comparison=True)
+    project.encodings.filter(pk__in=[each.pk for each in usable(project)]).update(awaits_comparison=True)
     jobs.ensure(project=project, kind="embed")
 
 
@@ -145,12 +155,13 @@ def activate(*, encoding: Encoding) -> None:
 
 @transaction.atomic
 def prune(*, project: Project) -> None:
-    """Delete encodings of an older encoder version, and all but the spares that were used last."""
-    newest = {repr(_settings(each)): each for each in project.encodings.order_by("pk")}
-    spares = [each for each in newest.values() if not each.active and not is_wanted(each, project)]
-    spares = [each for each in spares if each.white_level == project.white_level]
-    kept = [*sorted(spares, key=lambda each: each.used)[-SPARES_KEPT:], wanted(project=project)]
-    _delete(list(project.encodings.filter(active=False).exclude(pk__in=[each.pk for each in kept])))
+    """Delete all but the spares that were used last, and encodings that a new version or white level has outdated."""
+    wanted(project=project)
+    idle = list(project.encodings.filter(active=False).order_by("used"))
+    current = usable(project)
+    spares = [each for each in idle if each in current and not is_wanted(each, project)]
+    outdated = [each for each in idle if each not in current and each.used < timezone.now() - READERS_GRACE]
+    _delete([*spares[:-SPARES_KEPT], *outdated])
 
 
 def _settings(encoding: Encoding) -> tuple[list[float] | None, str, int | None]:
@@ -158,7 +169,7 @@ def _settings(encoding: Encoding) -> tuple[list[float] | None, str, int | None]:
 
 
 def _find_or_add(project: Project, region: list[float] | None, backbone: str) -> Encoding:
-    for encoding in project.encodings.order_by("-pk"):
+    for encoding in usable(project):
         if _settings(encoding) == (region, backbone, project.white_level):
             return encoding
     encoding = Encoding(project=project, region=region, backbone=backbone, white_level=project.white_level)

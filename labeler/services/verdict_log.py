@@ -68,7 +68,7 @@ def accuracy(project: Project) -> list[Accuracy]:
 
 
 def forget_old() -> None:
-    """Delete a batch of each project's expired verdicts. The workers call it every few seconds."""
+    """Delete a batch of each project's expired verdicts. The files worker calls it once a minute."""
     for project in Project.objects.all():
         cutoff = timezone.now() - timedelta(days=rules(project).keep_days)
         if expired := list(project.verdicts.filter(created__lt=cutoff).values_list("pk", flat=True)[: bulk.BATCH]):

@@ -16,7 +16,7 @@ LEAST_COVERED = 0.5  # An encoding with fewer of the labels would shrink the sam
 def run(attempt: Attempt) -> dict[str, Any]:
     project = attempt.project
     labels = np.array(encodings.comparison_labels(project), np.int64).reshape(-1, 3)
-    loaded = {each.pk: vectors.load(each, labels[:, 0]) for each in project.encodings.filter(problem="")}
+    loaded = {each.pk: vectors.load(each, labels[:, 0]) for each in encodings.usable(project) if not each.problem}
     most = max((len(ids) for ids, _ in loaded.values()), default=0)
     loaded = {pk: found for pk, found in loaded.items() if len(found[0]) > LEAST_COVERED * most}
     shared = reduce(np.intersect1d, (ids for ids, _ in loaded.values()), np.sort(labels[:, 0]))

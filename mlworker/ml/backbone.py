@@ -5,6 +5,7 @@ import hashlib
 import torch
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, PreTrainedModel
+from transformers.utils.logging import disable_progress_bar
 
 from mlworker.ml.encoder import BackboneError
 
@@ -12,6 +13,7 @@ MODEL_TYPES = ("dinov2", "dinov2_with_registers")
 
 
 def load_backbone(name: str) -> PreTrainedModel:
+    disable_progress_bar()  # A worker shares its terminal with a command's own bar.
     try:
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         if config.model_type not in MODEL_TYPES:
