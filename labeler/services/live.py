@@ -10,6 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from labeler import imaging
+from labeler.models.images import Image
 from labeler.models.labels import UNLABELLED
 from labeler.models.live import LiveFrame, LiveRules, Verdict
 from labeler.models.projects import Project
@@ -65,7 +66,8 @@ def _record(verdict: Verdict, file: NewFile, rules: LiveRules) -> None:
 
 def _is_new(project: Project, file: NewFile) -> bool:
     """The model may have learned from an image that the project has, which would flatter its live accuracy."""
-    return not project.images.filter(sha256=hashlib.sha256(file.data).hexdigest()).exists()
+    copies = Image.objects.filter(sha256=hashlib.sha256(file.data).hexdigest())
+    return project.pk not in copies.values_list("project", flat=True)
 
 
 def _as_image(verdict: Verdict, file: NewFile) -> NewFile:

@@ -121,7 +121,7 @@ class _Embedding:
         while len(ids):
             self.attempt.report(done / total, f"{done:,} of {total:,} images", self.result())
             batch, ids = ids[: self.batch_size].tolist(), ids[self.batch_size :]
-            images = self.project.images.in_bulk(batch)
+            images = Image.objects.in_bulk(batch)
             self.embed_batch(encoding, encoder, [images[pk] for pk in batch if pk in images])
             done += len(batch)
             self.batch_size = min(2 * self.batch_size, LARGEST_BATCH)
