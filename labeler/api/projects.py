@@ -68,6 +68,7 @@ class Projects(View):
         return Response(summary(project), status=201)
 
 
+@extend_schema(tags=["projects"])
 class OneProject(ProjectView):
     read_role = Role.ANNOTATOR
 
