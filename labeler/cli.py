@@ -1,10 +1,17 @@
 """The entry point that `manage.py` and `plumbline` share."""
 
+import gc
 import os
 
+import django
 from django.core.management import execute_from_command_line
 
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "labeler.settings"
+    # Start-up makes many objects and no garbage; collecting it would cost a quick command a fifth of its time.
+    gc.disable()
+    django.setup()
+    gc.freeze()
+    gc.enable()
     execute_from_command_line()

@@ -149,7 +149,10 @@ SPECTACULAR_SETTINGS = {
     "SERVE_INCLUDE_SCHEMA": False,
     "COMPONENT_SPLIT_REQUEST": True,
     "SCHEMA_PATH_PREFIX": r"/api/(projects/\{slug\}/)?",
-    "ENUM_NAME_OVERRIDES": {"JobStatus": "labeler.models.jobs.Status"},
+    "ENUM_NAME_OVERRIDES": {
+        "JobStatus": "labeler.models.jobs.Status",
+        "AuditStatus": "labeler.models.audits.Audit.Status",
+    },
 }
 
 USE_I18N = False

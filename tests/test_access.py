@@ -14,6 +14,7 @@ from tests.support.factories import add_images, client_for, member
 PUBLIC = {"login", "logout", "join", "health"}
 # They are about the caller, not about one project.
 PERSONAL = {"home", "account", "change-password", "revoke-token", "api-docs", "api-schema", "api-tokens", "api-token"}
+SERVER_ADMIN = {("api-watches", "post")}
 CHECKED_APART = {"new-project", "api-projects", "add-demo"}
 
 # The least role that may (read, write).
@@ -85,7 +86,8 @@ def test_every_route_has_a_place():
 def test_a_role_gets_in_exactly_where_it_may(project, role):
     got = statuses(client_for(member(project, role)), project, NEEDS)
     refused = {call for call, status in got.items() if status in (401, 403)}
-    assert refused == {(name, method) for name, method in got if role < NEEDS[name][method != "get"]}
+    too_low = {(name, method) for name, method in got if role < NEEDS[name][method != "get"]}
+    assert refused == too_low | SERVER_ADMIN
     assert not {call for call, status in got.items() if status >= 500}
 
 

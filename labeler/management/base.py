@@ -3,21 +3,16 @@
 import fcntl
 import json
 from argparse import ArgumentParser
-from time import sleep
 from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from labeler.errors import Refusal
-from labeler.models.jobs import Job, Status
+from labeler.models.jobs import Job
 from labeler.models.projects import Project
-from labeler.services import jobs
-from labeler.supervisor import Supervisor
 
 
 def migrate() -> None:
@@ -68,27 +63,7 @@ class ProjectCommand(PlumblineCommand):
         return "\n".join(f"{name.replace('_', ' ')}: {value}" for name, value in result.items())
 
     def wait(self, job: Job) -> dict[str, Any]:
-        """Show the job's progress until it ends, and return its result. Starts the workers that it lacks."""
-        columns = (
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TaskProgressColumn(),
-            TimeRemainingColumn(),
-        )
-        with Supervisor() as supervisor, Progress(*columns, console=Console(stderr=True)) as bar:
-            task = bar.add_task(job.title, total=1)
-            try:
-                while job.pending:
-                    needed = {job.queue, job.after.queue} if job.after and job.after.pending else {job.queue}
-                    for queue in needed & jobs.unattended_queues():
-                        supervisor.add_worker(queue)
-                    supervisor.restart_dead()
-                    sleep(0.1)
-                    job = Job.objects.get(pk=job.pk)
-                    bar.update(task, completed=job.progress, description=(job.pending and job.message) or job.title)
-            except KeyboardInterrupt:
-                jobs.cancel(job=job)
-                raise CommandError("Cancelled. What was finished is kept.", returncode=130) from None
-        if job.status != Status.DONE:
-            raise Refusal(job.message or "The job was cancelled.")
-        return dict(job.result)
+        """The job's result, once it has ended."""
+        from labeler.management.waiting import wait_for  # Slow to import, and quick commands never wait.
+
+        return wait_for(job)
