@@ -100,7 +100,7 @@ class Predict(ProjectView):
         else:
             verdict = predictions.judge(predictions.answering(self.project), file)
         if verdict.problem:
-            raise Refusal(f"{verdict.name}: {verdict.problem}")
+            raise Refusal(f"The image cannot be judged. {verdict.problem}")
         return Response(Prediction(verdict).data)
 
 
