@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from labeler import imaging
 from labeler.errors import Refusal
+from labeler.models.images import Image
 from labeler.models.projects import Project
 from labeler.services import bulk, pictures, trained_models
 from labeler.services.trained_models import Ids, Labelled
@@ -39,23 +40,21 @@ def usual_size(project: Project, side: int | None = None) -> tuple[int, int]:
     return input_size(width, height, side)
 
 
-def hashes_of(project: Project, image_ids: Ids) -> Iterator[str]:
+def hashes_of(image_ids: Ids) -> Iterator[str]:
     """In the same order. An image that has been deleted gets a hash that no stored file has."""
     for batch in bulk.batches(image_ids.tolist()):
-        found = dict(project.images.filter(pk__in=batch).values_list("pk", "sha256"))
+        found = dict(Image.objects.filter(pk__in=batch).values_list("pk", "sha256"))
         yield from (found.get(image_id, "deleted") for image_id in batch)
 
 
 class Frames:
     """Decodes each image once, keeps as many as fit in the cache, and leaves out those that cannot be read."""
 
-    def __init__(
-        self, project: Project, framing: Framing, id_lists: Iterable[Ids], report: Callable[[float], None]
-    ) -> None:
+    def __init__(self, framing: Framing, id_lists: Iterable[Ids], report: Callable[[float], None]) -> None:
         """The first of `id_lists` have the first claim on the cache."""
         self.framing = framing
         image_ids = np.concatenate(list(id_lists))
-        self._hashes = list(hashes_of(project, image_ids))
+        self._hashes = list(hashes_of(image_ids))
         shape = (framing.size[1], framing.size[0], 3)
         self._cache = np.empty((min(len(image_ids), CACHE_BYTES // math.prod(shape)), *shape), np.uint8)
         self._rows: dict[int, int] = {}

@@ -74,7 +74,6 @@ def load_data(attempt: Attempt, plan: Plan) -> TrainingData:
     labels = plan.labels
     parts: list[Labelled] = [labels.labelled, labels.validation, labels.certified, labels.suggested]
     frames = Frames(
-        attempt.project,
         plan.framing,
         [*(part.image_ids for part in parts), labels.unlabelled_ids],
         lambda done: attempt.report(attempt.job.progress, f"Reading images: {done:.0%}"),

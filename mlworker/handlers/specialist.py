@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import safetensors.torch
+from numpy.typing import NDArray
 
 from labeler.classifier import Classifier
 from labeler.models.images import Split
@@ -72,7 +73,7 @@ def _run_round(attempt: Attempt, report: _Reporter) -> dict[str, Any]:
     labels = learning.at_most(MOST_LABELS, labels, seed=recipe.seed)
     suggested = learning.suggestions_among(teaching, project, pseudolabels.latest(project))
     suggested = learning.at_most(MOST_SUGGESTIONS, suggested, seed=recipe.seed)
-    network = _train(project, network, recipe, framing, labels, suggested, report)
+    network = _train(network, recipe, framing, labels, suggested, report)
     trained = monotonic()
 
     names = [str(class_id) for class_id in class_ids]
@@ -115,7 +116,6 @@ def _go_on(project: Project, recipe: Recipe, conditions: dict[str, Any]) -> tupl
 
 
 def _train(
-    project: Project,
     network: Network,
     recipe: Recipe,
     framing: Framing,
@@ -123,7 +123,7 @@ def _train(
     suggested: Labelled,
     report: _Reporter,
 ) -> Network:
-    frames = Frames(project, framing, [labels.image_ids, suggested.image_ids], lambda _: report(0, "Reading images"))
+    frames = Frames(framing, [labels.image_ids, suggested.image_ids], lambda _: report(0, "Reading images"))
     frames.require(labels)
     class_ids = np.unique(labels.class_ids).tolist()
     data = TrainingData(
@@ -137,7 +137,7 @@ def _train(
 
 def _score(
     project: Project, classifier: Classifier, framing: Framing, last: Logits | None, report: _Reporter
-) -> tuple[Ids, Any, Any]:
+) -> tuple[Ids, NDArray[np.float32], NDArray[np.int32]]:
     """Image ids, their logits and the age of those. Past MOST_SCORED images, some keep an earlier round's."""
     image_ids = learning.ids_of(project.images.order_by("pk"))
     values = np.zeros((len(image_ids), len(classifier.classes)), np.float32)
@@ -147,7 +147,7 @@ def _score(
         values[here], ages[here] = last.logits[there], last.ages[there] + 1
     rows = choose_to_score(values, ages, MOST_SCORED, np.random.default_rng(0))
     answers = trained_models.for_each_file(
-        lambda data: classifier.read(framing.pixels(data)).logits, hashes_of(project, image_ids[rows])
+        lambda data: classifier.read(framing.pixels(data)).logits, hashes_of(image_ids[rows])
     )
     for done, (row, answer) in enumerate(zip(rows, answers, strict=True)):
         report(TRAINING_SHARE + (1 - TRAINING_SHARE) * done / len(rows), f"Scoring {len(rows):,} images")

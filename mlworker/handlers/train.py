@@ -10,7 +10,7 @@ from django.core.files.storage import default_storage
 
 from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
-from labeler.services import stored_arrays, trained_models, training
+from labeler.services import evaluations, stored_arrays, trained_models, training
 from labeler.services.attempts import Attempt
 from mlworker import learning
 from mlworker.ml.onnx_export import export_onnx
@@ -38,6 +38,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
         for model in models:
             model.twin = twin
             training.publish(model=model)
+            evaluations.start(model=model)  # It times the model, for its page.
             twin = model
         result: dict[str, Any] = attempt.job.result | _outcome(models[-1])
         attempt.finish(result)

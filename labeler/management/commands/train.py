@@ -5,7 +5,7 @@ from django import forms
 
 from labeler.management.base import ProjectCommand
 from labeler.models.projects import Project
-from labeler.services import training
+from labeler.services import model_reports, training
 from labeler.training_options import PRESETS, OptionsForm
 from labeler.wording import percent
 
@@ -51,8 +51,4 @@ def _scores(scores: dict[str, Any]) -> list[str]:
     lines = [f"On {scores['images']:,} test images: {shares}."]
     if scores["bad_images"]:
         lines.append(f"Of {scores['bad_images']:,} bad images, {scores['escapes']:,} would pass.")
-    width = max(len(row["name"]) for row in scores["classes"])
-    lines.append("Confusion matrix, a row for each true class:")
-    for row, counts in zip(scores["classes"], scores["confusion"], strict=True):
-        lines.append(f"  {row['name']:{width}}" + "".join(f"{count:7,}" for count in counts))
-    return lines
+    return lines + model_reports.matrix_lines(scores)
