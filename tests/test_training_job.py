@@ -99,7 +99,7 @@ def test_a_cancelled_run_resumes_from_its_checkpoint_with_its_first_labels(proje
 
 def test_mixmatch_comes_with_its_labels_only_twin(project):
     labelled_images(project)
-    model = trained_model(project, preset="mixmatch", network="wide_resnet_28_2", image_size=32, epochs=1, batch_size=4)
+    model = trained_model(project, preset="mixmatch", image_size=32, epochs=1, batch_size=4)
     assert (model.unlabelled_count, model.twin.unlabelled_count) == (12, 0)
     assert model.twin.settings == model.settings | {"mixmatch": False}
     assert trained_models.newest(project) == model

@@ -10,6 +10,7 @@ from labeler import training_options
 from labeler.classifier import Classifier
 from mlworker.ml import augment, mixmatch, networks, sampling
 from mlworker.ml.onnx_export import export_onnx
+from mlworker.ml.presets import recipe_for
 from mlworker.ml.recipe import Recipe
 from mlworker.ml.sampling import Examples
 from mlworker.ml.training import DivergedError, Training, TrainingData
@@ -71,8 +72,14 @@ def test_folding_and_export_change_no_answer(name):
     assert reading.heat.shape == (3, 2, 3)
 
 
-def test_wide_resnet_has_the_size_that_the_paper_gives():
-    recipe = replace(RECIPE, network=networks.WIDE_RESNET, peak_pooling=False)
+def test_wide_resnet_has_the_size_that_the_paper_gives_and_trains():
+    options = training_options.complete("mixmatch", {"network": networks.WIDE_RESNET, "batch_size": 4})
+    recipe = replace(recipe_for(options, label_count=8), epochs=1, steps_per_epoch=1)
+    training = new_training(recipe)
+    first_weights = training.network.body[0].weight.clone()
+    list(training.run())
+    assert not training.best.body[0].weight.equal(first_weights)
+    assert Classifier(export_onnx(training.best, size=(40, 32), classes="ab", region=None)).read(IMAGES[0]).heat.any()
     assert round(sum(weights.numel() for weights in networks.build_network(recipe, 10).parameters()), -4) == 1_470_000
 
 
