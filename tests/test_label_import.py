@@ -12,7 +12,7 @@ from labeler.models.images import Image
 from labeler.models.jobs import Status
 from labeler.models.labels import Label, Origin
 from labeler.models.suggestions import ImportedSuggestion
-from labeler.services import actions
+from labeler.services import actions, projects
 from tests.support import factories
 from tests.support.label_files import add_paths, labels_of, left_out, load
 
@@ -90,6 +90,7 @@ def test_another_encoding_is_asked_for_and_never_guessed(project, encoding):
     [
         ("a.csv", "", "empty"),
         ("a.csv", "path,label\n", "no rows"),
+        ("a.csv", "path,label\nday/a.jpg,\n", "has a label"),
         ("a.csv", "path,colour\nday/a.jpg,red\n", "“path”, “colour”"),
         ("a.csv", "path,label,label\nday/a.jpg,aligned,aligned\n", "Two columns"),
         ("a.csv", "path,first,second\nday/a.jpg,aligned,aligned\n", "“first” and “second”"),
@@ -99,6 +100,8 @@ def test_another_encoding_is_asked_for_and_never_guessed(project, encoding):
         ("a.json", "[" * 500, "nested"),
         ("a.json", '[{"data": {"image": "day/a.jpg"}, "annotations": [1]}]', "Task 1"),
         ("a.jsonl", '{"path": "day/a.jpg", "label": "aligned"}\n{', "Line 2"),
+        ("a.jsonl", '{"path": "\\ud800.jpg", "label": "aligned"}', "half of a Unicode pair"),
+        ("a.csv", "path," * 2**18, "million characters"),
         ("a.xlsx", "path,label", "not an .xlsx"),
         ("a.xlsx", workbook(one=[["path", "label"]], two=[["path", "label"]]), "one, two"),
         ("a.ods", "anything", "Save it as"),
@@ -130,6 +133,13 @@ def test_doubtful_rows_are_named_and_the_rest_go_in(project, images):
     assert labels_of(project) == {"day/a.jpg": "aligned"}
     load(project, "path,label\nday/b.jpg,OK\n", class_map={"ok": "aligned"})
     assert labels_of(project)["day/b.jpg"] == "aligned"
+
+
+def test_a_table_that_went_through_pandas_reads_the_same(db):
+    project = projects.create_project(slug="digits", class_names=["0", "1"])
+    add_paths(project, "a.jpg")
+    load(project, "annotation_id,annotator,image,label,confidence\n8.0,3.0,a.jpg,0.0,NaN\n7.0,2.0,a.jpg,1.0,\n")
+    assert project.images.values_list("image_class__name", "label__author").get() == ("1", "2")
 
 
 def test_a_class_is_known_by_its_former_name(project, images):

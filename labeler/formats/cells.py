@@ -2,12 +2,14 @@
 
 import csv
 import re
+import unicodedata
 from io import StringIO
 
 # A spreadsheet would run these as formulas, even after a space. Apostrophes already in front count too,
 # so that `unguard` is exact.
 FORMULA = re.compile(r"'*[\s=+\-@]")
 TAG_SEPARATOR = "|"
+NO_VALUE = ("", "-", "na", "n/a", "#n/a", "nan", "none", "null")
 
 
 def guard(text: str) -> str:
@@ -24,6 +26,11 @@ def text_of(value: object) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
+def without_point(text: str) -> str:
+    """pandas writes 2 as `2.0` in a column that has a gap."""
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
+
+
 def join_tags(tags: tuple[str, ...]) -> str:
     if not tags:
         return ""
@@ -37,6 +44,7 @@ def split_tags(text: str) -> tuple[str, ...]:
 
 def share(text: str) -> float:
     """`0.93`, `0,93` and `93%` are one number. From 0 to 1 no separator can mark thousands."""
+    text = unicodedata.normalize("NFKC", text)
     number = float(text.replace(",", ".").removesuffix("%")) / (100 if text.endswith("%") else 1)
     if not 0 <= number <= 1:
         raise ValueError(text)

@@ -2,19 +2,20 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
-from io import StringIO, TextIOWrapper
+from io import StringIO
 from itertools import chain, islice
 from typing import IO
 
 from labeler.errors import Refusal
 from labeler.formats import table
 from labeler.formats.rows import COLUMNS, Hints, Row
+from labeler.formats.text import lines
 
 SEPARATORS = ",;\t|"
 
 
 def read(file: IO[bytes], hints: Hints) -> Iterator[Row]:
-    text = TextIOWrapper(file, encoding=hints.encoding, newline="")
+    text = lines(file, hints.encoding)
     head = list(islice(text, table.HEAD))
     return table.read(_lines(chain(head, text), _separator(head, hints)), hints)
 
@@ -23,10 +24,10 @@ def _separator(head: list[str], hints: Hints) -> str:
     """The one with which the table has its paths and labels. Counting them is fooled by titles and by names."""
     for separator in SEPARATORS:
         try:
-            lines = list(csv.reader(head, delimiter=separator, skipinitialspace=True))
+            cells = list(csv.reader(head, delimiter=separator, skipinitialspace=True))
         except csv.Error:
             continue
-        if table.find_layout(lines, hints):
+        if table.find_layout(cells, hints):
             return separator
     return max(SEPARATORS, key="".join(head).count)
 
@@ -44,11 +45,11 @@ def _lines(text: Iterable[str], separator: str) -> Iterator[table.Line]:
 
 def write(rows: Iterable[Row]) -> Iterator[bytes]:
     yield text_of([COLUMNS])
-    lines = map(table.cells_of, rows)
-    while chunk := text_of(islice(lines, 500)):
+    remaining = map(table.cells_of, rows)
+    while chunk := text_of(islice(remaining, 500)):
         yield chunk
 
 
-def text_of(lines: Iterable[Sequence[object]]) -> bytes:
-    csv.writer(text := StringIO()).writerows(lines)
+def text_of(cells: Iterable[Sequence[object]]) -> bytes:
+    csv.writer(text := StringIO()).writerows(cells)
     return text.getvalue().encode()

@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from io import TextIOWrapper
 from itertools import chain, islice
 from typing import IO, Any
 
 from labeler.errors import Refusal
-from labeler.formats import cells, columns, label_studio, table
+from labeler.formats import cells, columns, label_studio, table, text
 from labeler.formats.rows import COLUMNS, Hints, Row
 
 HEAD = 5_000  # Records whose keys are looked at. Label Studio leaves the label's key out of an unlabelled task.
@@ -16,7 +15,7 @@ Record = tuple[int, Any]  # Its number, and its value.
 
 
 def read(file: IO[bytes], hints: Hints) -> Iterator[Row]:
-    return rows(_records(TextIOWrapper(file, encoding=hints.encoding)), hints)
+    return rows(_records(text.lines(file, hints.encoding)), hints)
 
 
 def _records(lines: Iterable[str]) -> Iterator[Record]:
@@ -26,7 +25,8 @@ def _records(lines: Iterable[str]) -> Iterator[Record]:
                 record = json.loads(line)
                 yield number, record
         except (ValueError, RecursionError) as error:
-            raise Refusal(f"Line {number} is not valid JSON: {getattr(error, 'msg', error)}.") from None
+            hint = " If the file is one JSON document, name it .json." if number == 1 else ""
+            raise Refusal(f"Line {number} is not valid JSON: {getattr(error, 'msg', error)}.{hint}") from None
 
 
 def rows(records: Iterator[Record], hints: Hints) -> Iterator[Row]:

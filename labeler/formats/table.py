@@ -68,9 +68,13 @@ def rows(lines: Iterable[Line], layout: Layout, hints: Hints) -> Iterator[Row]:
 def _row(number: int, picked: Sequence[str], hints: Hints) -> Row:
     path, label, sha256, split, origin, confidence, tags, author, note, rank = picked
     fault, certainty, split, label = "", None, split.strip().lower(), cells.unguard(label).strip()
-    if split and split not in SPLIT_NAMES:
+    if label.endswith(".0") and not hints.is_class(label):
+        label = cells.without_point(label)
+    if rank:  # Label Studio's table, in which the author is a number too.
+        rank, author = cells.without_point(rank.strip()), cells.without_point(author)
+    if split not in SPLIT_NAMES and split not in cells.NO_VALUE:
         fault = f"Its split is “{split[:40]}”, and not train, val or test."
-    if confidence := confidence.strip():
+    if (confidence := confidence.strip()).lower() not in cells.NO_VALUE:
         try:
             certainty = cells.share(confidence)
         except ValueError:

@@ -48,6 +48,7 @@ CARRIED = (
         most={"width": LARGEST_SIDE, "height": LARGEST_SIDE},
     ),
     Table("retrainrule", plain=["options"], marks={"last_label_id": "label"}),
+    Table("evaluation", plain=["left_out", "milliseconds"], files={"file": ".npz"}),
     Table("release"),
     Table("operatingpoint"),
     Table("liverules"),

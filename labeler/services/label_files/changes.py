@@ -11,7 +11,7 @@ from labeler.models.labels import Label, Origin
 from labeler.models.projects import Project
 from labeler.models.suggestions import ImportedSuggestion
 from labeler.models.tags import Tagging
-from labeler.services import classes
+from labeler.services import bulk, classes
 from labeler.services.label_files import notes
 from labeler.services.label_files.matching import Entry
 from labeler.services.label_files.options import Existing, Options
@@ -42,12 +42,15 @@ class Changes:
         self.suggestions: list[tuple[int, int, float | None]] = []
         self._classes = classes.by_id(project)
 
-        ids = [entries[0].image_id for entries in images]
-        rows = Image.objects.filter(pk__in=ids).values_list("pk", "label", "image_class", "origin", "split", "group")
+        # The images come in order of id, and a range costs far less to ask for than thousands of ids.
+        ids = {entries[0].image_id for entries in images}
+        rows = Image.objects.filter(pk__range=(min(ids), max(ids)))
+        columns = ("pk", "label", "image_class", "origin", "split", "group")
         self.current, label_ids = {}, set()
-        for pk, label_id, class_id, origin, split, group_id in rows:
-            self.current[pk] = Current(class_id and self._classes[class_id].pk, origin, split, group_id)
-            label_ids.add(label_id)
+        for pk, label_id, class_id, origin, split, group_id in rows.values_list(*columns).iterator(bulk.BATCH):
+            if pk in ids:
+                self.current[pk] = Current(class_id and self._classes[class_id].pk, origin, split, group_id)
+                label_ids.add(label_id)
         said = self._said([pk for pk, current in self.current.items() if current.origin], label_ids)
         images = [entries for entries in images if entries[0].image_id in self.current]
         for entries in images:

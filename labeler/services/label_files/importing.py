@@ -35,7 +35,10 @@ def import_file(
         if options.made_by == MadeBy.AUTO and matching.by_model:
             report.warnings.append("The file's name says that a model made its labels, so they are only suggestions.")
         _Import(matching, user, name, options, dry_run).run()
-    if report.left_out and not report.matched and not dry_run:
+    if not report.matched and not report.left_out:
+        where = f" within the folder “{options.folder}”" if options.folder else ""
+        raise Refusal(f"No row of the file{where} has a label.")
+    if not report.matched and not dry_run:
         raise Refusal(f"No row of the file can be used. {describe(report.sorted_problems()[0])}")
     return report
 

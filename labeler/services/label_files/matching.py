@@ -1,6 +1,7 @@
 """A label file's rows, matched to a project's images and classes. Nothing is written to the project here."""
 
 import json
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
@@ -24,6 +25,8 @@ ORIGINS = {
     **dict.fromkeys((SUGGESTED, "suggestion", "prediction", "predicted", "pseudo", "model", "machine"), SUGGESTED),
 }
 LONGEST_PATH, LONGEST_TAG, LONGEST_AUTHOR, LONGEST_NOTE = 4_096, 100, 150, 20_000
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+SHORT_BATCH = 200  # Rows that die young cost the garbage collector nothing.
 
 
 class Entry(NamedTuple):
@@ -66,7 +69,7 @@ class Matching:
 
     def take(self, rows: Iterator[Row]) -> None:
         self.scratch.execute(f"CREATE TABLE entry ({', '.join(Entry._fields)})")
-        for batch in bulk.batches(rows):
+        for batch in bulk.batches(rows, SHORT_BATCH):
             self.report.rows += len(batch)
             keys = [paths.key_of(row.path) for row in batch]
             self._their_folders |= paths.folders_in(keys)
@@ -78,7 +81,7 @@ class Matching:
 
     def _entry(self, row: Row, key: str) -> Entry | None:
         if fault := row.fault or _fault(row):
-            self.report.leave_out(row.number, repr(row.path)[1:-1], Why.UNREADABLE, fault)
+            self.report.leave_out(row.number, row.path, Why.UNREADABLE, fault)
         elif not row.label or (key and self._within not in key):
             self.report.blank += 1
         elif (image_class := self.classes.find(row.label)) is None:
@@ -193,6 +196,6 @@ def _fault(row: Row) -> str:
         )
     if row.tags and not all(len(tag) <= LONGEST_TAG and tag.isprintable() for tag in row.tags):
         return f"A tag has at most {LONGEST_TAG} printable characters."
-    if "\0" in f"{row.path}{row.label}{row.author}{row.note}":
-        return "It holds a null character."
+    if UNSTORABLE.search(f"{row.path}{row.sha256}{row.label}{row.author}{row.note}"):
+        return "It holds a null character, or half of a Unicode pair."
     return ""

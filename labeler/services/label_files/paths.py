@@ -3,6 +3,7 @@
 import sqlite3
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -11,6 +12,9 @@ from labeler.models.projects import Project
 from labeler.services import bulk
 
 EXACT = 10_000  # Closer than any shared ending.
+LAST = "\U0010ffff"  # Sorts after any other character.
+BY_ENDING = "SELECT id, path, key FROM image WHERE key >= ? AND key < ? ORDER BY key LIMIT 8"
+BY_BYTES = "SELECT id, path, key FROM image WHERE key >= ? AND key < ? AND sha256 = ? ORDER BY key LIMIT 8"
 
 
 class Candidate(NamedTuple):
@@ -29,8 +33,13 @@ class Match(NamedTuple):
 
 def key_of(path: str) -> str:
     """`Day 1\\A.jpg` is `a.jpg/day 1/`: turned round, so that paths with one ending sort together."""
-    parts = unicodedata.normalize("NFC", path.casefold()).replace("\\", "/").split("/")
-    return "".join([f"{part}/" for part in map(str.strip, reversed(parts)) if part not in ("", ".")])
+    folders, _, name = unicodedata.normalize("NFC", path.casefold()).replace("\\", "/").rpartition("/")
+    return f"{name.strip()}/{_turned(folders)}" if name.strip() else _turned(folders)
+
+
+@lru_cache(maxsize=1024)
+def _turned(folders: str) -> str:
+    return "".join(f"{part}/" for part in map(str.strip, reversed(folders.split("/"))) if part not in ("", "."))
 
 
 def folders_in(keys: Iterable[str]) -> set[str]:
@@ -86,15 +95,17 @@ class PathIndex:
             return Match(found, ending.count("/") if found else 0)
         if found[0].key == key:
             return Match(found, EXACT + (found[0].path == path))
-        shared = commonprefix([key, found[0].key]).rfind("/") + 1  # noqa: RUF071
+        # Most often the file's path is the image's with more folders before it.
+        common = found[0].key if key.startswith(found[0].key) else commonprefix([key, found[0].key])  # noqa: RUF071
+        shared = common.rfind("/") + 1
         if sha256:
             return Match(found, key.count("/", 0, shared))
         return Match(found, key.count("/", 0, shared), key[shared:], found[0].key[shared:])
 
     def _ending_in(self, ending: str, sha256: str) -> list[Candidate]:
         """A few of the images whose path ends so, shortest first."""
-        query = "SELECT id, path, key FROM image WHERE {} key >= ? AND key < ? ORDER BY key LIMIT 8"
-        bounds = (ending, ending + "\U0010ffff")
         if sha256:
-            return [*map(Candidate._make, self.scratch.execute(query.format("sha256 = ? AND"), (sha256, *bounds)))]
-        return [*map(Candidate._make, self.scratch.execute(query.format(""), bounds))]
+            rows = self.scratch.execute(BY_BYTES, (ending, ending + LAST, sha256))
+        else:
+            rows = self.scratch.execute(BY_ENDING, (ending, ending + LAST))
+        return [Candidate(*row) for row in rows]

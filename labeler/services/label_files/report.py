@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from labeler.paths import printable
+
 MOST_LISTED = 1_000  # Rows of each kind.
 MOST_NAMES = 50
 COUNT_WORDS = {
@@ -59,7 +61,9 @@ class Report:
         self.left_out += 1
         self.left_out_by_reason[why.value] += 1
         if self.left_out_by_reason[why] <= MOST_LISTED:
-            self.problems.append({"row": number, "path": path[:1000], "reason": why.value, "message": message})
+            self.problems.append(
+                {"row": number, "path": printable(path), "reason": why.value, "message": printable(message)}
+            )
 
     def unknown_class(self, name: str) -> None:
         if name in self.unknown_classes or len(self.unknown_classes) < MOST_NAMES:
