@@ -8,6 +8,8 @@ import pytest
 from django.contrib.auth.models import User
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import call_command
+from django.urls import reverse
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -31,7 +33,7 @@ from labeler.services import (
 from labeler.services.archives import restoring
 from labeler.services.archives.table import MANIFEST
 from labeler.services.archives.tables import CARRIED
-from tests.support import auditing, factories, features
+from tests.support import auditing, factories, features, processes
 from tests.support.label_files import export, exported_rows, load, rolled_back
 
 
@@ -184,7 +186,7 @@ def test_an_audit_goes_on_where_it_was(project, annotator, reviewer):
     assert paths(copy, audit_offers.members_of(copied)["image"]) == paths(
         project, audit_offers.members_of(audit)["image"]
     )
-    assert list(copied.draws.values_list("number", "state")) == list(audit.draws.values_list("number", "state"))
+    assert dict(copied.draws.values_list("number", "state")) == dict(audit.draws.values_list("number", "state"))
     auditing.finish(
         copied, factories.member(copy, Role.ANNOTATOR, "first"), factories.member(copy, Role.ANNOTATOR, "second")
     )
@@ -192,6 +194,14 @@ def test_an_audit_goes_on_where_it_was(project, annotator, reviewer):
 
     again, _ = restore(export(copy, "archive"), slug="again")
     assert again.audits.get().certification.labels.count() == again.images.filter(origin=Origin.CERTIFIED).count() > 0
+    client = factories.client_for(User.objects.get(username="receiver"))
+    assert client.get(reverse("audit", args=["again", again.audits.get().pk])).status_code == 200
+
+
+def test_the_commands_move_a_project(transactional_db, project, images, tmp_path):
+    call_command("export", "mill", "--format", "archive", "--output", tmp_path / "mill.zip")
+    assert "Imported 12 images" in processes.command("import_archive", "copy", tmp_path / "mill.zip").stdout
+    assert exported_rows(Project.objects.get(slug="copy")) == exported_rows(project)
 
 
 def test_a_merged_class_may_share_a_name_with_a_live_one(project, images):

@@ -61,7 +61,7 @@ class Archive:
         fields, count = {column.name: column for column in table.fields}, 0
         with self._zip.open(table.member) as file:
             lines = map(json.loads, iter(partial(file.readline, LONGEST_LINE), b""))
-            names = next(lines, [])
+            names: list[str] = next(lines, [])
             if unknown := set(names) - set(fields):
                 raise Refusal(
                     f"The archive has a column {table.name}.{min(unknown):.100} that is unknown here. {NEWER}"

@@ -1,6 +1,7 @@
 """A label file that waits in the storage between its preview and its import."""
 
 from datetime import timedelta
+from typing import Any
 from uuid import uuid4
 
 from django.contrib.auth.models import User
@@ -20,7 +21,7 @@ from labeler.services.label_files.report import Report
 KEPT_FOR = timedelta(days=1)
 
 
-def keep(*, project: Project, file: UploadedFile) -> LabelUpload:
+def keep(*, project: Project, file: "UploadedFile[Any]") -> LabelUpload:
     reading.check_size(file.size or 0)
     for forgotten in LabelUpload.objects.filter(created__lt=timezone.now() - KEPT_FOR):
         discard(upload=forgotten)
