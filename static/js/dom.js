@@ -15,3 +15,6 @@ export function showDialog(title, ...children) {
   dialog.showModal();
   return dialog;
 }
+
+/** Put work off until the screen has had time to answer the key that caused it. */
+export const afterPaint = (work) => setTimeout(work, 40);

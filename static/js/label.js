@@ -3,7 +3,7 @@ import { api } from "./api.js";
 import { Desk, classes } from "./desk/desk.js";
 import { Leases } from "./desk/leases.js";
 import { askForTag, drawTags } from "./desk/tags.js";
-import { explainObstacle, explainQueue } from "./desk/waiting.js";
+import { explainObstacle, explainQueue, grouped } from "./desk/waiting.js";
 import { element, showDialog } from "./dom.js";
 import * as outbox from "./outbox.js";
 import { toast } from "./toast.js";
@@ -50,7 +50,7 @@ async function withdrawSkips() {
 function drawProgress(change = 0) {
   if (!counts) return;
   counts.labelled = Math.min(counts.images, Math.max(0, counts.labelled + change));
-  progress.textContent = `${counts.labelled.toLocaleString("en")} of ${counts.images.toLocaleString("en")} labelled`;
+  progress.textContent = `${grouped(counts.labelled)} of ${grouped(counts.images)} labelled`;
 }
 
 async function recount() {

@@ -2,6 +2,7 @@
 // Any of a person's tabs may send any of their decisions. Each sends from the oldest on, and the
 // server ignores a key that it has seen, so tabs need no lock between them.
 import { ApiError, api } from "./api.js";
+import { afterPaint } from "./dom.js";
 import { toast } from "./toast.js";
 
 const BATCH = 50;
@@ -70,7 +71,7 @@ function enqueue(wanted) {
   }
   const answer = new Promise((resolve) => unanswered.set(WAITING + decision.place, { decision, resolve }));
   announce();
-  if (!obstacle) flush();
+  if (!obstacle) afterPaint(flush);
   return answer;
 }
 

@@ -11,7 +11,7 @@ const LOOK_AGAIN_AFTER = 3000;
 const leave = () => desk.decide({ path: "questions/", body: { leave: true }, text: "left as it is" });
 
 function later() {
-  const { picture, warmed, ...image } = desk.line.shift();
+  const { picture, ...image } = desk.line.shift();
   picture.drop();
   desk.line.append([image]);
 }

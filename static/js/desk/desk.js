@@ -9,6 +9,8 @@ import { Peek } from "./peek.js";
 import * as stage from "./stage.js";
 import { bindViewKeys } from "./viewer.js";
 
+const FLASH = 70;
+
 const byId = (id) => document.getElementById(id);
 
 export const classes = JSON.parse(byId("classes").textContent);
@@ -27,7 +29,9 @@ export class Desk extends EventTarget {
     const label = (imageClass, event) => {
       if (!this.accepts(event, { needsPixels: true })) return;
       this.decide({ ...labelling(imageClass), text: imageClass.name, colour: imageClass.colour });
-      buttons.get(imageClass).animate({ backgroundColor: ["var(--class)", "var(--tint)"] }, { duration: 150, easing: "steps(1)" });
+      const { classList } = buttons.get(imageClass);
+      classList.add("pressed");
+      setTimeout(() => classList.remove("pressed"), FLASH);
     };
     for (const [index, imageClass] of classes.entries()) {
       const properties = { className: `class-${imageClass.colour}`, onclick: (event) => label(imageClass, event) };

@@ -1,5 +1,5 @@
 // This tab's decisions, for undo. It outlasts a reload, and shows the latest as thumbnails.
-import { element } from "../dom.js";
+import { afterPaint, element } from "../dom.js";
 import { Picture } from "./picture.js";
 
 const DEPTH = 1000;
@@ -20,8 +20,7 @@ export class History {
     this.#undo = undo;
     this.#draw();
     addEventListener("pagehide", () => {
-      const transient = ["picture", "warmed"];
-      sessionStorage.setItem(STORED_AS, JSON.stringify(this.#entries, (name, value) => (transient.includes(name) ? undefined : value)));
+      sessionStorage.setItem(STORED_AS, JSON.stringify(this.#entries, (name, value) => (name === "picture" ? undefined : value)));
     });
   }
 
@@ -31,7 +30,8 @@ export class History {
 
   add(entry) {
     this.#entries = [...this.#entries.slice(1 - DEPTH), entry];
-    this.#draw();
+    undoButton.disabled = false;
+    afterPaint(() => this.#draw());
   }
 
   remove(entry) {
@@ -65,7 +65,6 @@ export class History {
     const picture = (entry.image.picture ??= new Picture(entry.image.url));
     picture.settled.then(async () => {
       if (picture.state !== "ready") return;
-      await new Promise((later) => setTimeout(later, 50)); // The next image is painted first.
       const bitmap = await createImageBitmap(picture.blob, { resizeWidth: THUMBNAIL_WIDTH });
       Object.assign(canvas, { width: bitmap.width, height: bitmap.height }).getContext("bitmaprenderer").transferFromImageBitmap(bitmap);
     });

@@ -1,12 +1,14 @@
 // Keeps the label page's line supplied, and its images leased.
 import { api } from "../api.js";
+import { afterPaint } from "../dom.js";
 import * as outbox from "../outbox.js";
 
 // The line holds as many images as were decided within HORIZON. So a fast hand rides out a server restart,
 // and a careful one gets images that the latest labels have chosen.
-const HORIZON = 10_000;
+const HORIZON = 12_000;
 const FEWEST = 4;
 const MOST = 120;
+const REFILL_AT = 0.8;
 const MOST_BYTES = 150e6;
 const ROUND_TRIP_PER_IMAGE = 15; // A slow network needs more in hand: one more image for so many ms.
 const MOST_FOR_NETWORK = 24;
@@ -39,7 +41,7 @@ export class Leases extends EventTarget {
     desk.addEventListener("decided", ({ detail }) => {
       tabs.postMessage(detail.image.id);
       this.#decidedAt = [...this.#decidedAt.slice(-MOST), Date.now()];
-      if (!this.obstacle && this.#line.images.length <= this.#depth() * 0.8) this.sync();
+      if (!this.obstacle && this.#line.images.length <= this.#depth() * REFILL_AT) afterPaint(() => this.sync());
     });
     for (const type of ["keydown", "pointerdown", "pointermove"]) addEventListener(type, () => (this.#lastActive = Date.now()));
     addEventListener("pagehide", () => this.#hold(this.#ids(), SECONDS_TO_RELOAD, { keepalive: true }));
@@ -75,7 +77,7 @@ export class Leases extends EventTarget {
   #tick() {
     const inLine = this.#line.images.length;
     if (document.hidden || (inLine && Date.now() - this.#lastActive > ABANDONED_AFTER)) return;
-    const wait = inLine >= this.#depth() * 0.8 ? RENEW_AFTER : this.obstacle || inLine ? 0 : 900;
+    const wait = inLine >= this.#depth() * REFILL_AT ? RENEW_AFTER : this.obstacle || inLine ? 0 : 900;
     if (Date.now() - this.#lastSynced >= wait) this.sync();
   }
 

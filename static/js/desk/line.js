@@ -1,4 +1,5 @@
 // The images in front of the person, in order. The first is the one that they are deciding.
+import { afterPaint } from "../dom.js";
 import { Picture } from "./picture.js";
 
 const DECODED_AHEAD = 3;
@@ -41,7 +42,7 @@ export class Line extends EventTarget {
   }
 
   #changed() {
-    for (const image of this.images.slice(1, 1 + DECODED_AHEAD)) image.warmed ??= image.picture.warm();
+    afterPaint(() => this.images.slice(1, 1 + DECODED_AHEAD).forEach(({ picture }) => picture.warm()));
     this.dispatchEvent(new Event("change"));
   }
 }

@@ -22,6 +22,7 @@ export class Picture {
   bytes = 0;
   #element = new Image();
   #dropped = false;
+  #warming;
 
   constructor(url, { urgent = false } = {}) {
     this.settled = new Promise((resolve) => {
@@ -44,9 +45,8 @@ export class Picture {
   }
 
   /** Decode it now, off the main thread. A browser that is short of memory declines, and decodes when it paints. */
-  async warm() {
-    await this.settled;
-    if (!this.#dropped) await this.#element.decode().catch(() => {});
+  warm() {
+    this.#warming ??= this.settled.then(() => this.#dropped || this.#element.decode()).catch(() => {});
   }
 
   drop() {

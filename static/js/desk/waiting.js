@@ -7,7 +7,8 @@ const links = document.getElementById("desk").dataset;
 
 export const paragraph = (text) => element("p", {}, text);
 export const link = (href, text) => (href ? element("a", { href, className: "button primary" }, text) : "");
-export const counted = (count, one, many) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
+export const grouped = new Intl.NumberFormat("en").format;
+export const counted = (count, one, many) => `${grouped(count)} ${count === 1 ? one : many}`;
 
 let said = "";
 
