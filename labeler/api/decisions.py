@@ -97,7 +97,7 @@ class Decisions(SenderView):
     def _view_at(self, below: str) -> Any:
         try:
             match = resolve(f"/api/projects/{self.project.slug}/{below}")
-            view_class = getattr(match.func, "cls", object)
+            view_class: Any = getattr(match.func, "cls", object)
         except Resolver404:
             view_class = object
         if not issubclass(view_class, DecisionView):

@@ -1,6 +1,7 @@
 """Renaming and merging classes. Labels, suggestions and models name a class by its id, so they follow."""
 
 from django.db import transaction
+from django.db.models import ManyToOneRel
 
 from labeler.errors import Refusal
 from labeler.models.labels import Rejection
@@ -38,9 +39,8 @@ def merge(*, project: Project, class_id: int, into_id: int) -> ImageClass:
     # "Not this class" says nothing of the two together.
     Rejection.objects.filter(image_class__in=(gone, kept)).delete()
     for link in ImageClass._meta.get_fields(include_hidden=True):
-        if link.one_to_many and (model := link.related_model).__name__ not in KEPT_AS_WRITTEN:
-            column = link.remote_field.name
-            model._default_manager.filter(**{column: gone}).update(**{column: kept})
+        if isinstance(link, ManyToOneRel) and (model := link.field.model).__name__ not in KEPT_AS_WRITTEN:
+            model._default_manager.filter(**{link.field.name: gone}).update(**{link.field.name: kept})
     kept.former_names = [*kept.former_names, *gone.former_names, gone.name]
     gone.merged_into = kept
     ImageClass.objects.bulk_update([kept, gone], ["former_names", "merged_into"])

@@ -114,4 +114,5 @@ def _people(project: Project, units: list[Unit]) -> list[Person]:
 def _pace(times: list[datetime]) -> float | None:
     gaps = [(later - earlier).total_seconds() for earlier, later in pairwise(sorted(times))]
     working = [gap for gap in gaps if gap <= BREAK_SECONDS]
-    return 60 * len(working) / sum(working) if len(working) >= FEWEST_GAPS and sum(working) else None
+    seconds = sum(working)
+    return 60 * len(working) / seconds if len(working) >= FEWEST_GAPS and seconds else None
