@@ -11,11 +11,11 @@ def alpha(units: Iterable[Collection[int]]) -> float | None:
     """
     totals: Counter[int] = Counter()
     observed = 0.0
-    for unit in units:
+    for unit, times in Counter(map(tuple, units)).items():
         if len(unit) > 1:
             counts = Counter(unit)
-            totals += counts
-            observed += _unlike_pairs(counts) / (len(unit) - 1)
+            totals.update({value: times * count for value, count in counts.items()})
+            observed += times * _unlike_pairs(counts) / (len(unit) - 1)
     if len(totals) < 2:
         return None
     return 1 - observed * (totals.total() - 1) / _unlike_pairs(totals)

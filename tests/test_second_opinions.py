@@ -123,3 +123,12 @@ def test_a_test_draw_wants_a_blind_label(project, image, annotator, reviewer):
     assert label_next(project, annotator, 1)
     assert current(image) == ("not_aligned", "human")
     assert not Ask.objects.filter(answer=None).exists()
+
+
+def test_a_person_who_changes_their_mind_withdraws_their_dissent(project, image, annotator, second, reviewer):
+    label_next(project, annotator, 0)
+    label_next(project, second, 1)
+    client_for(member(project, Role.ANNOTATOR, "third")).post(API + "labels/", {"image": image.pk, "label": "aligned"})
+    assert len(questions(reviewer)) == 1
+    client_for(second).post(API + "labels/", {"image": image.pk, "label": "aligned"})
+    assert questions(reviewer) == []

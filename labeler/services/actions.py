@@ -34,11 +34,8 @@ def begin(*, project: Project, user: User | None, kind: str, key: str = "") -> t
 
 
 @transaction.atomic
-def undo(*, action: Action, hold: bool = True) -> None:
-    """Withdraw all that the action decided. Its rows stay, as history.
-
-    With `hold`, the image of a keystroke is leased to its person again, since it comes back to their screen.
-    """
+def undo(*, action: Action) -> None:
+    """Withdraw all that the action decided. Its rows stay, as history."""
     action.undone = timezone.now()
     if not Action.objects.filter(pk=action.pk, undone=None).update(undone=action.undone):
         return
@@ -46,7 +43,8 @@ def undo(*, action: Action, hold: bool = True) -> None:
     _restore_tags(action)
     given_splits.take_back(action=action)
     _restore_asks(action)
-    if hold and action.kind in KEYSTROKES and action.user:
+    if action.kind in KEYSTROKES and action.user:
+        # The image comes back to the person's screen, so nobody else may be given it.
         held = {skip.image_id: skip.reason for skip in action.skips.all()}
         held |= {label.image_id: label.reason for label in action.labels.all()}
         queue.lease(project=action.project, user=action.user, reasons=held)

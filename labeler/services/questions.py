@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import BigIntegerField, Exists, ExpressionWrapper, F, OuterRef, Q, QuerySet
+from django.db.models.lookups import Exact
 
 from labeler.models.images import Image
 from labeler.models.labels import SCORING, UNLABELLED, VOTING, Action, Label, Origin, Skip
@@ -14,6 +15,7 @@ from labeler.models.projects import ImageClass, Project
 from labeler.services import actions, labels
 
 RULING = "ruling"
+LATER = Q(image=OuterRef("image"), action__gt=OuterRef("action"), action__undone=None)
 
 
 @dataclass(frozen=True)
@@ -25,21 +27,17 @@ class Question:
 
 def unsure(project: Project) -> QuerySet[Skip]:
     """Notes with no label or ruling after them."""
-    later = {"image": OuterRef("image"), "action__gt": OuterRef("action"), "action__undone": None}
-    labelled = Label.objects.filter(origin__in=VOTING, opinion=False, **later)
-    left_out = Skip.objects.filter(action__kind=RULING, **later)
-    notes = Skip.objects.filter(unsure=True, action__project=project, action__undone=None, action__kind=actions.SKIP)
-    return notes.filter(~Exists(labelled), ~Exists(left_out))
+    labelled = Label.objects.filter(LATER, origin__in=VOTING, opinion=False)
+    notes = Skip.objects.filter(_standing_in(project), unsure=True, action__kind=actions.SKIP)
+    return notes.filter(~Exists(labelled), ~_closed())
 
 
 def dissent(project: Project) -> QuerySet[Label]:
     """Second opinions that differ from an image's label, and that nothing has overtaken."""
-    later = {"image": OuterRef("image"), "action__gt": OuterRef("action"), "action__undone": None}
-    retracted = Label.objects.filter(action__user=OuterRef("action__user"), **later)
-    left_out = Skip.objects.filter(action__kind=RULING, **later)
-    opinions = Label.objects.filter(opinion=True, action__undone=None, action__project=project)
+    retracted = Label.objects.filter(LATER, _unindexed("action__user", OuterRef("action__user")))
+    opinions = Label.objects.filter(_standing_in(project), opinion=True).exclude(image_class=F("image__image_class"))
     unsettled = opinions.filter(Q(pk__gt=F("image__label")) | Q(image__label__opinion=True))
-    return unsettled.filter(~Exists(retracted), ~Exists(left_out)).exclude(image_class=F("image__image_class"))
+    return unsettled.filter(~Exists(retracted), ~_closed())
 
 
 def waiting(project: Project) -> list[int]:
@@ -75,3 +73,16 @@ def rule(*, project: Project, user: User, image_id: int, image_class: ImageClass
     origin = Origin.HUMAN if before.origin in (UNLABELLED, *SCORING) else Origin.CORRECTED
     labels.record(action=action, labels=[labels.NewLabel(image_id, image_class.pk, origin)])
     return action
+
+
+def _closed() -> Exists:
+    return Exists(Skip.objects.filter(LATER, action__kind=RULING))
+
+
+def _standing_in(project: Project) -> Q:
+    return Q(_unindexed("action__project", project.pk), action__undone=None)
+
+
+def _unindexed(column: str, value: int | OuterRef) -> Q:
+    """Equality, for a column that so many rows share that SQLite should not start from its index."""
+    return Q(Exact(ExpressionWrapper(F(column) + 0, BigIntegerField()), value))

@@ -11,7 +11,7 @@ from labeler.models.jobs import PENDING
 from labeler.models.labels import UNLABELLED, Action, Skip
 from labeler.models.projects import Project
 from labeler.models.queue import Ask
-from labeler.services import actions, questions
+from labeler.services import audits, questions
 
 IMPORTS = ("import_images", "import_archive", "demo")
 
@@ -42,10 +42,13 @@ def status(project: Project, user: User) -> QueueStatus:
 @transaction.atomic
 def withdraw_skips(*, project: Project, user: User) -> int:
     """Put the images that the person skipped back in their queue."""
-    skips = list(Action.objects.filter(pk__in=_skipped(project, user).values("action")).select_related("project"))
-    for action in skips:
-        actions.undo(action=action, hold=False)
-    return len(skips)
+    skips = Action.objects.filter(pk__in=_skipped(project, user).values("action"))
+    audited = list(skips.filter(skips__image__draws__isnull=False).distinct())
+    withdrawn = skips.update(undone=timezone.now())
+    for action in audited:
+        action.refresh_from_db()
+        audits.notice(action=action)
+    return withdrawn
 
 
 def _skipped(project: Project, user: User) -> QuerySet[Skip]:

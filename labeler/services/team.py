@@ -14,7 +14,7 @@ from labeler.models.projects import ImageClass, Project
 from labeler.models.queue import Reason
 from labeler.services import actions, classes
 
-PACE_LABELS = 300
+PACE_LABELS = 200
 BREAK_SECONDS = 60
 FEWEST_GAPS = 5
 CONFUSIONS = 10
@@ -81,7 +81,7 @@ def _units(project: Project) -> list[Unit]:
 
 
 def _agreement(units: list[Unit]) -> Agreement:
-    given = [list(unit.values()) for unit in units]
+    given = [tuple(unit.values()) for unit in units]
     return Agreement(len(given), sum(len(set(values)) == 1 for values in given), agreement.alpha(given))
 
 
