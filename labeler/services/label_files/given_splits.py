@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from labeler.models.images import Image
+from labeler.models.images import Group, Image
 from labeler.models.label_files import FILE_ACTION, GivenSplit
 from labeler.models.labels import Action
 from labeler.services import bulk, splits
@@ -18,8 +18,15 @@ def give(*, action: Action, wished: Mapping[int, str]) -> splits.Given:
 
 
 def take_back(*, action: Action) -> None:
-    if action.kind == FILE_ACTION and (before := dict(action.givensplits.values_list("image", "before"))):
-        splits.take_back(project=action.project, splits=before)
+    """Once a model has been trained they stay, or a later one could be tested on what it learned from."""
+    if action.kind != FILE_ACTION or splits.is_frozen(action.project):
+        return
+    former = dict(action.givensplits.values_list("image__group", "before"))
+    Image.objects.filter(pk__in=action.givensplits.values("image")).update(split_given=False)
+    for batch in bulk.batches(former):
+        Group.objects.filter(pk__in=batch).update(scores=True)
+    splits._move_groups(former)
+    splits.stop_scoring_cut(former)
 
 
 def _dealt(images: Mapping[int, str]) -> dict[int, str]:
