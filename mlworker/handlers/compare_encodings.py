@@ -25,7 +25,8 @@ def run(attempt: Attempt) -> dict[str, Any]:
     if len(np.unique(classes)) > 1:
         for pk, (ids, rows) in loaded.items():
             attempt.report(len(errors) / len(loaded))
-            errors[pk] = held_out_error(rows[_places(ids, shared)], classes, groups, k=project.neighbours)
+            features = rows[_places(ids, shared)].astype(np.float32)
+            errors[pk] = held_out_error(features, classes, groups, k=project.neighbours)
     with attempt.publishing():
         encodings.record_errors(project=project, errors=errors, labels=len(shared))
     return {"labels": len(shared), "compared": len(errors)}

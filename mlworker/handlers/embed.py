@@ -164,7 +164,7 @@ def _in_order(project: Project) -> NDArray[np.int64]:
     """Every image's id: those that vote first, then in the random order in which the label queue offers them."""
     rows = np.fromiter(project.images.values_list("pk", "shuffle").iterator(10_000), np.dtype((np.int64, 2)))
     votes = np.isin(rows[:, 0], list(project.images.filter(origin__in=VOTING).values_list("pk", flat=True)))
-    return rows[np.lexsort((rows[:, 1], ~votes)), 0]
+    return np.asarray(rows[np.lexsort((rows[:, 1], ~votes)), 0])
 
 
 def _read(encoding: Encoding, patch_size: int, image: Image) -> Frame | str:

@@ -31,7 +31,7 @@ def load_backbone(name: str) -> PreTrainedModel:
     # transformers fills in what a checkpoint lacks with random numbers.
     if missing := sorted(key for key in report["missing_keys"] if not key.endswith("mask_token")):
         raise BackboneError(f"The checkpoint of {name} lacks {len(missing)} weights, such as {missing[0]}.")
-    return model.eval()
+    return model  # from_pretrained leaves it in evaluation mode.
 
 
 def fingerprint(model: PreTrainedModel) -> str:
