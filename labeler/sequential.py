@@ -15,8 +15,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 RISK = 0.05  # Of all attempts together.
 FIRST_SHARE = 0.9
 # What a good set looks like: (its error rate as a share of the bound, weight). The first makes a clean audit
@@ -55,6 +53,8 @@ class Plan:
         return Verdict("failed", wrong[errors], errors + 1)
 
     def forecast(self, error_rate: float) -> Forecast:
+        import numpy as np  # Every command loads this module with the tables, and few need NumPy.
+
         gaps = np.random.default_rng(0).geometric(max(error_rate, 1e-9), (REHEARSALS, len(self.pass_at)))
         ends = [self.verdict(wrong, self.pass_at[-1]) for wrong in gaps.cumsum(axis=1).tolist()]
         return Forecast(*np.mean([(end.outcome == "passed", end.draws, end.errors) for end in ends], axis=0).tolist())
@@ -99,7 +99,8 @@ def _log_evidence(size: int, bad: int, draws: int, errors: int) -> float:
         for share, weight in GOOD_SETS
     ]
     if_bad = _log_falling(bad, errors) + _log_falling(size - bad, agreed) - _log_falling(size, draws)
-    return float(np.logaddexp.reduce(if_good)) - if_bad
+    largest = max(if_good)
+    return largest + math.log(sum(math.exp(term - largest) for term in if_good)) - if_bad
 
 
 def _log_falling(top: int, terms: int) -> float:

@@ -35,7 +35,8 @@ def review(audit: Audit, draws: QuerySet[Draw]) -> None:
     first_skips = dict(skips.values_list("image", "action"))
     today = {pk: image_class.pk for pk, image_class in classes.by_id(audit.project).items()}
 
-    unseen, labelled = [], []
+    unseen: list[Draw] = []
+    labelled: list[Draw] = []
     for draw in draws.select_related("image").order_by("number"):
         before = (draw.state, draw.first_look_id, draw.second_look_id)
         _judge(draw, labels[draw.image_id], first_skips.get(draw.image_id), today)

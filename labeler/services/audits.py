@@ -101,8 +101,7 @@ def notice(*, action: Action) -> None:
     if not live_ids:
         return
     live = Audit.objects.filter(pk__in=live_ids, status__in=(Status.RUNNING, Status.PASSED))
-    labelled, skipped = (kind.objects.filter(action=action).values("image") for kind in (Label, Skip))
-    touched = Draw.objects.filter(image__in=labelled.union(skipped))
+    touched = Draw.objects.filter(image__in=action.labels.values("image").union(action.skips.values("image")))
     for audit in live.filter(pk__in=touched.values("audit")).order_by("pk").select_for_update():
         audit_draws.review(audit, touched.filter(audit=audit))
         _advance(audit)

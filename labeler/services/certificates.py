@@ -11,6 +11,7 @@ from labeler import intervals
 from labeler.models.audits import AGAINST, Audit, Draw
 from labeler.models.projects import ImageClass
 from labeler.services import audit_offers, audits, classes
+from labeler.services.exports.selection import author_of
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ def record(audit: Audit) -> Record:
         _class_today(),
         "first_look__image_class",
         "second_look__image_class",
-        "first_look__action__user__username",
-        "second_look__action__user__username",
+        author_of("first_look__"),
+        author_of("second_look__"),
     )
     tally: Counter[str] = Counter()
     people = set()

@@ -10,6 +10,7 @@ from django.template.loader import render_to_string
 
 from labeler import scores
 from labeler.formats.cells import guard
+from labeler.models.images import Image
 from labeler.models.training import TrainedModel
 from labeler.services import bulk, classes, model_reports, releases, trained_models
 
@@ -61,6 +62,6 @@ def training_labels(model: TrainedModel) -> str:
         part = getattr(labels, use)
         for batch in bulk.batches(zip(part.image_ids.tolist(), part.class_ids.tolist(), strict=True)):
             given = dict(batch)
-            for pk, path, sha256 in model.project.images.filter(pk__in=given).values_list("pk", "path", "sha256"):
+            for pk, path, sha256 in Image.objects.filter(pk__in=given).values_list("pk", "path", "sha256"):
                 writer.writerow((guard(path), sha256, guard(names[given[pk]]), use))
     return text.getvalue()

@@ -14,7 +14,7 @@ from django.core.files.storage import default_storage
 from labeler import paths
 from labeler.errors import Refusal
 from labeler.models.evaluations import Evaluation
-from labeler.models.images import Split
+from labeler.models.images import Image, Split
 from labeler.models.training import TrainedModel
 from labeler.services import (
     bulk,
@@ -52,7 +52,7 @@ class Seen:
         image_ids = np.concatenate([labels.unlabelled_ids, *(part.image_ids for part in parts)])
         self.hashes, self.groups = set[str](), set[object]()
         for batch in bulk.batches(image_ids.tolist()):
-            for sha256, group in model.project.images.filter(pk__in=batch).values_list("sha256", "group"):
+            for sha256, group in Image.objects.filter(pk__in=batch).values_list("sha256", "group"):
                 self.hashes.add(sha256)
                 self.groups.add(group)
 
@@ -141,7 +141,7 @@ def _listed(attempt: Attempt) -> Iterator[Sample]:
     labels = dict(zip(arrays["image_ids"].tolist(), arrays["class_ids"].tolist(), strict=True))
     for number, batch in enumerate(bulk.batches(labels, 100)):
         attempt.report(100 * number / len(labels), "Scoring")
-        for image in attempt.project.images.filter(pk__in=batch):
+        for image in Image.objects.filter(pk__in=batch):
             yield Sample(image.path, labels[image.pk], image.group_id, _stored(image.sha256))
 
 
