@@ -11,7 +11,7 @@ from labeler.errors import Refusal
 from labeler.models.images import Image
 from labeler.models.labels import UNLABELLED, Origin
 from labeler.models.projects import ImageClass, Project
-from labeler.services import likeness, selections, suggestions, tiles
+from labeler.services import likeness, selections, suggestions, tags, tiles
 
 SUGGESTED, NO_LABEL = "suggested", "unlabelled"  # Beside the origins of labels.
 ORIGINS = (*Origin.values, SUGGESTED, NO_LABEL)
@@ -37,7 +37,6 @@ def matching(project: Project, filters: Filters) -> QuerySet[Image]:
     pending = suggestions.pending(project).filter(image=OuterRef("pk"))
     wanted: dict[str, Any] = {
         "origin": {NO_LABEL: UNLABELLED, SUGGESTED: UNLABELLED, "": None}.get(filters.origin, filters.origin),
-        "tags__name": filters.tag or None,
         "label__action__user__username": filters.person or None,
         "group__name": filters.group or None,
         "split": filters.split or None,
@@ -48,6 +47,9 @@ def matching(project: Project, filters: Filters) -> QuerySet[Image]:
     images: QuerySet[Image] = project.images.alias(confidence=Subquery(pending.values("confidence"))).filter(
         **{name: value for name, value in wanted.items() if value is not None}
     )
+    if filters.tag:
+        tag = tags.find(project, filters.tag)
+        images = images.filter(tags=tag) if tag else images.none()
     if filters.image_class:
         suggested_as = Exists(pending.filter(image_class=filters.image_class))
         images = images.filter(Q(image_class=filters.image_class) | suggested_as)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import Count
+from django.db.models import Exists, OuterRef
 
 from labeler.errors import Refusal
 from labeler.models.labels import UNLABELLED, Origin, Rejection
@@ -45,8 +45,10 @@ def page(
     return found._replace(tiles=[tile for tile in still if not suggested or tile["suggested"]["id"] == suggested.pk])
 
 
-def waiting_by_class(project: Project) -> dict[int, int]:
-    return dict(suggestions.pending(project).values_list("image_class").annotate(Count("pk")).order_by())
+def classes_that_wait(project: Project) -> set[int]:
+    """The ids of the classes that have a suggestion to review."""
+    suggested = suggestions.pending(project).filter(image_class=OuterRef("pk"))
+    return set(project.all_classes.filter(Exists(suggested)).values_list("pk", flat=True))
 
 
 @transaction.atomic

@@ -9,9 +9,8 @@ from labeler.views.grids import grid_page
 
 @project_page(Role.REVIEWER)
 def suggestions(request: ProjectRequest) -> HttpResponse:
-    counts = review.waiting_by_class(request.project)
-    waiting = [(image_class, counts.get(image_class.pk, 0)) for image_class in request.project.classes]
-    first = next((image_class for image_class, count in waiting if count), None)
+    waiting = review.classes_that_wait(request.project)
+    first = next((image_class for image_class in request.project.classes if image_class.pk in waiting), None)
     return grid_page(request, "review/suggestions.html", waiting=waiting, first=first)
 
 

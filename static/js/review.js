@@ -69,7 +69,7 @@ function mark(correction) {
 function nextClass() {
   const options = [...classField.options];
   const later = [...options.slice(classField.selectedIndex + 1), ...options.slice(0, classField.selectedIndex)];
-  classField.value = (later.find((option) => Number(option.dataset.waiting)) ?? later[0]).value;
+  classField.value = (later.find((option) => "waiting" in option.dataset) ?? later[0]).value;
   applyFilters();
 }
 
