@@ -123,7 +123,9 @@ class Vote(Serializer):
 
 class HistoryEvent(Serializer):
     action = IdField()
-    kind = serializers.CharField(help_text="label, opinion, rejection, kept, skip, unsure, suggestion, tag or untag.")
+    kind = serializers.CharField(
+        help_text="label, opinion, rejection, kept, skip, unsure, suggestion, note, tag, untag."
+    )
     person = serializers.CharField(help_text="Empty for the command line.")
     at = serializers.DateTimeField()
     undone = serializers.DateTimeField(allow_null=True)

@@ -59,6 +59,8 @@ def _history(image: Image, named: dict[int, Facts]) -> Iterator[Facts]:
             yield _event(kept, "kept", label=named[kept.label.image_class_id])
     for imported in image.importedsuggestions.select_related("action__user"):
         yield _event(imported, "suggestion", label=named[imported.image_class_id], confidence=imported.confidence)
+    for remark in image.importednotes.select_related("action__user"):
+        yield _event(remark, "note", note=remark.note)
     for tagging in Tagging.objects.filter(image=image).select_related("action__user", "tag"):
         yield _event(tagging, "tag", note=tagging.tag.name)
     for untagging in Untagging.objects.filter(image=image).select_related("action__user", "tag"):

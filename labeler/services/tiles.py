@@ -30,7 +30,7 @@ def describe(project: Project, image_ids: Sequence[int]) -> list[Tile]:
     named = {pk: class_summary(image_class) for pk, image_class in classes.by_id(project).items()}
     pending = suggestions.pending(project).filter(image__in=image_ids)
     suggested = {image_id: rest for image_id, *rest in pending.values_list("image", "image_class", "confidence")}
-    # The project is checked here: given it as a filter, SQLite may walk the project's index and not the ids.
+    # The project is checked here: given it as a filter, SQLite walks the project's index and not the ids.
     rows = Image.objects.filter(pk__in=image_ids).values(
         "id", "path", "width", "height", "frame", "origin", "project", "image_class"
     )

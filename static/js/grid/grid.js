@@ -1,10 +1,9 @@
 // The tile grid of every reviewer's screen: tiles, their pictures, a cursor and a selection.
 import { element } from "../dom.js";
-import { describe, setup } from "./setup.js";
-import { SHEET, loadSheet } from "./sheets.js";
+import { describe } from "./setup.js";
+import { SHEET, framingOf, loadSheet } from "./sheets.js";
 import { Sight } from "./sight.js";
 
-const CELL_WIDTHS = [160, 320, 640]; // A JPEG decodes fastest at a half, a quarter or an eighth of its size.
 const LOADED_AT_ONCE = 100; // Those beyond load as they come near the screen.
 
 /** Fires "change", once a task, when the tiles, the cursor, the selection or what was seen has changed. */
@@ -93,10 +92,9 @@ export class TileGrid extends EventTarget {
     this.#changed();
   }
 
-  /** `size` is a tile's least width; `crop` shows the region. */
+  /** `size` is the least length of a picture's longer side; `crop` shows the region. */
   setView(view) {
     this.#view = view;
-    this.root.style.setProperty("--tile", `${view.size}px`);
     if (!this.tiles.length) return;
     const before = JSON.stringify(this.#framing);
     this.#frame();
@@ -170,15 +168,11 @@ export class TileGrid extends EventTarget {
     node.children[1].replaceChildren(...this.caption(tile, node));
   }
 
-  /** Cells take the first picture's shape; one of another shape sits whole within its cell. */
   #frame() {
-    const crop = this.#view.crop && Boolean(setup.region);
-    const [left, top, right, bottom] = crop ? setup.region : [0, 0, 1, 1];
-    const shape = (this.tiles[0].height * (bottom - top)) / (this.tiles[0].width * (right - left));
-    const width = CELL_WIDTHS.find((cell) => cell >= this.#view.size * devicePixelRatio) ?? CELL_WIDTHS.at(-1);
-    const height = Math.round(width * Math.min(Math.max(shape, 0.25), 1));
-    this.#framing = { width, height, crop, pixels: crop ? setup.cropped : setup.picture };
+    this.#framing = framingOf(this.tiles.slice(0, LOADED_AT_ONCE), this.#view);
+    const { width, height } = this.#framing;
     this.root.style.setProperty("--shape", `${width} / ${height}`);
+    this.root.style.setProperty("--tile", `${this.#view.size * Math.min(width / height, 1)}px`);
   }
 
   /** Ask for this tile's picture, along with those around it that have none. */

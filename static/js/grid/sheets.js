@@ -1,10 +1,31 @@
 // Thumbnails come twenty to a JPEG, a few requests at a time.
+import { setup } from "./setup.js";
+
 const AT_ONCE = 4; // Of a browser's six connections, so that a decision never waits behind pictures.
 const RETRY_AFTER = 2000;
+const LARGEST_CELL = 640;
 export const SHEET = 20;
 
 const queue = [];
 let running = 0;
+
+/** The cell that suits most of these tiles. A picture of another shape sits whole within it. */
+export function framingOf(tiles, view) {
+  const crop = view.crop && Boolean(setup.region);
+  const [left, top, right, bottom] = crop ? setup.region : [0, 0, 1, 1];
+  const typical = tiles.toSorted((a, b) => a.height / a.width - b.height / b.width)[tiles.length >> 1];
+  const [width, height] = [typical.width * (right - left), typical.height * (bottom - top)];
+  const [longer, needed] = [Math.max(width, height), 0.9 * view.size * devicePixelRatio];
+  // A JPEG decodes fastest to a half, a quarter or an eighth of its size, so the browser does the rest of the scaling.
+  const halved = longer / 2 ** Math.floor(Math.log2(longer / needed));
+  const side = Math.min(longer < needed ? needed : halved, LARGEST_CELL);
+  return {
+    width: Math.floor(side * Math.max(width / longer, 0.5)),
+    height: Math.floor(side * Math.max(height / longer, 0.25)),
+    crop,
+    pixels: crop ? setup.cropped : setup.picture, // Changes with the region and the white level, so sheets may be kept.
+  };
+}
 
 /**
  * Show each image of `pictures` (id -> img) as its cell of one sheet. Resolves, once they are decoded, to the ids
