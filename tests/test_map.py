@@ -21,6 +21,7 @@ def same_cluster_as_nearest(places, clusters):
 
 def test_separates_clusters_that_two_principal_directions_mix(layout, monkeypatch):
     monkeypatch.setattr(layout, "LANDMARKS", 800)  # So that most images are placed beside landmarks.
+    monkeypatch.setattr(layout, "EXACT_SEARCH", 500)
     rng = np.random.default_rng(0)
     clusters = rng.integers(0, 20, 2500)
     looks = (rng.normal(size=(20, 48))[clusters] + 0.8 * rng.normal(size=(2500, 48))).astype(np.float32)

@@ -31,11 +31,13 @@ class Outcome(NamedTuple):
 
 def hold(project: Project, image_ids: Iterable[int]) -> dict[int, Standing]:
     """The images' current labels, which nobody else can change before this transaction ends."""
-    standing = {}
+    standing: dict[int, Standing] = {}
     for batch in bulk.batches(sorted(image_ids)):
         current_labels.lock(batch)
         rows = Image.objects.filter(pk__in=batch).values_list("project", "pk", "label", "image_class", "origin")
-        standing |= {pk: Standing(*label) for project_id, pk, *label in rows if project_id == project.pk}
+        for project_id, pk, label_id, class_id, origin in rows:
+            if project_id == project.pk:
+                standing[pk] = Standing(label_id, class_id, origin)
         if strangers := [pk for pk in batch if pk not in standing]:
             raise Refusal(f"This project has no image {strangers[0]}.")
     return standing

@@ -29,7 +29,10 @@ def describe(project: Project, image_ids: Sequence[int]) -> list[Tile]:
     """A tile for each of these images that is the project's, in the same order."""
     named = {pk: class_summary(image_class) for pk, image_class in classes.by_id(project).items()}
     pending = suggestions.pending(project).filter(image__in=image_ids)
-    suggested = {image_id: rest for image_id, *rest in pending.values_list("image", "image_class", "confidence")}
+    suggested = {
+        image_id: {"suggested": named[class_id], "confidence": confidence}
+        for image_id, class_id, confidence in pending.values_list("image", "image_class", "confidence")
+    }
     # The project is checked here: given it as a filter, SQLite walks the project's index and not the ids.
     rows = Image.objects.filter(pk__in=image_ids).values(
         "id", "path", "width", "height", "frame", "origin", "project", "image_class"
@@ -38,8 +41,8 @@ def describe(project: Project, image_ids: Sequence[int]) -> list[Tile]:
     for row in rows:
         tile: Tile = dict(row)
         if tile.pop("project") == project.pk:
-            class_id, tile["confidence"] = suggested.get(row["id"], (None, None))
-            tiles[row["id"]] = tile | {"label": named.get(tile.pop("image_class")), "suggested": named.get(class_id)}
+            tile["label"] = named.get(tile.pop("image_class"))
+            tiles[row["id"]] = tile | suggested.get(row["id"], {"suggested": None, "confidence": None})
     return [tiles[pk] for pk in image_ids if pk in tiles]
 
 

@@ -44,12 +44,11 @@ def lay_out(looks: Floats, *, seed: int = 0, report: Callable[[float], None] = l
 
 
 def _index(rows: Floats) -> faiss.Index:
-    if len(rows) <= EXACT_SEARCH:
-        index = faiss.IndexFlatL2(rows.shape[1])
-    else:
-        index = faiss.index_factory(rows.shape[1], f"IVF{int(len(rows) ** 0.5)},Flat")
-        index.train(rows)
-        index.nprobe = 10
+    index: faiss.Index = faiss.IndexFlatL2(rows.shape[1])
+    if len(rows) > EXACT_SEARCH:
+        index = cells = faiss.IndexIVFFlat(index, rows.shape[1], int(len(rows) ** 0.5))
+        cells.train(rows)
+        cells.nprobe = 10
     index.add(rows)
     return index
 
