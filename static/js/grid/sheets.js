@@ -66,11 +66,13 @@ async function download(address) {
 async function show(pictures, blob) {
   const source = URL.createObjectURL(blob);
   try {
+    // Once one has it, the others take it at once, without each waiting for a load and a frame.
+    await Object.assign(new Image(), { src: source }).decode();
     pictures.forEach((picture, row) => {
       picture.style.objectPosition = `0 ${(100 * row) / (pictures.length - 1 || 1)}%`;
       picture.src = source;
     });
-    await Promise.all(pictures.map((picture) => picture.decode()));
+    await Promise.all(pictures.filter(({ complete }) => !complete).map((picture) => picture.decode()));
   } finally {
     URL.revokeObjectURL(source);
   }
