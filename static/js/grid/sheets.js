@@ -38,7 +38,7 @@ export async function loadSheet(pictures, framing, isWanted) {
     try {
       const sheet = await inTurn(() => isWanted() && download(address));
       if (!isWanted()) return;
-      await show([...pictures.values()], sheet.blob);
+      await show([...pictures.values()], sheet.blob, isWanted);
       return sheet.missing;
     } catch {
       await new Promise((resolve) => setTimeout(resolve, RETRY_AFTER));
@@ -63,11 +63,12 @@ async function download(address) {
   return { missing: response.headers.get("X-Missing")?.split(",").map(Number) ?? [], blob: await response.blob() };
 }
 
-async function show(pictures, blob) {
+async function show(pictures, blob, isWanted) {
   const source = URL.createObjectURL(blob);
   try {
     // Once one has it, the others take it at once, without each waiting for a load and a frame.
     await Object.assign(new Image(), { src: source }).decode();
+    if (!isWanted()) return;
     pictures.forEach((picture, row) => {
       picture.style.objectPosition = `0 ${(100 * row) / (pictures.length - 1 || 1)}%`;
       picture.src = source;
