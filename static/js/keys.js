@@ -10,7 +10,7 @@ const bindings = [];
 /**
  * Add shortcuts: `{keys: ["z", "Ctrl+z"], text: "Undo", run(event, key) {}}`. A key is a digit, a small letter, a sign,
  * "Space", or a name such as "Enter" or "Shift+ArrowLeft". "Ctrl+" also means ⌘. Optional: `repeats: true` lets a held
- * key repeat, `release()` runs when it comes up, and `shown` replaces the keys in the `?` dialog.
+ * key repeat, and `shown` replaces the keys in the `?` dialog.
  * No shortcut fires in a text field or while a modal dialog is open.
  */
 export function bindKeys(added) {
@@ -89,8 +89,6 @@ function findClass(classes, choose) {
   field.focus();
 }
 
-const releases = new Map(); // By the code of the key that is down.
-
 addEventListener("keydown", (event) => {
   if (event.repeat && event.key === "Enter" && event.target.closest("button")) event.preventDefault();
   if (event.defaultPrevented || event.isComposing || !event.key || document.querySelector("dialog:modal")) return;
@@ -99,13 +97,5 @@ addEventListener("keydown", (event) => {
   if (!binding || belongsToFocus(event.target, key)) return;
   event.preventDefault();
   if (event.repeat && !binding.repeats) return;
-  if (binding.release) releases.set(event.code, binding.release);
   binding.run(event, key);
 });
-
-function release(code) {
-  releases.get(code)?.();
-  releases.delete(code);
-}
-addEventListener("keyup", (event) => release(event.code));
-addEventListener("blur", () => [...releases.keys()].forEach(release));
