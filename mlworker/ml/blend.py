@@ -13,6 +13,7 @@ SLIPS = 0.01  # The share of labels taken to be wrong, so that one slip cannot o
 WEIGHT_PRIOR = 6.0  # Precision of the pull towards the probe alone.
 OFFSET_PRIOR = 4.0
 LEAST_PROBE_WEIGHT = 0.1
+LEAST_TOTAL = 1.5  # Of the weights of two or more sources.
 LEAST_GAIN = 1.0  # In log loss: about what one more weight gains by luck.
 
 
@@ -68,4 +69,8 @@ def earn_blend(logits: Floats, labels: Ints, worth: Floats) -> Blend | None:
     # Refitted on the same labels, so that the gain is the other sources' and not a better temperature's.
     gains = fit_blend(logits[:1], labels, worth).surprise(logits[:1], labels) - blend.surprise(logits, labels)
     newest = worth == 1  # A round that went wrong must not live on its forerunners' record.
-    return blend if gains @ worth > LEAST_GAIN and gains[newest].sum() >= 0 else None
+    if gains @ worth <= LEAST_GAIN or gains[newest].sum() < 0:
+        return None
+    # Most of these labels were chosen for being hard. They tell whom to trust, but make every source look timid.
+    scale = max(1, LEAST_TOTAL / float(blend.weights.sum()))
+    return Blend(scale * blend.weights, scale * blend.offsets)

@@ -14,6 +14,7 @@ from mlworker.ml.vote import Votes
 # Margin, share of the vote, cosine and offset. Until the labels say otherwise, the margin is the log odds.
 PRIOR = np.array([1.0, 0, 0, 0])
 PRECISION = np.array([10.0, 2, 2, 4])
+ENOUGH_TRIALS, EARLY_CEILING = 100, 0.984  # Fewer trials cannot back a claim of 99 in 100.
 
 
 def signs_of(votes: Votes, logits: Floats) -> Floats:
@@ -36,7 +37,8 @@ class Calibration:
 
     def __call__(self, signs: Floats) -> Floats:
         # However clean, n trials cannot show an error rate much under 1 / n (Jeffreys' rule).
-        return np.asarray(expit(_terms(signs) @ self.weights) * (1 - 0.5 / (self.trials + 1)), dtype=np.float32)
+        ceiling = min(1 - 0.5 / (self.trials + 1), 1 if self.trials >= ENOUGH_TRIALS else EARLY_CEILING)
+        return np.asarray(expit(_terms(signs) @ self.weights) * ceiling, dtype=np.float32)
 
 
 def calibrate(signs: Floats, right: Mask, worth: Floats) -> Calibration:

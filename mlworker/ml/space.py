@@ -3,13 +3,19 @@
 import numpy as np
 from scipy.special import softmax
 
-from mlworker.ml.arrays import Floats, unit_rows
+from mlworker.ml.arrays import Floats, Ints, unit_rows
 
-TEMPERATURE = 1.0
-LABEL_PULL = 0
 LOOKS_WEIGHT = 0.3
 
 
 def place(logits: Floats, looks: Floats) -> Floats:
-    """Unit vectors. Logits alone would put every image of a two-class project on one of two points."""
-    return unit_rows(np.hstack([np.sqrt(softmax(logits / TEMPERATURE, axis=1)), LOOKS_WEIGHT * looks]))
+    """Unit vectors. The cosine of the first part is the Bhattacharyya coefficient of two images' class chances."""
+    return unit_rows(np.hstack([np.sqrt(softmax(logits, axis=1)), LOOKS_WEIGHT * looks]))
+
+
+def even_out(logits: Floats, classes: Ints) -> Floats:
+    """Logits for the voters. A common class crowds the border and would win every vote there, so it steps back."""
+    sizes = np.bincount(classes)[classes]
+    moved = logits.copy()
+    moved[np.arange(len(classes)), classes] += np.log(sizes / sizes.min())
+    return moved

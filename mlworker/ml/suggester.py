@@ -88,17 +88,17 @@ class Suggester:
             self.joint = blend, self._ballot(blend, newest, scored, unseen, worth)
             self.held_out[worth > 0] = blend(held_out[:, worth > 0])
 
-    def _place(self, logits: Floats, looks: Floats, features: Floats) -> Floats:
-        return unit_rows(features) if self.plain else space.place(logits, looks)
-
     def _ballot(self, blend: Blend, newest: Floats, voting: Mask, unseen: Floats, worth: Floats) -> Ballot:
         """Calibrated on a vote for each fold, in a space that was made without that fold's labels."""
 
-        def placed(probe: int, others: Floats, rows: Ints, pull: float = 0) -> tuple[Floats, Floats]:
-            logits = blend(np.concatenate([self.fit.logits[None, probe, rows], others[:, rows]]))
-            logits[np.arange(len(rows)), self.classes[rows]] += pull
-            features = self.labels.features[rows if self.plain else rows[:0]]
-            return self._place(logits, self.looks[rows], features), logits
+        def logits_of(probe: int, others: Floats, rows: Ints) -> Floats:
+            return blend(np.concatenate([self.fit.logits[None, probe, rows], others[:, rows]]))
+
+        def placed(logits: Floats, rows: Ints) -> Floats:
+            return unit_rows(self.labels.features[rows]) if self.plain else space.place(logits, self.looks[rows])
+
+        def seated(probe: int, rows: Ints) -> Floats:
+            return placed(space.even_out(logits_of(probe, newest, rows), self.classes[rows]), rows)
 
         trials = np.random.default_rng(0).permutation(np.flatnonzero(worth))[: MOST_TRIALS // (6 if self.plain else 1)]
         signs = np.zeros((len(trials), 3), dtype=np.float32)
@@ -106,17 +106,15 @@ class Suggester:
         for fold in range(FOLDS):
             held, voters = self.fit.folds[trials] == fold, np.flatnonzero(voting & (self.fit.folds != fold))
             if held.any() and len(voters):
-                places, logits = placed(fold, unseen, trials[held])
-                near = nearest(places, placed(fold, newest, voters, space.LABEL_PULL)[0], self.k)
+                logits = logits_of(fold, unseen, trials[held])
+                near = nearest(placed(logits, trials[held]), seated(fold, voters), self.k)
                 votes = vote(near, self.classes[voters], len(self.known))
                 signs[held], right[held] = signs_of(votes, logits), votes.classes == self.classes[trials[held]]
                 tried |= held
         worth = (worth * np.where(self.labels.hard, HARD_WORTH, 1))[trials].astype(np.float32)
         voters = np.flatnonzero(voting)
         calibration = calibrate(signs[tried], right[tried], worth[tried])
-        return Ballot(
-            placed(WHOLE, newest, voters, space.LABEL_PULL)[0], voters, self.classes[voters], self.k, calibration
-        )
+        return Ballot(seated(WHOLE, voters), voters, self.classes[voters], self.k, calibration)
 
     def suggest(self, image_ids: Ints, features: Floats, rejected: Mapping[int, frozenset[int]]) -> Outlook:
         """`rejected` gives, by image id, the classes that it must not get."""
@@ -128,7 +126,7 @@ class Suggester:
             alike[rejected[int(image_ids[row])]].append(int(row))
 
         def poll(ballot: Ballot, logits: Floats) -> Suggestions:
-            places = self._place(logits, looks, features)
+            places = unit_rows(features) if self.plain else space.place(logits, looks)
             found = ballot.suggest(places, logits)
             for barred, members in alike.items():
                 rows = np.array(members)
