@@ -115,7 +115,7 @@ STORAGES = {
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS_DIR / "static"]
 WHITENOISE_USE_FINDERS = True
-WHITENOISE_MAX_AGE = 0  # Names carry no hash, so a browser must ask whether a file has changed.
+WHITENOISE_MAX_AGE = 60  # Names carry no hash, so this is how long an upgrade takes to reach a browser.
 
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "home"

@@ -26,8 +26,9 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session")
 def django_db_setup(django_db_setup, django_db_blocker):
-    with django_db_blocker.unblock():
-        connection.cursor().execute("PRAGMA journal_mode=WAL")
+    if connection.vendor == "sqlite":
+        with django_db_blocker.unblock():
+            connection.cursor().execute("PRAGMA journal_mode=WAL")
 
 
 @pytest.fixture(scope="session")

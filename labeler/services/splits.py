@@ -81,7 +81,7 @@ def give(*, project: Project, splits: Mapping[int, str], dry_run: bool = False) 
         for batch in bulk.batches(image_ids):
             Image.objects.filter(pk__in=batch).update(split=split, split_given=True)
     if not frozen:
-        _move_groups({group_id: asked.most_common(1)[0][0] for group_id, asked in asked_of.items()})
+        move_groups({group_id: asked.most_common(1)[0][0] for group_id, asked in asked_of.items()})
     cut_groups = stop_scoring_cut(asked_of)
     if dry_run:
         transaction.set_rollback(True)
@@ -106,7 +106,7 @@ def stop_scoring_cut(group_ids: Collection[int]) -> int:
     return count
 
 
-def _move_groups(splits: Mapping[int, str]) -> None:
+def move_groups(splits: Mapping[int, str]) -> None:
     for split in Split.values:
         for batch in bulk.batches(group_id for group_id in splits if splits[group_id] == split):
             Group.objects.filter(pk__in=batch).update(split=split)

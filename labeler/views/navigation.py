@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from django.http import HttpRequest
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from labeler.models.people import Role
 
@@ -57,19 +57,14 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
     project, role = getattr(request, "project", None), getattr(request, "role", None)
     if project is None or role is None:
         return {}
-    home = reverse("dashboard", args=[project.slug])
+
+    def link(tab: Tab) -> Link:
+        url = reverse(tab.route, args=[project.slug])
+        return Link(tab.title, url, request.path == url if tab.route == "dashboard" else request.path.startswith(url))
+
     sections, pages = [], []
     for title, tabs in SECTIONS.items():
-        links = []
-        for tab in tabs:
-            try:
-                url = reverse(tab.route, args=[project.slug])
-            except NoReverseMatch:
-                continue
-            if role >= tab.need:
-                links.append(
-                    Link(tab.title, url, request.path == url or (url != home and request.path.startswith(url)))
-                )
+        links = [link(tab) for tab in tabs if role >= tab.need]
         if links:
             sections.append(section := Link(title, links[0].url, any(link.current for link in links)))
             if section.current and len(links) > 1:

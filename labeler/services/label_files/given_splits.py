@@ -25,7 +25,7 @@ def take_back(*, action: Action) -> None:
     Image.objects.filter(pk__in=action.givensplits.values("image")).update(split_given=False)
     for batch in bulk.batches(former):
         Group.objects.filter(pk__in=batch).update(scores=True)
-    splits._move_groups(former)
+    splits.move_groups(former)
     splits.stop_scoring_cut(former)
 
 
