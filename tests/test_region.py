@@ -20,6 +20,12 @@ def labelled(project, tmp_path, settings):
     return project
 
 
+@pytest.fixture
+def server_admin(admin):
+    admin.is_superuser = True
+    admin.save()
+
+
 def work():
     factories.run_jobs("embed")
     factories.run_jobs("suggest")
@@ -46,7 +52,7 @@ def test_a_project_that_began_cropped_is_compared_with_the_whole_frame(labelled,
     ]
 
 
-def test_a_backbone_that_fails_its_trial_harms_nothing(labelled, admin, tmp_path):
+def test_a_backbone_that_fails_its_trial_harms_nothing(labelled, admin, server_admin, tmp_path):
     client = factories.client_for(admin)
     client.post(f"{ENCODINGS}try/", {"backbone": str(tmp_path / "absent")})
     work()
@@ -55,7 +61,13 @@ def test_a_backbone_that_fails_its_trial_harms_nothing(labelled, admin, tmp_path
     assert "could not be loaded" in absent["problem"]
 
 
-def test_another_backbone_takes_over(labelled, admin, tmp_path):
+@pytest.mark.parametrize("address", [ENCODINGS, f"{ENCODINGS}try/"])
+def test_a_projects_admin_cannot_name_a_folder_of_the_server(admin, tmp_path, address):
+    reply = factories.client_for(admin).post(address, {"backbone": str(tmp_path)})
+    assert "only its administrator" in reply.json()["detail"]
+
+
+def test_another_backbone_takes_over(labelled, admin, server_admin, tmp_path):
     wider = tiny_backbone(tmp_path / "wider", hidden_size=48)
     factories.client_for(admin).post(ENCODINGS, {"backbone": wider})
     work()

@@ -34,7 +34,9 @@ class EncodingState(Serializer):
 
 class EncodingView(ProjectView):
     def choice(self) -> dict[str, Any]:
-        return {"region": self.project.region, "backbone": self.project.backbone} | self.body(EncodingChoice)
+        choice = {"region": self.project.region, "backbone": self.project.backbone} | self.body(EncodingChoice)
+        encodings.check_may_name(choice["backbone"], user=self.user, project=self.project)
+        return choice
 
     def listing(self, status: int) -> Response:
         return Response(EncodingState(encodings.overview(self.project), many=True).data, status=status)

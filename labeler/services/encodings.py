@@ -4,11 +4,14 @@ The project's settings name the *wanted* encoding. The embed job fills it while 
 goes on serving suggestions, and makes it active once it has caught up.
 """
 
+import re
 from collections.abc import Sequence
 from datetime import timedelta
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
+from django.contrib.auth.models import User
 from django.core.files.storage import default_storage
 from django.db import transaction
 from django.utils import timezone
@@ -20,6 +23,7 @@ from labeler.models.projects import Project
 from labeler.models.vectors import Encoding, VectorChunk
 from labeler.services import jobs, projects, suggestions, vectors
 
+HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 SPARES_KEPT = 4  # Beside the active and the wanted one, to compare with and to go back to.
 READERS_GRACE = timedelta(hours=1)  # A refresh may still be reading an encoding that was just replaced.
 COMPARED_LABELS = 1_000
@@ -46,6 +50,15 @@ def usable(project: Project) -> list[Encoding]:
     """The newest encoding of each region and backbone, at the project's white level."""
     at_level = project.encodings.filter(white_level=project.white_level).order_by("pk")
     return list({repr(_settings(each)): each for each in at_level}.values())
+
+
+def check_may_name(backbone: str, *, user: User | None, project: Project) -> None:
+    """Only the server's administrator, or the command line (no user), may point a project at a new folder."""
+    name = backbone.strip()
+    is_folder = not HUB_NAME.fullmatch(name) or Path(name).exists()
+    is_known = name == project.backbone or project.encodings.filter(backbone=name).exists()
+    if user and not user.is_superuser and is_folder and not is_known:
+        raise Refusal("That backbone is a folder on the server, so only its administrator can choose it.")
 
 
 @transaction.atomic

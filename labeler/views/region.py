@@ -36,6 +36,7 @@ def region(request: ProjectRequest) -> HttpResponse:
     if form.is_valid():
         choice = {"region": [form.cleaned_data[edge] for edge in EDGES], "backbone": form.cleaned_data["backbone"]}
         with refusals_shown_in(form):
+            encodings.check_may_name(choice["backbone"], user=request.user, project=project)
             if "try" in request.POST:
                 return redirect(f"{request.path}?tried={encodings.try_out(project=project, **choice).pk}")
             encodings.change(project=project, **choice)

@@ -4,7 +4,6 @@ The rows go into a project of their own, which has no members, in short transact
 and checked do they move to the real one, so an import that fails or is killed leaves nothing half there.
 """
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,7 +19,7 @@ from django.db import DataError, IntegrityError
 from labeler.errors import Refusal
 from labeler.models.jobs import PENDING, Job
 from labeler.models.projects import Project
-from labeler.services import classes, importing, jobs, naming, projects, sources, uploads
+from labeler.services import classes, encodings, importing, jobs, naming, projects, sources, uploads
 from labeler.services.archives.loading import Loader, folder_of
 from labeler.services.archives.reading import Archive
 from labeler.services.archives.table import Table
@@ -28,7 +27,6 @@ from labeler.services.archives.tables import CARRIED, PROJECT
 from labeler.services.attempts import Attempt
 
 KIND = "import_archive"
-HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 MISSING_NAMED = 100
 # What rows and files of any shape can raise on their way in.
 DAMAGE = (
@@ -129,22 +127,21 @@ def _load(archive: Archive, staging: Project, attempt: Attempt) -> Loader:
         del settings["id"]
         Project.objects.filter(pk=staging.pk).update(**settings)
         staging.refresh_from_db()
-        _check_settings(staging, attempt.job.user)
+        _check_settings(staging, attempt.job)
     return loader
 
 
-def _check_settings(staging: Project, user: User | None) -> None:
+def _check_settings(staging: Project, job: Job) -> None:
     """What the pages would not have let anybody set."""
     if not 2 <= len(staging.classes) <= classes.MOST_CLASSES:
         raise ValueError(f"a project has 2 to {classes.MOST_CLASSES:,} classes")
     if staging.group_pattern:
         naming.compiled(staging.group_pattern)
-    encodings = [(staging.region, staging.backbone), *staging.encodings.values_list("region", "backbone")]
-    for region in [region for region, _ in encodings] + [*staging.trained_models.values_list("region", flat=True)]:
+    choices = [(staging.region, staging.backbone), *staging.encodings.values_list("region", "backbone")]
+    for region in [region for region, _ in choices] + [*staging.trained_models.values_list("region", flat=True)]:
         projects.checked_region(region)
-    for _, backbone in encodings:
-        if user and not user.is_superuser and (not HUB_NAME.fullmatch(backbone) or Path(backbone).exists()):
-            raise Refusal("The archive's backbone is a folder on the server, so only its administrator can import it.")
+    for _, backbone in choices:
+        encodings.check_may_name(backbone, user=job.user, project=job.project)
 
 
 def _move(staging: Project, project: Project) -> None:
