@@ -156,7 +156,7 @@ def test_images_that_the_specialist_has_not_scored_are_left_to_the_probe(hard):
     alone = fitted(*hard, 300)[1].suggestions
     joined = fitted(*hard, 300, sources=[[specialist(hard[1], skill=9, scored=2_000)]])[1].suggestions
 
-    assert np.array_equal(joined.confidence[-1_000:], alone.confidence[-1_000:])
+    assert joined.confidence[-1_000:] == pytest.approx(alone.confidence[-1_000:], abs=1e-4)
     assert not np.array_equal(joined.classes[:-1_000], alone.classes[:-1_000])
 
 

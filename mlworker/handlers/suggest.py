@@ -66,7 +66,8 @@ def _voted(project: Project, found: Survey | None) -> Iterator[NewSuggestion]:
     near["image_class"] = class_ids[found.voters["class"]][made.neighbours]
     near["cosine"] = made.neighbour_cosines.clip(-1, 1)
     counts = (made.neighbours != NOBODY).sum(axis=1).tolist()
-    packed = (row[:count].tobytes() for row, count in zip(near, counts, strict=True))
+    data, starts = near.tobytes(), range(0, near.nbytes, NEIGHBOUR.itemsize * project.neighbours)
+    packed = (data[start : start + count * NEIGHBOUR.itemsize] for start, count in zip(starts, counts, strict=True))
     columns = (found.image_ids[rows], class_ids[made.classes], made.confidence, made.votes, made.cosine)
     yield from map(NewSuggestion, *(column.tolist() for column in columns), packed)
 

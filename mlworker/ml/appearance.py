@@ -8,7 +8,7 @@ from mlworker.ml.arrays import Floats, unit_rows
 
 SAMPLE = 2_000
 DIRECTIONS = 48
-POWER_STEPS = 3
+POWER_STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,6 @@ class Appearance:
     mean: Floats  # (width,)
     scale: Floats  # (width,)
     directions: Floats  # (width, DIRECTIONS), orthonormal, of the standardised features
-    spreads: Floats  # (DIRECTIONS,), largest first
 
     def standardise(self, features: Floats) -> Floats:
         centred = features - self.mean
@@ -28,14 +27,18 @@ class Appearance:
         return unit_rows(standardised @ self.directions)
 
 
+def principal_directions(rows: Floats) -> tuple[Floats, Floats]:
+    """Directions and their singular values, largest first, by subspace iteration (Halko, Martinsson, Tropp, 2011)."""
+    width = rows.shape[1]
+    basis = np.random.default_rng(0).standard_normal((width, min(DIRECTIONS, width)), dtype=np.float32)
+    for _ in range(POWER_STEPS):
+        basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
+    _, spreads, rotation = np.linalg.svd(rows @ basis, full_matrices=False)
+    return basis @ rotation.T, spreads
+
+
 def fit_appearance(sample: Floats) -> Appearance:
-    """Principal directions by subspace iteration (Halko, Martinsson and Tropp, 2011) on a sample of the images."""
     mean, deviation = sample.mean(axis=0), sample.std(axis=0)
     # The floor keeps a feature that barely moves in the sample from exploding on another image.
     scale = 1 / np.maximum(deviation, 0.05 * deviation.mean() or 1)
-    standardised = (sample - mean) * scale
-    basis = np.random.default_rng(0).standard_normal((len(mean), min(DIRECTIONS, len(mean))), dtype=np.float32)
-    for _ in range(POWER_STEPS):
-        basis = np.linalg.qr(standardised.T @ (standardised @ basis))[0]
-    _, spreads, rotation = np.linalg.svd(standardised @ basis, full_matrices=False)
-    return Appearance(mean, scale, basis @ rotation.T, spreads / np.float32(np.sqrt(len(sample))))
+    return Appearance(mean, scale, principal_directions((sample - mean) * scale)[0])

@@ -1,6 +1,5 @@
 """The labels as voters in one space, with what it takes to turn their vote into a suggestion."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -35,10 +34,10 @@ class Ballot:
     k: int
     calibration: Calibration
 
-    def suggest(self, places: Floats, logits: Floats, barred: Iterable[int] = ()) -> Suggestions:
+    def suggest(self, places: Floats, logits: Floats, barred: Ints) -> Suggestions:
         """Labels of the barred classes have no vote."""
-        allowed = ~np.isin(self.classes, list(barred))
-        if not allowed.any() or not len(places):
+        allowed = ~np.isin(self.classes, barred)
+        if not allowed.any():
             return Suggestions.blank(len(places), self.k)
         voters = self.places if allowed.all() else self.places[allowed]
         votes = vote(nearest(places, voters, self.k), self.classes[allowed], logits.shape[1])

@@ -24,6 +24,12 @@ def signs_of(votes: Votes, logits: Floats) -> Floats:
     )
 
 
+def signs_without_a_vote(logits: Floats) -> Floats:
+    """As if all the neighbours agreed with the logits. It saves the search where only an estimate is wanted."""
+    ones = np.ones(len(logits), dtype=np.float32)
+    return np.column_stack([margin_of(logits, logits.argmax(axis=1)), ones, ones])
+
+
 def _terms(signs: Floats) -> Floats:
     margin, share, cosine = signs.T
     return np.column_stack([margin, 2 * (share - 1), 20 * (cosine - 1), np.ones_like(margin)])

@@ -7,10 +7,12 @@ from numpy.typing import NDArray
 from scipy.linalg import solve_triangular
 from scipy.optimize import minimize
 
+from mlworker.ml.appearance import principal_directions
 from mlworker.ml.arrays import Floats, Ints, Mask
 
 STRENGTH = 80  # scikit-learn's C, times the number of features.
-STEPS = 60
+STEPS = 40
+TYPICAL_CURVATURE = 0.1  # Of one label's loss, p (1 - p).
 OFFSET_SCALE = 10  # The offset is the weight of a constant feature, so large that its penalty hardly counts.
 
 
@@ -57,20 +59,30 @@ def fit_probes(features: Floats, labels: Ints, members: Mask, class_count: int) 
 def _solve(features: Floats, labels: Ints, importance: Floats, class_count: int) -> Floats:
     probes, count = importance.shape
     rows = np.arange(count)
+    # A few directions hold most of the spread and make the loss a narrow valley. Searching with them
+    # squeezed finds the same minimum in under half the steps.
+    directions, spreads = principal_directions(features)
+    curvature = 1 + TYPICAL_CURVATURE * importance.mean() * spreads**2
+    squeeze = directions * (1 - np.sqrt(curvature[-1] / curvature))
+
+    def squeezed(vectors: NDArray[np.floating]) -> Floats:
+        each = vectors.astype(np.float32).reshape(probes * class_count, -1)
+        return np.asarray(each - each @ directions @ squeeze.T)
 
     def loss(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        # Classes come first: NumPy reduces a short last axis slowly.
-        weights = flat.astype(np.float32).reshape(probes * class_count, -1)
-        logits = (weights @ features.T).reshape(probes, class_count, count)
+        weights = squeezed(flat)
+        # Classes come before labels: NumPy reduces a short last axis slowly.
+        logits = (features @ weights.T).T.reshape(probes, class_count, count).copy()
         logits -= logits.max(axis=1, keepdims=True)
         pull = np.exp(logits.clip(-30))
         total = pull.sum(axis=1)
         surprise = np.log(total) - logits[:, labels, rows]
         pull *= (importance / total)[:, None]
         pull[:, labels, rows] -= importance
-        slope = pull.reshape(-1, count) @ features + weights
-        return float((importance * surprise).sum(dtype=float) + flat @ flat / 2), slope.ravel().astype(float)
+        slope = squeezed(pull.reshape(-1, count) @ features + weights)
+        value = (importance * surprise).sum(dtype=float) + np.square(weights).sum(dtype=float) / 2
+        return float(value), slope.ravel().astype(float)
 
     start = np.zeros(probes * class_count * features.shape[1])
     found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": STEPS, "ftol": 1e-4, "maxcor": 6})
-    return np.asarray(found.x.reshape(probes * class_count, -1).T, dtype=np.float32)
+    return squeezed(found.x).T

@@ -11,7 +11,7 @@ from mlworker.ml.appearance import Appearance
 from mlworker.ml.arrays import Columns, Floats, Ints, Mask, margin_of, unit_rows
 from mlworker.ml.ballot import Ballot, Suggestions
 from mlworker.ml.blend import Blend, earn_blend, fit_blend
-from mlworker.ml.confidence import calibrate, signs_of
+from mlworker.ml.confidence import calibrate, signs_of, signs_without_a_vote
 from mlworker.ml.cross_fit import WHOLE, cross_fit
 from mlworker.ml.familiarity import fit_familiarity
 from mlworker.ml.folds import FOLDS
@@ -19,9 +19,10 @@ from mlworker.ml.probe import balance
 from mlworker.ml.sources import Source, newest_logits, unseen_logits
 from mlworker.ml.vote import NOBODY, nearest, vote
 
-MOST_TRIALS = 3_000  # Enough held-out votes to fit the confidence's four weights.
+MOST_TRIALS = 2_000  # Enough held-out votes to fit the confidence's four weights.
 HARD_WORTH = 0.03  # What a label that was chosen for being hard says about everyday images.
 STRANGE_TRUST = 0.5
+DISAGREEMENT_DOUBT = 0.5
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ class Suggester:
         def seated(probe: int, rows: Ints) -> Floats:
             return placed(space.even_out(logits_of(probe, newest, rows), self.classes[rows]), rows)
 
-        trials = np.random.default_rng(0).permutation(np.flatnonzero(worth))[: MOST_TRIALS // (6 if self.plain else 1)]
+        trials = np.random.default_rng(0).permutation(np.flatnonzero(worth))[:MOST_TRIALS]
         signs = np.zeros((len(trials), 3), dtype=np.float32)
         right, tried = np.zeros((2, len(trials)), dtype=bool)
         for fold in range(FOLDS):
@@ -121,36 +122,36 @@ class Suggester:
         standardised = self.appearance.standardise(features)
         looks = self.appearance.looks(standardised)
         probe_logits = self.fit.probes.logits(standardised, WHOLE)[None]
-        alike: dict[frozenset[int], list[int]] = defaultdict(list)
-        for row in np.flatnonzero(np.isin(image_ids, list(rejected))):
-            alike[rejected[int(image_ids[row])]].append(int(row))
-
-        def poll(ballot: Ballot, logits: Floats) -> Suggestions:
-            places = unit_rows(features) if self.plain else space.place(logits, looks)
-            found = ballot.suggest(places, logits)
-            for barred, members in alike.items():
-                rows = np.array(members)
-                found[rows] = ballot.suggest(places[rows], logits[rows], np.flatnonzero(np.isin(self.known, [*barred])))
-            return found
-
         logits = self.probe_blend(probe_logits)
-        found = poll(self.probe_ballot, logits)
-        probe_confidence, probe_classes = found.confidence.copy(), found.classes.copy()
-        disagreed = np.zeros(len(image_ids), dtype=bool)
+        probe_confidence = self.probe_ballot.calibration(signs_without_a_vote(logits))
+
+        ballots = [self.probe_ballot]
+        joined, disagreed = np.zeros((2, len(image_ids)), dtype=bool)
         if self.sources:
             others, scored = newest_logits(self.sources, image_ids)
-            disagreed = scored & (others.argmax(axis=2) != probe_classes).any(axis=0)
+            disagreed = scored & (others.argmax(axis=2) != logits.argmax(axis=1)).any(axis=0)
             if self.joint:
                 # An image that came after the last round is left to the probe.
-                blend, ballot = self.joint
-                joint_logits, rows = blend(np.concatenate([probe_logits, others])), np.flatnonzero(scored)
-                found[rows], logits[rows] = poll(ballot, joint_logits)[rows], joint_logits[rows]
+                joined, (blend, ballot) = scored, self.joint
+                logits[joined] = blend(np.concatenate([probe_logits, others])[:, joined])
+                ballots.append(ballot)
+
+        places = unit_rows(features) if self.plain else space.place(logits, looks)
+        polls = defaultdict(list)
+        for row, (image_id, is_joined) in enumerate(zip(image_ids.tolist(), joined.tolist(), strict=True)):
+            polls[is_joined, rejected.get(image_id, frozenset())].append(row)
+        found = Suggestions.blank(len(image_ids), self.k)
+        for (is_joined, barred), members in polls.items():
+            rows, silenced = np.array(members), np.flatnonzero(np.isin(self.known, list(barred)))
+            found[rows] = ballots[is_joined].suggest(places[rows], logits[rows], silenced)
+
         doubt = 1 - np.tanh(margin_of(logits, logits.argmax(axis=1)) / 2)
-        doubt = np.where(disagreed, np.maximum(doubt, 0.5), doubt)
+        doubt[disagreed] = np.maximum(doubt[disagreed], DISAGREEMENT_DOUBT)
         if self.familiarity:
             # No held-out label can warn of a class that has none. With one class known, every image is suspect.
             strange = self.familiarity.is_strange(looks) | (len(self.known) == 1)
             found.confidence[strange] *= STRANGE_TRUST
-            doubt[strange] = np.maximum(doubt[strange], STRANGE_TRUST)
+            doubt[strange] = np.maximum(doubt[strange], 1 - STRANGE_TRUST)
         classes = np.where(found.classes == NOBODY, NOBODY, self.known[found.classes])
+        probe_confidence = np.where(joined, probe_confidence, found.confidence)
         return Outlook(replace(found, classes=classes), looks, doubt, probe_confidence)
