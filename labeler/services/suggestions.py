@@ -86,8 +86,9 @@ def publish(*, snapshot: Snapshot, **figures: Any) -> None:
 def clear_before(*, snapshot: Snapshot) -> None:
     """Delete the rows of older snapshots, in short transactions. Their figures stay, as history."""
     older = Snapshot.objects.filter(project=snapshot.project_id, pk__lt=snapshot.pk, current=False)
-    for model in (Suggestion, Dispute):
-        for stale in older.filter(Exists(model.objects.filter(snapshot=OuterRef("pk")))):
-            batch = model.objects.filter(snapshot=stale).values("pk")[: 4 * bulk.BATCH]
-            while model.objects.filter(pk__in=batch).delete()[0]:
+    tables: tuple[QuerySet[Any], ...] = (Suggestion.objects.all(), Dispute.objects.all())
+    for rows in tables:
+        for stale in older.filter(Exists(rows.filter(snapshot=OuterRef("pk")))):
+            batch = rows.filter(snapshot=stale).values("pk")[: 4 * bulk.BATCH]
+            while rows.filter(pk__in=batch).delete()[0]:
                 pass

@@ -55,7 +55,8 @@ def fit_blend(logits: Floats, labels: Ints, worth: Floats) -> Blend:
         stray = flat - prior
         return float(-(worth * np.log(allowed)).sum(dtype=float) + precision @ stray**2 / 2), slope + precision * stray
 
-    bounds = [(LEAST_PROBE_WEIGHT, None), *[(0, None)] * (sources - 1), *[(None, None)] * class_count]
+    reach = np.inf if sources > 1 else 0  # Alone, the probe is better off with its own offsets.
+    bounds = [(LEAST_PROBE_WEIGHT, None), *[(0, None)] * (sources - 1), *[(-reach, reach)] * class_count]
     return blend_of(minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-5}).x)
 
 

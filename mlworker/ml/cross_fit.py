@@ -25,12 +25,12 @@ class CrossFit:
         return self.logits[self.folds, np.arange(len(self.folds))]
 
 
-def cross_fit(features: Floats, labels: Ints, groups: Ints) -> CrossFit:
+def cross_fit(features: Floats, labels: Ints, groups: Ints, evenness: float) -> CrossFit:
     class_count = int(labels.max()) + 1
     folds = deal_folds(groups, labels)
     members = folds[:, None] != np.arange(FOLDS + 1)
     fitted = _worth_fitting(features, labels, class_count)
-    probes = fit_probes(features[fitted], labels[fitted], members[fitted], class_count)
+    probes = fit_probes(features[fitted], labels[fitted], members[fitted], class_count, evenness)
     in_fold = np.zeros((FOLDS, class_count), dtype=np.intp)
     np.add.at(in_fold, (folds, labels), 1)
     learnable = in_fold[folds, labels] < in_fold.sum(axis=0)[labels]

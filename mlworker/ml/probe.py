@@ -33,18 +33,18 @@ class Probes:
         return np.asarray(logits.reshape(len(features), *self.weights.shape[1:]).transpose(1, 0, 2))
 
 
-def balance(labels: Ints, members: Mask, class_count: int) -> Floats:
-    """Weights that give each class the same total, within each column of `members` (labels, probes)."""
+def balance(labels: Ints, members: Mask, class_count: int, evenness: float) -> Floats:
+    """Weights for `members` (labels, probes). At evenness 1 all classes weigh the same; at 0, all labels do."""
     sizes = np.stack([np.bincount(labels[column], minlength=class_count) for column in members.T], axis=1)
     even = sizes.sum(axis=0) / np.count_nonzero(sizes, axis=0).clip(1)
-    return np.asarray(members * (even / sizes.clip(1))[labels], dtype=np.float32)
+    return np.asarray(members * (even / sizes.clip(1))[labels] ** evenness, dtype=np.float32)
 
 
-def fit_probes(features: Floats, labels: Ints, members: Mask, class_count: int) -> Probes:
+def fit_probes(features: Floats, labels: Ints, members: Mask, class_count: int, evenness: float = 1) -> Probes:
     """One probe for each column of `members` (labels, probes), solved together: a step reads the features once."""
     count, probes = members.shape
     padded = np.column_stack([features, np.full(count, OFFSET_SCALE, dtype=np.float32)])
-    importance = STRENGTH / features.shape[1] * balance(labels, members, class_count).T
+    importance = STRENGTH / features.shape[1] * balance(labels, members, class_count, evenness).T
     if count < padded.shape[1]:
         # The solution lies in the span of the labels, where there are fewer weights to find.
         gram = (padded @ padded.T).astype(float)

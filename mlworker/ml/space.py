@@ -13,9 +13,9 @@ def place(logits: Floats, looks: Floats) -> Floats:
     return unit_rows(np.hstack([np.sqrt(softmax(logits, axis=1)), LOOKS_WEIGHT * looks]))
 
 
-def even_out(logits: Floats, classes: Ints) -> Floats:
+def even_out(logits: Floats, classes: Ints, evenness: float) -> Floats:
     """Logits for the voters. A common class crowds the border and would win every vote there, so it steps back."""
     sizes = np.bincount(classes)[classes]
     moved = logits.copy()
-    moved[np.arange(len(classes)), classes] += np.log(sizes / sizes.min())
+    moved[np.arange(len(classes)), classes] += evenness * np.log(sizes / sizes.min())
     return moved

@@ -15,7 +15,6 @@ from mlworker.ml.confidence import calibrate, signs_of, signs_without_a_vote
 from mlworker.ml.cross_fit import WHOLE, cross_fit
 from mlworker.ml.familiarity import fit_familiarity
 from mlworker.ml.folds import FOLDS
-from mlworker.ml.probe import balance
 from mlworker.ml.sources import Source, newest_logits, unseen_logits
 from mlworker.ml.vote import NOBODY, nearest, vote
 
@@ -56,7 +55,9 @@ class Suggester:
         self.sources = [] if plain else [[past.of_classes(self.known) for past in source] for source in sources]
         self.standardised = appearance.standardise(labels.features)
         self.looks = appearance.looks(self.standardised)
-        self.fit = cross_fit(self.standardised, self.classes, labels.groups)
+        # Asking about doubtful images already favours the rare classes; evening those out as well overdoes it.
+        self.evenness = 1 - float(labels.hard.mean())
+        self.fit = cross_fit(self.standardised, self.classes, labels.groups, self.evenness)
         self.familiarity = fit_familiarity(self.looks, self.fit.folds) if len(self.known) < labels.class_count else None
 
         everyone = np.ones(len(self.classes), dtype=bool)
@@ -64,7 +65,7 @@ class Suggester:
         # Held out, a label that was chosen for being hard makes the probe look worse than it is on the rest.
         # So such labels may show that it deserves more trust, but never less.
         judges = (self.fit.learnable, self.fit.learnable & ~labels.hard)
-        blends = [fit_blend(self.fit.out_of_fold[None], self.classes, self._balanced(rows)) for rows in judges]
+        blends = [fit_blend(self.fit.out_of_fold[None], self.classes, rows.astype(np.float32)) for rows in judges]
         self.probe_blend = max(blends, key=lambda blend: float(blend.weights[0]))
         self.probe_ballot = self._ballot(self.probe_blend, nothing, everyone, nothing, everyone.astype(np.float32))
         self.held_out = self.probe_blend(self.fit.out_of_fold[None])
@@ -76,9 +77,6 @@ class Suggester:
     def source_share(self) -> float:
         """How much of the blend's weight the other sources have earned, from 0 to 1."""
         return float(1 - self.joint[0].weights[0] / self.joint[0].weights.sum()) if self.joint else 0.0
-
-    def _balanced(self, members: Mask) -> Floats:
-        return balance(self.classes, members[:, None], len(self.known))[:, 0]
 
     def _join_sources(self) -> None:
         newest, scored = newest_logits(self.sources, self.labels.image_ids)
@@ -99,7 +97,7 @@ class Suggester:
             return unit_rows(self.labels.features[rows]) if self.plain else space.place(logits, self.looks[rows])
 
         def seated(probe: int, rows: Ints) -> Floats:
-            return placed(space.even_out(logits_of(probe, newest, rows), self.classes[rows]), rows)
+            return placed(space.even_out(logits_of(probe, newest, rows), self.classes[rows], self.evenness), rows)
 
         trials = np.random.default_rng(0).permutation(np.flatnonzero(worth))[:MOST_TRIALS]
         signs = np.zeros((len(trials), 3), dtype=np.float32)
