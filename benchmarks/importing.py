@@ -61,9 +61,8 @@ def new_project(data_dir):
 def first_and_all(folder, count):
     with tempfile.TemporaryDirectory(dir=datasets.CACHE) as data_dir:
         env = new_project(data_dir)
-        token = command("create_user", "annotator", "--project", "mill", "--role", "annotator", env=env).stdout.split()[
-            -1
-        ]
+        created = command("create_user", "annotator", "--project", "mill", "--role", "annotator", env=env)
+        token = created.stdout.split()[-1]
         with Serve(env=env) as server, requests.Session() as session:
             session.headers["Authorization"] = f"Token {token}"
             api = f"{server.url}/api/projects/mill"

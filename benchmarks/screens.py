@@ -14,7 +14,7 @@ from benchmarks import harness, workbench  # isort: skip
 import numpy as np
 import requests
 from django.db import transaction
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from benchmarks import datasets
 from benchmarks.labelling import report
@@ -95,11 +95,7 @@ def project_being_embedded(dataset):
 
 def page_addresses(project):
     for tabs in SECTIONS.values():
-        for tab in tabs:
-            try:
-                yield reverse(tab.route, args=[project.slug])
-            except NoReverseMatch:
-                continue
+        yield from (reverse(tab.route, args=[project.slug]) for tab in tabs)
     yield reverse("image", args=[project.slug, suggestions.pending(project).first().image_id])
 
 

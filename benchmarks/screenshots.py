@@ -4,15 +4,19 @@ python -m benchmarks.screenshots [NAME ...]
 """
 
 import argparse
+from datetime import timedelta
 from io import BytesIO
 
 from benchmarks import harness, workbench  # isort: skip
 
+import numpy as np
+from django.utils import timezone
 from PIL import Image as Pillow
 
 from benchmarks import datasets
+from labeler.job_kinds import QUEUES
 from labeler.models.people import Role
-from labeler.services import examples, labels, maps, queue, tags
+from labeler.services import attempts, examples, labels, maps, queue, tags
 from tests.support.factories import run_jobs
 from tests.support.labelling import on_show, press, saved
 from tests.support.processes import WebServer
@@ -21,6 +25,8 @@ FOLDER = datasets.CHECKOUT / "docs" / "images"
 FRAMES = 3_000
 ROUNDS, A_ROUND = 4, 60
 SLIP_EVERY = 45  # So that there are disagreements and likely mistakes to show.
+WELL_LIT = 110  # A mean pixel value.
+PACE = timedelta(seconds=1.5)
 REGION = [0.6, 0.08, 0.97, 0.92]
 CAPTIONS = {"aligned": "Every bar touches", "not_aligned": "A gap, or no bars"}
 TAGS = ("glare", "night shift", "steam")
@@ -66,6 +72,8 @@ def project_at_work(dataset):
     maps.request_drawing(project=project)
     run_jobs("suggest")
     project.jobs.filter(finished=None).delete()
+    for age, action in enumerate(project.actions.order_by("-pk")):
+        project.actions.filter(pk=action.pk).update(created=timezone.now() - age * PACE)
     return project
 
 
@@ -74,12 +82,16 @@ def shoot(page, name, project, dataset):
     if name == "label":
         project.region = REGION
         project.save()
+    for queue_name in QUEUES:  # No worker runs, so that nothing moves, but the pages need not warn of it.
+        attempts.beat(worker=queue_name, queue=queue_name, attempt=None)
     page.goto(f"/p/mill/{path}")
     if name in TILED:
         page.wait_for_selector("main[data-ready]")
     if name == "label":
-        for _ in range(3):
+        labelled = 0
+        while labelled < 3 or np.mean(Pillow.open(dataset.folder / on_show(page))) < WELL_LIT:
             press(page, str(dataset.classes.index(dataset.truth[on_show(page)]) + 1))
+            labelled += 1
         saved(page)
     for key in keys:
         page.keyboard.press(key)
