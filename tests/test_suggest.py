@@ -191,7 +191,15 @@ def test_other_queue_orders_get_no_asks(project, images, order):
     assert not project.asks.exists()
 
 
+def test_images_without_vectors_wait_their_turn(project, images):
+    later = factories.add_images(project, 10)
+    factories.add_labels(project, images[:20] + later[:4])
+
+    result = refresh(project)
+    assert (result["label_count"], result["suggested"]) == (20, 100)
+
+
 def test_a_project_with_every_image_labelled_refreshes(project, images):
-    factories.add_labels(project, images)
+    factories.add_labels(project, images, [0] * len(images))
 
     assert refresh(project)["suggested"] == 0

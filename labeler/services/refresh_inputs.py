@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from django.db.models import Max
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 from numpy.typing import NDArray
 
@@ -16,6 +17,7 @@ from labeler.models.suggestions import ImportedSuggestion
 from labeler.services import classes
 
 HARD_REASONS = (Reason.ACTIVE, Reason.REJECTED, Reason.LIVE)
+UNKNOWN_CONFIDENCE = 0.5
 
 IMAGE = np.dtype([("id", "i8"), ("shuffle", "i8"), ("unlabelled", "?"), ("test", "?")])
 VOTER = np.dtype([("id", "i8"), ("label", "i8"), ("class", "i8"), ("group", "i8"), ("hard", "?"), ("test", "?")])
@@ -70,13 +72,13 @@ def _by_id(table: NDArray[np.void]) -> NDArray[np.void]:
     return table[np.argsort(table["id"])]
 
 
-def imported_suggestions(project: Project) -> dict[int, tuple[int, float | None]]:
+def imported_suggestions(project: Project) -> dict[int, tuple[int, float]]:
     """Image id -> the class and confidence that the newest file gave it, for images with no label."""
     places = class_places(project)
     rows = ImportedSuggestion.objects.filter(
         action__project=project, action__undone=None, image__origin=UNLABELLED, image_class__in=places
     )
-    columns = rows.order_by("pk").values_list("image", "image_class", "confidence")
+    columns = rows.order_by("pk").values_list("image", "image_class", Coalesce("confidence", UNKNOWN_CONFIDENCE))
     return {image_id: (places[class_id], confidence) for image_id, class_id, confidence in columns.iterator()}
 
 

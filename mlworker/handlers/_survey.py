@@ -32,13 +32,12 @@ class Survey:
 def survey(attempt: Attempt, encoding: Encoding, inputs: Inputs, voters: NDArray[np.void]) -> Survey | None:
     """None while nothing is embedded."""
     project = attempt.project
-    sample_ids = inputs.images["id"][np.argsort(inputs.images["shuffle"])[:SAMPLE]]
-    ids, rows = vectors.load(encoding, np.union1d(sample_ids, voters["id"]))
-    in_sample = np.isin(ids, sample_ids)
-    if not len(ids):
+    embedded = inputs.images[np.isin(inputs.images["id"], vectors.embedded_ids(encoding))]
+    if not len(embedded):
         return None
-    # Labels stand in for a sample that is not embedded yet.
-    appearance = fit_appearance((rows[in_sample] if in_sample.mean() > 0.02 else rows).astype(np.float32))
+    sample_ids = embedded["id"][np.argsort(embedded["shuffle"])[:SAMPLE]]
+    ids, rows = vectors.load(encoding, np.union1d(sample_ids, voters["id"]))
+    appearance = fit_appearance(rows[np.isin(ids, sample_ids)].astype(np.float32))
     _, at, kept = np.intersect1d(ids, voters["id"], return_indices=True)
     voters, suggester = voters[kept], None
     if len(voters):
@@ -47,12 +46,12 @@ def survey(attempt: Attempt, encoding: Encoding, inputs: Inputs, voters: NDArray
         plain = project.vote_space == Project.VoteSpace.PLAIN
         suggester = Suggester(labels, appearance, k=project.neighbours, plain=plain, sources=_sources(project))
 
-    unlabelled = inputs.unlabelled["id"]
+    unlabelled = np.ascontiguousarray(inputs.unlabelled["id"])
     found_ids, outlooks, done = [], [], 0
     for chunk_ids, chunk in vectors.stream(encoding):
         attempt.report(0.1 + 0.6 * done / len(inputs.images), "Taking the vote")
         done += len(chunk_ids)
-        wanted = np.isin(chunk_ids, unlabelled, kind="table")
+        wanted = np.searchsorted(unlabelled, chunk_ids, "right") > np.searchsorted(unlabelled, chunk_ids)
         features = chunk[wanted].astype(np.float32)
         found_ids.append(chunk_ids[wanted])
         if suggester:

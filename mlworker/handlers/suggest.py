@@ -17,7 +17,6 @@ from mlworker.ml.vote import NOBODY
 
 ASKS = 90
 SURE_ENOUGH = 0.8  # Below this, a suggestion from a file stands against the vote.
-UNKNOWN_CONFIDENCE = 0.5
 TEST_SPLIT_WORTH = 0.5  # A label there teaches the probe but never the specialist.
 
 
@@ -75,7 +74,7 @@ def _voted(project: Project, found: Survey | None) -> Iterator[NewSuggestion]:
 def _with_imported(project: Project, inputs: Inputs, voted: Iterator[NewSuggestion]) -> Iterator[NewSuggestion]:
     """A file's suggestion stands where there is no vote, or a doubtful one for another class."""
     imported = {
-        image_id: NewSuggestion(image_id, project.classes[place].pk, confidence or UNKNOWN_CONFIDENCE, 0, 0.0, b"")
+        image_id: NewSuggestion(image_id, project.classes[place].pk, confidence, 0, 0.0, b"")
         for image_id, (place, confidence) in refresh_inputs.imported_suggestions(project).items()
         if place not in inputs.rejected.get(image_id, ())
     }

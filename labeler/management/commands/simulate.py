@@ -29,6 +29,7 @@ class Command(ProjectCommand):
         target: Path = options["plot"] or settings.DATA_DIR / "simulations" / f"{project.slug}.svg"
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
+            target.open("a").close()  # A plot that cannot be written is better refused before the wait.
             with options["truth"].open("rb") as file:
                 known = truth.read(project=project, file=file, name=options["truth"].name).classes
         except OSError as error:
