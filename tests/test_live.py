@@ -33,7 +33,9 @@ def age(project, **time):
 
 
 def send(project, numbers):
-    return live.take_frames(project=project, files=[NewFile(f"{n}.jpg", factories.picture(n)) for n in numbers])
+    return live.take_frames(
+        project=project, files=[NewFile(f"{n}.jpg", factories.picture(n)) for n in numbers], arrived={}
+    )
 
 
 def test_a_posted_frame_is_logged_and_shown(model, camera):

@@ -2,8 +2,10 @@ import os
 import shutil
 import subprocess
 import time
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
 from labeler.errors import Refusal
 from labeler.models.live import Verdict
@@ -104,6 +106,18 @@ def test_a_live_watch_judges_only_frames_that_come_while_it_runs(project, tmp_pa
     assert poll(watch) == []
     assert watch.waiting.get().path == "now.png"
     assert "model" in watch.waiting.get().fault
+
+
+@pytest.mark.parametrize("waited", [0, 60])
+def test_a_frame_that_waited_behind_another_job_is_not_fresh_but_a_slow_clock_is_no_wait(project, tmp_path, waited):
+    line.add_model(project)
+    watch = watches.start(project=project, folder=str(tmp_path), purpose="predict")
+    leave_alone(write(tmp_path, {"a.jpg": factories.picture(0)}) / "a.jpg")
+    watches.look(watch)
+    noticed = timezone.now() - timedelta(seconds=waited)
+    project.jobs.update(created=noticed)
+    factories.run_jobs("files")
+    assert abs(Verdict.objects.get().created - noticed) < timedelta(seconds=30)
 
 
 def test_a_live_watch_gives_each_new_frame_one_verdict(project, tmp_path):

@@ -2,7 +2,8 @@
 
 import hashlib
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from datetime import datetime
 from io import BytesIO
 from pathlib import PurePosixPath
 
@@ -29,10 +30,11 @@ def take_frame(*, project: Project, file: NewFile) -> Verdict:
     return verdict
 
 
-def take_frames(*, project: Project, files: Iterable[NewFile]) -> list[Verdict]:
-    """Oldest first."""
+def take_frames(*, project: Project, files: Iterable[NewFile], arrived: Mapping[str, datetime]) -> list[Verdict]:
+    """Oldest first. A verdict is dated by when its path `arrived`, so one that had to wait is not shown as fresh."""
     rules, verdicts = verdict_log.rules(project), []
     for file, verdict in predictions.judge_all(predictions.answering(project), files):
+        verdict.created = arrived.get(file.path, verdict.created)
         _record(verdict, file, rules)
         verdicts.append(verdict)
     return verdicts
@@ -72,7 +74,7 @@ def _is_new(project: Project, file: NewFile) -> bool:
 
 def _as_image(verdict: Verdict, file: NewFile) -> NewFile:
     """Named for its time alone, since a camera's own name for it may tell an annotator the answer."""
-    taken = timezone.localtime(verdict.created)
+    taken = timezone.localtime()
     suffix = PurePosixPath(verdict.name).suffix.lower()
     path = f"live/{taken:%Y-%m-%d_%H-%M-%S-%f}{suffix if suffix[1:].isalnum() and len(suffix) <= 5 else ''}"
     group = f"live {taken:%Y-%m-%d %H}:{taken.minute // GROUP_MINUTES * GROUP_MINUTES:02}"

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from django.db.models import F
+from django.utils import timezone
 
 from labeler import paths
 from labeler.errors import Refusal
@@ -56,13 +57,15 @@ class Taker:
         for files in importing.in_batches(finished):
             # A name that the camera uses over and over says nothing of which frames are alike, but their time does.
             files = [file._replace(group=_minute(images[file.path])) if file.path in reused else file for file in files]
-            yield [(images[file.path], fault) for file, fault in zip(files, self._deliver(files), strict=True)]
+            origins = [images[file.path] for file in files]
+            yield list(zip(origins, self._deliver(files, origins), strict=True))
         for entry in entries:
             if entry.path not in images:
                 batches = importing.in_batches(reading.VideoFrames().read(self.source, entry))
-                yield [(entry, max((fault for files in batches for fault in self._deliver(files)), default=""))]
+                faults = (fault for files in batches for fault in self._deliver(files, [entry] * len(files)))
+                yield [(entry, max(faults, default=""))]
 
-    def _deliver(self, files: list[NewFile]) -> list[str]:
+    def _deliver(self, files: list[NewFile], origins: list[Entry]) -> list[str]:
         """Each file's fault, or nothing."""
         if self.watch.purpose == Watch.Purpose.IMPORT:
             checked = self.importer.check(files)
@@ -70,13 +73,23 @@ class Taker:
                 self.importer.record(checked)
             faults = [item.file.fault for item in checked]
         else:
+            arrived = {file.path: self._arrival(entry) for file, entry in zip(files, origins, strict=True)}
             try:
-                faults = [verdict.problem for verdict in live.take_frames(project=self.attempt.project, files=files)]
+                verdicts = live.take_frames(project=self.attempt.project, files=files, arrived=arrived)
+                faults = [verdict.problem for verdict in verdicts]
             except Refusal as refusal:  # No model yet. The frames will be too old to judge by the time there is one.
                 faults = [str(refusal)] * len(files)
         Watch.objects.filter(pk=self.watch.pk).update(taken=F("taken") + faults.count(""))
         return faults
 
+    def _arrival(self, entry: Entry) -> datetime:
+        """A share's clock may be off, but the file came between the look that asked for this job and now."""
+        return min(max(_written(entry), self.attempt.job.created), timezone.now())
+
+
+def _written(entry: Entry) -> datetime:
+    return datetime.fromtimestamp(entry.modified / 10**9, UTC)
+
 
 def _minute(entry: Entry) -> str:
-    return f"written {datetime.fromtimestamp(entry.modified // 10**9, UTC):%Y-%m-%d %H:%M}"
+    return f"written {_written(entry):%Y-%m-%d %H:%M}"
