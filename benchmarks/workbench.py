@@ -18,6 +18,7 @@ from django.db import transaction
 
 from benchmarks.features import cached_features
 from labeler.management.base import migrate
+from labeler.models.jobs import Job
 from labeler.models.labels import Origin
 from labeler.services import actions, attempts, importing, jobs, labels, projects, vectors
 from mlworker import tasks
@@ -49,6 +50,7 @@ def give_labels(project, classes):
 
 def refresh(project):
     """Run the real suggest job here and now, but not the round of the specialist that it may ask for."""
+    Job.objects.all().delete()
     job = jobs.enqueue(project=project, kind="suggest")
     tasks.run(attempts.claim(queue="suggest", worker="benchmark"))
     job.refresh_from_db()
