@@ -93,7 +93,7 @@ def errors(features, truth, count):
     appearance, found = fit_appearance(features), []
     for seed in range(DRAWS):
         known, rest = np.split(np.random.default_rng(seed).permutation(len(truth)), [count])
-        labels = Labels(known, features[known], truth[known], known, hard=np.zeros(count, dtype=bool))
+        labels = Labels(known, features[known], truth[known], known, np.zeros(count, dtype=bool), truth.max() + 1)
         suggested = Suggester(labels, appearance, k=5).suggest(rest, features[rest], {}).suggestions.classes
         found.append(np.mean(suggested != truth[rest]))
     return np.array(found)

@@ -27,7 +27,7 @@ ROUTES = {
     (Role.ANNOTATOR, Role.REVIEWER): "api-jobs",
     (Role.ANNOTATOR, Role.ADMIN): "api-project api-classes api-examples",
     (Role.REVIEWER, Role.REVIEWER): """
-        review disputes clips questions gallery image map team predict verdicts models model compare-models test-draws
+        review disputes clips questions gallery image map team predict models model compare-models test-draws
         audits audit audit-stop audit-same-person audit-undo audit-redo
         api-review api-disputes api-clips api-clip api-questions api-team api-thumbnails api-map
         api-gallery api-gallery-ids api-gallery-tiles api-bulk api-image
@@ -36,7 +36,7 @@ ROUTES = {
         api-models api-model api-model-scores api-model-mistakes api-model-compare api-model-claim api-model-heat
         api-test-draws api-predict api-verdicts api-live-accuracy
     """,
-    (Role.REVIEWER, Role.ADMIN): "api-model-evaluations api-live-settings",
+    (Role.REVIEWER, Role.ADMIN): "verdicts api-model-evaluations api-live-settings",
     (Role.ADMIN, Role.ADMIN): """
         settings region people change-member withdraw-invitation cancel-job retry-job
         classes add-class merge-classes rename-class examples
