@@ -6,7 +6,7 @@ whole picture, and frames of one clip are near-duplicates.
 """
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -36,6 +36,9 @@ class Frame(NamedTuple):
     light: str
     gap: int  # The widest, in table pixels; -1 for an empty table.
     jpeg: bytes
+
+
+Shot = tuple[Image.Image, np.ndarray]  # The scene from above, and the corners of the camera's view of it.
 
 
 def noise(rng: np.random.Generator, size: tuple[int, int], grain: tuple[int, int]) -> np.ndarray:
@@ -102,7 +105,7 @@ def photograph(
     return to_image(np.asarray(view, dtype=np.float32) * light + grain)
 
 
-def shoot(frames: int, seed: int) -> Iterator[Frame]:
+def shoot(frames: int, seed: int, disturb: Callable[[Shot], Shot] = lambda shot: shot) -> Iterator[Frame]:
     rng = np.random.default_rng(seed)
     table = draw_table(rng)
     camera = np.array([[120, -40], [170, 520], [770, 640], [880, 10]]) + rng.normal(0, 14, size=(4, 2))
@@ -115,9 +118,8 @@ def shoot(frames: int, seed: int) -> Iterator[Frame]:
         corners, speed = camera + rng.normal(0, 3, size=(4, 2)), rng.uniform(50, 90)
         for number in range(min(int(rng.integers(6, 15)), frames - taken)):
             gaps = [gap_at(bar, 60 + speed * number) for bar in bars]
-            photograph(draw_frame(table, bars, gaps), corners, light, dark, rng).save(
-                jpeg := BytesIO(), "JPEG", quality=85
-            )
+            shot = disturb((draw_frame(table, bars, gaps), corners))
+            photograph(*shot, light, dark, rng).save(jpeg := BytesIO(), "JPEG", quality=85)
             label = "aligned" if gaps and max(gaps) == 0 else "not_aligned"
             gap = round(max(gaps, default=-1))
             yield Frame(f"{clip}_frame_{number}.jpg", label, clip, "bad" if dark else "good", gap, jpeg.getvalue())
