@@ -1,4 +1,5 @@
 PYTHON ?= python3
+SETUP ?= default
 BIN = .venv/bin
 
 .PHONY: run test lint
@@ -7,7 +8,7 @@ run: .venv/installed
 	$(BIN)/python manage.py serve $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest $(ARGS)
+	PLUMBLINE_TEST_SETUP=$(SETUP) $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -24,7 +25,7 @@ $(BIN)/python:
 	touch $@
 
 # Playwright fetches its own Chromium only where the system has none.
-.venv/installed-dev: requirements-dev.txt .venv/installed
+.venv/installed-dev: requirements-dev.txt requirements-team.txt .venv/installed
 	$(BIN)/python -m pip install -r requirements-dev.txt
 	command -v chromium || command -v chromium-browser || command -v google-chrome || $(BIN)/playwright install chromium
 	touch $@

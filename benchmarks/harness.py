@@ -22,6 +22,7 @@ from benchmarks import datasets
 from benchmarks.features import cached_features
 from labeler.models.projects import Project
 from labeler.services import encodings, importing, jobs, projects, vectors
+from tests.support import setups
 from tests.support.browsing import Visits
 from tests.support.factories import member
 from tests.support.processes import Serve, wait_for
@@ -35,6 +36,8 @@ os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "true"
 def mill_project(dataset=None):
     """The project `mill`, with no vectors yet. Call it once, first. The import is kept until the tables change."""
     dataset = dataset or datasets.mill_frames()
+    if setups.TEAM:
+        return _imported(dataset)
     originals = datasets.CACHE / "originals"
     originals.mkdir(exist_ok=True)
     settings.MEDIA_ROOT.mkdir(exist_ok=True)
@@ -46,12 +49,17 @@ def mill_project(dataset=None):
         shutil.copyfile(prepared, settings.DATABASES["default"]["NAME"])
         connection.cursor().execute("PRAGMA journal_mode=WAL")
         return Project.objects.get()
+    project = _imported(dataset)
+    connection.cursor().execute("VACUUM INTO %s", [str(draft := prepared.with_suffix(f".{os.getpid()}"))])
+    draft.replace(prepared)
+    return project
+
+
+def _imported(dataset):
     workbench.migrate()
     project = projects.create_project(slug="mill", name="Synthetic mill", guideline=projects.DEMO_GUIDELINE)
     files = (importing.NewFile(path, (dataset.folder / path).read_bytes()) for path in dataset.truth)
     importing.add_images(project=project, files=files)
-    connection.cursor().execute("VACUUM INTO %s", [str(draft := prepared.with_suffix(f".{os.getpid()}"))])
-    draft.replace(prepared)
     return project
 
 

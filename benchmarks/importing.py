@@ -19,6 +19,7 @@ import requests
 from PIL import Image
 
 from benchmarks import datasets
+from tests.support import setups
 from tests.support.processes import MANAGE, Serve, command
 
 LABEL_STUDIO_SECONDS = 121  # 1.23.2, syncing a folder of 15,630 such frames on 2 cores. It decodes none of them.
@@ -52,7 +53,7 @@ def finish_import(process, count):
 
 
 def new_project(data_dir):
-    env = {"PLUMBLINE_DATA_DIR": data_dir}
+    env = setups.new_installation(data_dir)
     command("create_project", "mill", "--classes", "aligned,not_aligned", env=env)
     os.sync()  # The import must not pay for flushing what came before it.
     return env

@@ -1,17 +1,15 @@
-"""Django on a scratch data folder, with benchmark sets as embedded projects. Import it before any model or service."""
+"""Django on a scratch installation, with benchmark sets as embedded projects. Import it before any model."""
 
 # ruff: noqa: E402
 
-import atexit
 import os
-import shutil
-import tempfile
 
 import django
 
-os.environ["PLUMBLINE_DATA_DIR"] = tempfile.mkdtemp(prefix="plumbline-benchmark-")
+from tests.support import setups
+
+setups.use_scratch_installation()
 os.environ["DJANGO_SETTINGS_MODULE"] = "labeler.settings"
-atexit.register(shutil.rmtree, os.environ["PLUMBLINE_DATA_DIR"], ignore_errors=True)
 django.setup()
 
 from django.db import transaction

@@ -3,10 +3,11 @@
 import os
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import environ
 
-from labeler import secret_key
+from labeler import configuration, secret_key
 
 env = environ.Env()
 env.prefix = "PLUMBLINE_"
@@ -108,10 +109,20 @@ S3: dict[str, str | None] = {
 }
 
 MEDIA_ROOT = DATA_DIR / "files"
-STORAGES = {
+STORAGES: dict[str, dict[str, Any]] = {
     "default": {"BACKEND": "labeler.storage.WholeFileStorage"},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
+if storage_url := env.str("STORAGE_URL", ""):
+    STORAGES["default"] = {
+        "BACKEND": "labeler.s3_storage.BucketStorage",
+        "OPTIONS": {
+            **configuration.bucket_options(storage_url),
+            "access_key": configuration.required("STORAGE_ACCESS_KEY", by="STORAGE_URL"),
+            "secret_key": configuration.required("STORAGE_SECRET_KEY", by="STORAGE_URL"),
+            "region_name": env.str("STORAGE_REGION", "us-east-1"),
+        },
+    }
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS_DIR / "static"]
 WHITENOISE_USE_FINDERS = True

@@ -5,13 +5,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-from django.db import connection
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
+from labeler.management.base import migrate
 from labeler.models.people import Role
 from labeler.services import projects
-from tests.support import browsing, factories, processes
+from tests.support import browsing, factories, processes, setups
 
 settings.register_profile(
     "quick",
@@ -25,10 +25,28 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session")
-def django_db_setup(django_db_setup, django_db_blocker):
-    if connection.vendor == "sqlite":
-        with django_db_blocker.unblock():
-            connection.cursor().execute("PRAGMA journal_mode=WAL")
+def django_db_setup(django_db_blocker):
+    """The test database is the scratch installation's own, so `serve` and commands in other processes share it."""
+    with django_db_blocker.unblock():
+        migrate()
+
+
+@pytest.fixture
+def installation(tmp_path):
+    """The variables of another, empty installation, of the set-up under test."""
+    return setups.new_installation(tmp_path / "data")
+
+
+@pytest.fixture(scope="session")
+def team_servers():
+    """For a test that needs PostgreSQL, Redis or S3 whichever set-up is under test."""
+    from tests.support import servers
+
+    try:
+        for name in ("postgres", "redis-server", "weed"):
+            servers.program(name)
+    except servers.NotInstalled as missing:
+        pytest.skip(str(missing))
 
 
 @pytest.fixture(scope="session")

@@ -1,18 +1,15 @@
-"""The product's settings, on a scratch data folder."""
+"""The product's settings, on a scratch installation."""
 
-import atexit
 import os
-import shutil
-import tempfile
 
-os.environ["PLUMBLINE_DATA_DIR"] = tempfile.mkdtemp(prefix="plumbline-tests-")
-atexit.register(shutil.rmtree, os.environ["PLUMBLINE_DATA_DIR"], ignore_errors=True)
+from tests.support import setups
+
+setups.use_scratch_installation(synced=False)
 # Playwright runs an event loop in the tests' thread, which Django takes for async code.
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "true"
+# Threads that spin while they wait would take a core from the tests that run beside these.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 from labeler.settings import *  # noqa: E402, F403
-from labeler.settings import DATABASES  # noqa: E402
 
-# The test database is the data folder's own, so `serve` and commands in other processes share it.
-DATABASES["default"]["TEST"] = {"NAME": str(DATABASES["default"]["NAME"])}
 ALLOWED_HOSTS = ["testserver"]

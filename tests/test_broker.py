@@ -3,6 +3,7 @@ from queue import Empty
 
 from kombu import Connection
 
+from tests.support import setups
 from tests.support.processes import command
 
 
@@ -28,5 +29,5 @@ def test_a_reader_never_meets_half_a_message(tmp_path):
 
 def test_another_programs_broker_setting_is_ignored(tmp_path):
     script = "from labeler.celery import app; print(app.conf.broker_url)"
-    env = {"CELERY_BROKER_URL": "memory://", "PLUMBLINE_DATA_DIR": str(tmp_path)}
+    env = {"CELERY_BROKER_URL": "memory://", **setups.new_installation(tmp_path, team=False)}
     assert "filesystem://" in command("shell", "-c", script, env=env).stdout

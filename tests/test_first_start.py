@@ -16,8 +16,8 @@ def all_ended(processes):
     return not any(process.is_running() and process.status() != psutil.STATUS_ZOMBIE for process in processes)
 
 
-def test_the_printed_link_makes_the_admin_once(tmp_path, browse):
-    with Serve(env={"PLUMBLINE_DATA_DIR": str(tmp_path)}) as server:
+def test_the_printed_link_makes_the_admin_once(installation, tmp_path, browse):
+    with Serve(env=installation) as server:
         link = server.process.stdout.readline().split()[-1]
         page = browse(server, None, link)
         assert not accessibility_faults(page)
@@ -26,7 +26,7 @@ def test_the_printed_link_makes_the_admin_once(tmp_path, browse):
         page.keyboard.press("Enter")
         expect(page.get_by_role("heading", name="Synthetic mill")).to_be_visible()
         expect(browse(server, None, link).get_by_text("This link no longer works")).to_be_visible()
-    assert (tmp_path / "secret_key").stat().st_mode & 0o077 == 0
+    assert (tmp_path / "data" / "secret_key").stat().st_mode & 0o077 == 0
 
 
 def test_a_dead_worker_is_restarted_and_ctrl_c_stops_everything(server):

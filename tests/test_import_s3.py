@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import seaweed
+from tests.support import setups
 from tests.support.imports import distinct, notes, numbered_video, run_import, stored_paths
 
 OBJECTS = {
@@ -13,11 +13,15 @@ OBJECTS = {
 
 
 @pytest.fixture(scope="module")
-def bucket(tmp_path_factory):
-    with seaweed.s3_server(tmp_path_factory.mktemp("s3")) as (connection, client):
-        for key, data in OBJECTS.items():
-            client.put_object(Bucket=seaweed.BUCKET, Key=key, Body=data)
-        yield connection
+def bucket(team_servers):
+    client = setups.shared("S3").client()
+    client.create_bucket(Bucket="frames")
+    for key, data in OBJECTS.items():
+        client.put_object(Bucket="frames", Key=key, Body=data)
+    yield setups.shared("S3").connection
+    for key in OBJECTS:
+        client.delete_object(Bucket="frames", Key=key)
+    client.delete_bucket(Bucket="frames")
 
 
 @pytest.fixture

@@ -43,13 +43,13 @@ def wait_until_idle(page):
     return summary()
 
 
-def test_three_people_take_mill_frames_through_the_loop_in_the_browser(tmp_path, browse):
+def test_three_people_take_mill_frames_through_the_loop_in_the_browser(installation, tmp_path, browse):
     mill.render(tmp_path, frames=150, seed=2)
     with (tmp_path / "truth.csv").open() as file:
         truth = {row["file"]: row["label"] for row in csv.DictReader(file)}
     frames = shutil.make_archive(tmp_path / "frames", "zip", tmp_path / "frames")
 
-    with Serve(env={"PLUMBLINE_DATA_DIR": str(tmp_path / "data")}) as server:
+    with Serve(env=installation) as server:
         admin = sign_up(browse, server, server.process.stdout.readline().split()[-1], "admin")
         admin.get_by_label("Add a demo project").uncheck()
         admin.get_by_role("button", name="Create the account").click()
@@ -102,7 +102,7 @@ def test_three_people_take_mill_frames_through_the_loop_in_the_browser(tmp_path,
     assert Counter(row["origin"] for row in rows).keys() == {"human", "accepted"}
 
 
-def test_a_script_takes_real_steel_images_from_a_zip_to_predictions(tmp_path, datasets):
+def test_a_script_takes_real_steel_images_from_a_zip_to_predictions(installation, tmp_path, datasets):
     with zipfile.ZipFile(datasets / "neu.zip") as whole, zipfile.ZipFile(tmp_path / "neu.zip", "w") as part:
         names = whole.namelist()[::12]
         for name in names:
@@ -110,7 +110,7 @@ def test_a_script_takes_real_steel_images_from_a_zip_to_predictions(tmp_path, da
         unseen = {name: whole.read(name) for name in whole.namelist()[5::60]}
     truth = {name: name.split("/")[0] for name in [*names, *unseen]}
     (tmp_path / "labels.csv").write_text("path,label\n" + "".join(f"{name},{truth[name]}\n" for name in names[::2]))
-    env = {"PLUMBLINE_DATA_DIR": str(tmp_path / "data")}
+    env = installation
 
     # No server runs yet: each command starts the workers that it needs.
     command("create_project", "neu", "--classes", ",".join(sorted(set(truth.values()))), env=env)

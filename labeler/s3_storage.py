@@ -1,0 +1,64 @@
+"""An S3 bucket as the storage, so that workers on other machines need no shared folder."""
+
+import shutil
+from contextlib import ExitStack
+from functools import cached_property
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+from boto3.s3.transfer import TransferConfig
+from botocore.config import Config
+from botocore.exceptions import ClientError
+from django.conf import settings
+from django.core.files import File
+from storages.backends.s3 import S3Storage
+
+IN_MEMORY = 16 * 1024**2
+
+
+class BucketStorage(S3Storage):  # type: ignore[misc]
+    def __init__(self, **options: Any) -> None:
+        client = Config(
+            s3={"addressing_style": "path"},
+            connect_timeout=5,
+            retries={"mode": "standard"},
+            max_pool_connections=32,
+            defaults_mode="legacy",
+        )
+        # Without the last two, another program's AWS_* variables would be mixed with our keys.
+        ours = {"transfer_config": TransferConfig(use_threads=False), "security_token": None, "session_profile": None}
+        super().__init__(client_config=client, **ours, **options)
+
+    @cached_property
+    def connection(self) -> Any:
+        """One for all threads: its client is thread-safe, and making one takes a tenth of a second."""
+        return super().connection
+
+    @property
+    def client(self) -> Any:
+        return self.connection.meta.client
+
+    def _open(self, name: str, mode: str = "rb") -> "File[bytes]":
+        """In one request, where the parent makes three and holds a file of any size in memory."""
+        try:
+            body = self.client.get_object(Bucket=self.bucket_name, Key=self._normalize_name(name))["Body"]
+        except self.client.exceptions.NoSuchKey:
+            raise FileNotFoundError(name) from None
+        with body, ExitStack() as stack:
+            copy = stack.enter_context(SpooledTemporaryFile(IN_MEMORY, dir=settings.DATA_DIR))
+            shutil.copyfileobj(body, copy, 1024**2)
+            file = File(copy, name)
+            file.size = copy.tell()
+            copy.seek(0)
+            stack.pop_all()
+        return file
+
+    def create_bucket(self) -> None:
+        """Unless it exists."""
+        try:
+            self.client.head_bucket(Bucket=self.bucket_name)
+        except ClientError as error:
+            if error.response["ResponseMetadata"]["HTTPStatusCode"] != 404:
+                raise
+            place = {"CreateBucketConfiguration": {"LocationConstraint": self.region_name}}
+            self.client.create_bucket(Bucket=self.bucket_name, **({} if self.region_name == "us-east-1" else place))
