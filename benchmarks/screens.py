@@ -96,7 +96,7 @@ def project_being_embedded(dataset):
 def page_addresses(project):
     for tabs in SECTIONS.values():
         yield from (reverse(tab.route, args=[project.slug]) for tab in tabs)
-    yield reverse("image", args=[project.slug, suggestions.pending(project).first().image_id])
+    yield reverse("image", args=[project.slug, suggestions.pending(project).image_ids[0]])
 
 
 def html_times(server, project, user):
@@ -114,7 +114,7 @@ def html_times(server, project, user):
 
 def grid_times(visits, server, project, user):
     shown = project.classes[0]
-    confidences = sorted(suggestions.pending(project).filter(image_class=shown).values_list("confidence", flat=True))
+    confidences = sorted(suggestions.pending(project).narrowed(class_id=shown.pk).confidence.tolist())
     # Far enough apart that no load finds a thumbnail which an earlier one made, or fetched ahead.
     starts = confidences[:: max(1, min(700, (len(confidences) - TILES) // GRID_LOADS))][:GRID_LOADS]
     page = visits.open(server, user, "/p/mill/review/?group=none", viewport={"width": 1920, "height": 1080})

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from django.db import connection, models
+from django.db.models.lookups import Exact
 
 Row = TypeVar("Row", bound=models.Model)
 
@@ -32,6 +33,11 @@ def select(model: type[Row], where: str, values: Sequence[Any]) -> list[Row]:
             row[index] = convert(row[index], column, connection)
         instances.append(model.from_db(connection.alias, names, row))
     return instances
+
+
+def unindexed(column: str, value: int | models.OuterRef) -> models.Q:
+    """Equality, for a column that so many rows share that SQLite should not start from its index."""
+    return models.Q(Exact(models.ExpressionWrapper(models.F(column) + 0, models.BigIntegerField()), value))
 
 
 @contextmanager

@@ -163,7 +163,7 @@ def test_vectors_suggestions_and_models_point_at_the_copys_rows(project, images)
     assert paths(copy, copied_ids) == everyone
     assert np.array_equal(copied_vectors, vectors.load(vectors.active_encoding(project))[1])
     assert exported_rows(copy, with_suggestions=True) == exported_rows(project, with_suggestions=True)
-    near = [suggestions.neighbours(suggestions.pending(each).earliest("image")) for each in (project, copy)]
+    near = [suggestions.vote_behind(of, suggestions.pending(of).image_ids[0]).neighbours for of in (project, copy)]
     assert paths(copy, [n.image_id for n in near[1]]) == paths(project, [n.image_id for n in near[0]]) != []
     copied = copy.trained_models.get(number=1)
     assert (copied.class_ids, copied.twin.number, copied.twin.project) == (own_classes, 2, copy)

@@ -35,7 +35,7 @@ def test_labels_and_suggestions_follow_a_rename(project, images, client):
     client.patch(f"{API}classes/{project.classes[2].pk}/", {"name": "crooked"})
     client.post(API + "labels/", {"image": images[4].pk, "label": "bent"})
     assert given(project) == ["aligned", "not_aligned", "crooked", None, "crooked"]
-    assert suggestions.pending(project).get().image_class.name == "crooked"
+    assert classes.with_id(project, *suggestions.pending(project).class_ids).name == "crooked"
 
 
 def test_a_merge_loses_no_label_and_no_unsent_keystroke(project, images, client):
@@ -43,7 +43,7 @@ def test_a_merge_loses_no_label_and_no_unsent_keystroke(project, images, client)
     overruled = add_labels(project, images[2:3], [0])
     assert merge(client, gone, kept).json()["former_names"] == ["bent"]
     actions.undo(action=overruled)
-    assert suggestions.pending(project).get().image_class == kept
+    assert suggestions.pending(project).class_ids.tolist() == [kept.pk]
     client.post(API + "labels/", {"image": images[3].pk, "class_id": gone.pk})
     add_labels(project, images[4:], [2])  # As a job does that read the classes before the merge.
     assert given(project) == ["aligned", *["not_aligned"] * 4]
@@ -63,7 +63,7 @@ def test_a_rejection_does_not_spread_to_the_merged_class(project, images, client
     action, _ = actions.begin(project=project, user=None, kind="review")
     Rejection.objects.create(action=action, image=images[3], image_class=project.classes[1])
     merge(client, project.classes[1], project.classes[2])
-    assert suggestions.pending(project).count() == 1
+    assert len(suggestions.pending(project)) == 1
 
 
 def test_a_name_means_the_class_that_took_it_last(project):

@@ -55,11 +55,11 @@ def test_accepts_corrects_and_rejects_and_one_undo_takes_it_back(project, client
     reply = send(client, *verdicts).json()
     assert (reply["stored"], reply["left_alone"]) == (3, [])
     assert current(images[:3]) == [("aligned", "accepted"), ("not_aligned", "corrected"), None]
-    assert suggestions.pending(project).count() == 5
+    assert len(suggestions.pending(project)) == 5
 
     client.post(API + "undo/", {"action": reply["action"]})
     assert current(images[:3]) == [None] * 3
-    assert suggestions.pending(project).count() == 8
+    assert len(suggestions.pending(project)) == 8
     assert not project.asks.filter(reason=Reason.REJECTED, answer=None).exists()
 
 

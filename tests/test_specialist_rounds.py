@@ -66,7 +66,7 @@ def test_a_stored_round_improves_the_suggestions(project):
     truth = {image.pk: project.classes[number % 2].pk for number, image in enumerate(images)}
 
     def wrong():
-        return sum(truth[row.image_id] != row.image_class_id for row in suggestions.pending(project))
+        return sum(truth[pk] != class_id for pk, (class_id, _) in suggestions.pending(project).by_image().items())
 
     before, ids = wrong(), np.array(list(truth))
     backwards = np.array([each.pk for each in reversed(project.classes)])

@@ -1,13 +1,17 @@
+from collections import namedtuple
+
 import numpy as np
 import pytest
 
 from labeler.models.jobs import Job, Status
 from labeler.models.labels import Origin, Rejection
 from labeler.models.queue import Reason
-from labeler.models.suggestions import ImportedSuggestion, Suggestion
+from labeler.models.suggestions import ImportedSuggestion, SuggestionBlock
 from labeler.services import actions, jobs, labels, projects, queue, suggestions
 from tests.support import factories
 from tests.support.features import add_vectors
+
+Row = namedtuple("Row", "image_class_id confidence votes cosine neighbours")
 
 
 def refresh(project):
@@ -19,7 +23,17 @@ def refresh(project):
 
 
 def suggested(project):
-    return {row.image_id: row for row in suggestions.pending(project)}
+    pending = suggestions.pending(project).by_image()
+    return {pk: Row(*made, *suggestions.vote_behind(project, pk)) for pk, made in pending.items()}
+
+
+def stored_count():
+    return sum(len(block.packed) for block in SuggestionBlock.objects.all()) // suggestions.SUGGESTION.itemsize
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(suggestions, "BLOCK", 32)
 
 
 def decide(model, project, image, class_index, **fields):
@@ -41,7 +55,7 @@ def test_labels_bring_a_suggestion_for_every_other_image(project, images):
 
     found = suggested(project)
     assert [found[image.pk].image_class_id for image in images[40:]] == [each.pk for each in project.classes] * 40
-    assert Suggestion.objects.count() == 80
+    assert stored_count() == 80
 
 
 def test_a_suggestion_shows_the_labels_that_voted(project, images):
@@ -50,7 +64,7 @@ def test_a_suggestion_shows_the_labels_that_voted(project, images):
 
     classes = dict(project.images.exclude(label=None).values_list("pk", "image_class"))
     for row in suggested(project).values():
-        near = suggestions.neighbours(row)
+        near = row.neighbours
         agreeing = [each.cosine for each in near if each.image_class_id == row.image_class_id]
         assert [classes[each.image_id] for each in near] == [each.image_class_id for each in near]
         assert (len(near), row.votes, row.cosine) == (5, len(agreeing), pytest.approx(np.mean(agreeing), abs=1e-5))
@@ -71,7 +85,7 @@ def test_k_is_settable(project, images):
     factories.add_labels(project, images[:40])
     refresh(project)
 
-    assert {len(suggestions.neighbours(row)) for row in suggested(project).values()} == {3}
+    assert {len(row.neighbours) for row in suggested(project).values()} == {3}
 
 
 def test_certified_labels_do_not_vote(project, images):
@@ -88,7 +102,7 @@ def test_only_the_newest_snapshot_keeps_its_rows(project, images):
         refresh(project)
 
     assert list(project.snapshots.order_by("pk").values_list("label_count", "current")) == [(20, False), (40, True)]
-    assert Suggestion.objects.count() == 80
+    assert stored_count() == 80
 
 
 def test_a_label_given_during_a_refresh_stands(project, images, monkeypatch):
@@ -111,11 +125,11 @@ def test_a_rejected_class_is_not_offered_again(project, images):
     factories.add_labels(project, images[:40])
     decide(Rejection, project, images[50], 0)
     refresh(project)
-    assert suggested(project)[images[50].pk].image_class == project.classes[1]
+    assert suggested(project)[images[50].pk].image_class_id == project.classes[1].pk
 
     second = decide(Rejection, project, images[50], 1)
     refresh(project)
-    assert not Suggestion.objects.filter(image=images[50]).exists()
+    assert suggestions.vote_behind(project, images[50].pk) is None
 
     actions.undo(action=second)
     refresh(project)
@@ -130,20 +144,18 @@ def test_suggestions_from_a_file_need_no_labels_or_vectors(project):
     actions.undo(action=decide(ImportedSuggestion, project, third, 0))
 
     assert refresh(project)["estimated_error"] is None
-    assert list(Suggestion.objects.values_list("image", "image_class", "confidence", "votes")) == [
-        (first.pk, project.classes[1].pk, 0.75, 0)
-    ]
+    assert suggested(project) == {first.pk: (project.classes[1].pk, 0.75, 0, 0, [])}
 
 
 def test_a_file_gives_way_once_the_vote_is_sure(project, images):
     decide(ImportedSuggestion, project, images[100], 1, confidence=0.99)
     factories.add_labels(project, images[:1])
     refresh(project)
-    assert suggested(project)[images[100].pk].image_class == project.classes[1]
+    assert suggested(project)[images[100].pk].image_class_id == project.classes[1].pk
 
     factories.add_labels(project, images[:80])
     refresh(project)
-    assert suggested(project)[images[100].pk].image_class == project.classes[0]
+    assert suggested(project)[images[100].pk].image_class_id == project.classes[0].pk
 
 
 def test_a_wrong_label_is_disputed_and_left_as_it_is(project, images):

@@ -16,6 +16,7 @@ class Origin(models.TextChoices):
 
 
 UNLABELLED = ""  # Image.origin of an image with no label.
+LABELLED = models.Q(origin__gt=UNLABELLED)  # Of images. Unlike "not equal", it is a range of an index.
 SCORING = (Origin.HUMAN, Origin.IMPORTED)
 VOTING = (*SCORING, Origin.ACCEPTED, Origin.CORRECTED, Origin.BULK)
 

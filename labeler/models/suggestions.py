@@ -1,6 +1,5 @@
 from django.db import models
 
-from labeler.models.images import Image
 from labeler.models.labels import Decision
 from labeler.models.projects import ImageClass, Project
 
@@ -25,18 +24,17 @@ class Snapshot(models.Model):
         ]
 
 
-class Suggestion(models.Model):
-    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="suggestions", db_index=False)
-    image = models.ForeignKey(Image, models.CASCADE, related_name="suggestions", db_index=False)
-    image_class = models.ForeignKey(ImageClass, models.DO_NOTHING, related_name="+", db_index=False)
-    confidence = models.FloatField()
-    votes = models.PositiveSmallIntegerField()  # How many of the neighbours are of this class. 0: from a file.
-    cosine = models.FloatField()  # Their mean cosine.
-    packed_neighbours = models.BinaryField()  # See services.suggestions.neighbours.
+class SuggestionBlock(models.Model):
+    """A run of a snapshot's suggestions, by image id. A refresh replaces them all, which a row each would make slow."""
+
+    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="blocks", db_index=False)
+    start = models.PositiveBigIntegerField()  # How many of the snapshot's suggestions come before it.
+    format = models.PositiveSmallIntegerField(default=1)
+    packed = models.BinaryField()  # An array of services.suggestions.SUGGESTION.
+    packed_neighbours = models.BinaryField()  # For each of those, equally many of NEIGHBOUR.
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["snapshot", "image"], name="one_suggestion_an_image")]
-        indexes = [models.Index(fields=["snapshot", "image_class", "confidence"], name="suggestion_review_order")]
+        constraints = [models.UniqueConstraint(fields=["snapshot", "start"], name="block_once")]
 
 
 class Dispute(models.Model):

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from django.db.models import Exists, OuterRef
 from numpy.typing import NDArray
 
-from labeler import sequential
+from labeler import sequential, sql
 from labeler.errors import Refusal
 from labeler.models.audits import Audit
 from labeler.models.labels import Skip
 from labeler.models.projects import ImageClass, Project
-from labeler.services import suggestions
+from labeler.services import id_arrays, suggestions
 
 MEMBER = np.dtype([("image", "<i8"), ("image_class", "<i8"), ("confidence", "<f4")])
 Members = NDArray[Any]
@@ -74,25 +73,26 @@ def offer(
         raise Refusal(f"The bound must be between {BOUNDS[0]:.2%} and {BOUNDS[1]:.0%}.")
     if share is not None and not 0 < share <= 1:
         raise Refusal("The share to cover must be above 0% and at most 100%.")
-    ranked = _candidates(project, only_class)
-    if not len(ranked):
+    candidates = _candidates(project, only_class)
+    if not (count := len(candidates)):
         return None
+    ranked = _most_confident(candidates)
     tried = _attempts_so_far(project, ranked)
 
     def covering(part: float) -> Offer:
-        members = ranked[: min(math.ceil(part * len(ranked)), LARGEST_SET)]
+        members = ranked[: math.ceil(part * count)]
         attempt = int(tried[: len(members)].max()) + 1
         error = float(np.clip(1 - members["confidence"].mean(dtype=float), 0, 1))
         plan = sequential.plan(len(members), bound, attempt)
         chance, draws, errors = plan.forecast(error)
         decisions = sequential.decisions(draws, errors)
-        return Offer(members, bound, only_class, len(ranked), attempt, error, plan.pass_at[0], chance, decisions)
+        return Offer(members, bound, only_class, count, attempt, error, plan.pass_at[0], chance, decisions)
 
     if share:
         return covering(share)
     best = covering(SHARES[0])
     for part in SHARES[1:]:
-        if part * len(ranked) > best.saving:
+        if best.saving < part * count < len(ranked):
             best = max(best, covering(part), key=lambda option: option.saving)
     return best
 
@@ -102,14 +102,18 @@ def members_of(audit: Audit) -> Members:
     return np.frombuffer(audit.frozen.packed, MEMBER)
 
 
-def _candidates(project: Project, only_class: ImageClass | None) -> Members:
+def _candidates(project: Project, only_class: ImageClass | None) -> suggestions.Suggested:
+    suggested = suggestions.pending(project).narrowed(class_id=only_class.pk if only_class else None)
     # The queue would not offer a skipped image again, so a draw of it could never be answered.
-    skipped = Skip.objects.filter(image=OuterRef("image"), action__undone=None)
-    rows = suggestions.pending(project).filter(~Exists(skipped))
-    if only_class:
-        rows = rows.filter(image_class=only_class)
-    members = np.fromiter(rows.values_list("image", "image_class", "confidence").iterator(), MEMBER)
-    return members[np.lexsort((members["image"], -members["confidence"]))]
+    skips = Skip.objects.filter(sql.unindexed("action__project", project.pk), action__undone=None)
+    skipped = np.isin(suggested.image_ids, id_arrays.read(skips, "image"))
+    return suggested[~skipped] if skipped.any() else suggested
+
+
+def _most_confident(candidates: suggestions.Suggested) -> Members:
+    """As many as one audit can cover, the most confident first."""
+    best = candidates[id_arrays.first(candidates.image_ids, -candidates.confidence.astype(np.float32), LARGEST_SET)]
+    return np.asarray(np.rec.fromarrays(list(vars(best).values()), MEMBER)).view(MEMBER)
 
 
 def _attempts_so_far(project: Project, members: Members) -> NDArray[np.int64]:

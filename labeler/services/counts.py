@@ -39,7 +39,7 @@ def summary(project: Project) -> dict[str, Any]:
         "images": counts.total(),
         "embedded": vectors.embedded_count(project),
         "labelled": counts.total() - counts[UNLABELLED, None],
-        "suggested": suggestions.pending(project).count(),
+        "suggested": len(suggestions.pending(project)),
         "jobs_pending": jobs_pending,
     }
 

@@ -15,7 +15,8 @@ Facts = dict[str, Any]
 def about(project: Project, image: Image) -> Facts:
     named = {pk: tiles.class_summary(image_class) for pk, image_class in classes.by_id(project).items()}
     dispute = disputes.open_disputes(project).filter(label__image=image).first()
-    return tiles.describe(project, [image.pk])[0] | {
+    [tile] = tiles.describe(project, [image.pk])
+    return tile | {
         "sha256": image.sha256,
         "group": image.group.name,
         "group_id": image.group_id,
@@ -23,20 +24,19 @@ def about(project: Project, image: Image) -> Facts:
         "seconds": image.seconds,
         "tags": sorted(image.tags.values_list("name", flat=True)),
         "likeliest": named[dispute.likeliest_class_id] if dispute else None,
-        "vote": _vote(project, image, named),
+        "vote": _vote(project, image, named) if tile["suggested"] else None,
         "history": sorted(_history(image, named), key=lambda event: event["action"], reverse=True),
     }
 
 
 def _vote(project: Project, image: Image, named: dict[int, Facts]) -> Facts | None:
-    suggestion = suggestions.pending(project).filter(image=image).first()
-    if suggestion is None:
+    if (vote := suggestions.vote_behind(project, image.pk)) is None:
         return None
-    neighbours = suggestions.neighbours(suggestion)
+    neighbours = vote.neighbours
     paths = dict(Image.objects.filter(pk__in=[near.image_id for near in neighbours]).values_list("pk", "path"))
     return {
-        "votes": suggestion.votes,
-        "cosine": suggestion.cosine,
+        "votes": vote.votes,
+        "cosine": vote.cosine,
         "neighbours": [
             {"id": pk, "path": paths[pk], "label": named[class_id], "cosine": cosine}
             for pk, class_id, cosine in neighbours

@@ -1,17 +1,19 @@
 """Finding images: by what is known of them, or by what they look like."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import QuerySet
+from numpy.typing import NDArray
 
 from labeler.errors import Refusal
 from labeler.models.images import Image
-from labeler.models.labels import UNLABELLED, Origin
+from labeler.models.labels import LABELLED, UNLABELLED, Origin
 from labeler.models.projects import ImageClass, Project
-from labeler.services import likeness, selections, suggestions, tags, tiles
+from labeler.services import id_arrays, likeness, selections, suggestions, tags, tiles
+from labeler.services.id_arrays import Ids
 
 SUGGESTED, NO_LABEL = "suggested", "unlabelled"  # Beside the origins of labels.
 ORIGINS = (*Origin.values, SUGGESTED, NO_LABEL)
@@ -33,75 +35,96 @@ class Filters:
     order: str = "file"
 
 
-def matching(project: Project, filters: Filters) -> QuerySet[Image]:
-    pending = suggestions.pending(project).filter(image=OuterRef("pk"))
-    wanted: dict[str, Any] = {
-        "origin": {NO_LABEL: UNLABELLED, SUGGESTED: UNLABELLED, "": None}.get(filters.origin, filters.origin),
-        "label__action__user__username": filters.person or None,
-        "group__name": filters.group or None,
-        "split": filters.split or None,
-        "path__icontains": unicodedata.normalize("NFC", filters.path) or None,
-        "confidence__gte": filters.least_confidence,
-        "confidence__lte": filters.most_confidence,
-    }
-    images: QuerySet[Image] = project.images.alias(confidence=Subquery(pending.values("confidence"))).filter(
-        **{name: value for name, value in wanted.items() if value is not None}
-    )
-    if filters.tag:
-        tag = tags.find(project, filters.tag)
-        images = images.filter(tags=tag) if tag else images.none()
-    if filters.image_class:
-        suggested_as = Exists(pending.filter(image_class=filters.image_class))
-        images = images.filter(Q(image_class=filters.image_class) | suggested_as)
-    if filters.origin == SUGGESTED:
-        images = images.filter(Exists(pending))
-    return images
-
-
 def page(project: Project, filters: Filters, *, after: tiles.Cursor | None, count: int) -> tiles.Page:
     if filters.like:
-        return _page_by_likeness(project, filters, after=after, count=count)
-    return tiles.page(project, _sortable(project, filters), order=ORDERS[filters.order], after=after, count=count)
+        ids, cosines = _alike(project, filters)
+        found = tiles.page_of(project, ids, cosines, descending=True, after=after, count=count)
+        shown = np.isin(ids, [tile["id"] for tile in found.tiles])
+        cosine_of = dict(zip(ids[shown].tolist(), cosines[shown].tolist(), strict=True))
+        return found._replace(tiles=[tile | {"cosine": cosine_of[tile["id"]]} for tile in found.tiles])
+    order = ORDERS[filters.order]
+    if _only_suggested(filters) or _may_be_suggested(filters):
+        ids, values = _listed(project, filters)
+        return tiles.page_of(project, ids, values, descending=order.startswith("-"), after=after, count=count)
+    return tiles.page(project, _by_rows(project, filters), order=order, after=after, count=count)
 
 
 def all_ids(project: Project, filters: Filters) -> list[int]:
     """Every image that the pages would hold, to be selected at once."""
-    most = selections.MOST_IMAGES
-    if filters.like:
-        ids: list[int] = _alike(project, filters).image_ids[: most + 1].tolist()
-    else:
-        ids = list(_sortable(project, filters).values_list("pk", flat=True)[: most + 1])
-    if len(ids) > most:
-        raise Refusal(f"At most {most:,} images can be selected at once. Narrow the filters.")
-    return ids
+    ids, _ = _alike(project, filters) if filters.like else _listed(project, filters)
+    if len(ids) > selections.MOST_IMAGES:
+        raise Refusal(f"At most {selections.MOST_IMAGES:,} images can be selected at once. Narrow the filters.")
+    return list(ids.tolist())
 
 
-def _sortable(project: Project, filters: Filters) -> QuerySet[Image]:
-    """An order lists only the images that have its field: a label, or a suggestion's confidence."""
-    images, field = matching(project, filters), ORDERS[filters.order].removeprefix("-")
-    if field == "confidence":
-        pending = suggestions.pending(project).filter(image=OuterRef("pk"))
-        images = images.annotate(confidence=Subquery(pending.values("confidence")))
-    return images.filter(**{f"{field}__isnull": False})
+def _only_suggested(filters: Filters) -> bool:
+    bounded = filters.least_confidence is not None or filters.most_confidence is not None
+    return bounded or filters.origin == SUGGESTED or "confidence" in ORDERS[filters.order]
+
+
+def _may_be_suggested(filters: Filters) -> bool:
+    """Whether an image can pass the filter by class through its suggestion."""
+    return bool(filters.image_class) and not _only_labelled(filters)
+
+
+def _only_labelled(filters: Filters) -> bool:
+    return filters.origin in Origin.values or bool(filters.person) or filters.order == "recent"
+
+
+def _listed(project: Project, filters: Filters) -> tuple[Ids, NDArray[Any]]:
+    """The images that pass, each with its confidence if that is the order, and otherwise with its id."""
+    if _only_suggested(filters):
+        suggested = _by_suggestion(project, filters)
+        return suggested.image_ids, suggested.image_ids if filters.order == "file" else suggested.confidence
+    ids = id_arrays.read(_by_rows(project, filters))
+    if _may_be_suggested(filters):
+        suggested_ids = _by_suggestion(project, filters).image_ids
+        # An image that is labelled or undone between the two looks may be in both.
+        ids = np.concatenate([ids, suggested_ids[~np.isin(suggested_ids, ids)]])
+    return ids, ids
+
+
+def _by_rows(project: Project, filters: Filters) -> QuerySet[Image]:
+    """The images that pass by what their rows say. With a class, or by the newest, those are labelled ones."""
+    narrowing: dict[str, Any] = {}
+    if filters.person:
+        narrowing |= {"label__action__project": project, "label__action__user__username": filters.person}
+    if filters.group:
+        narrowing |= {"group__project": project, "group__name": filters.group}
+    if filters.tag:
+        if (tag := tags.find(project, filters.tag)) is None:
+            return Image.objects.none()
+        narrowing["tags"] = tag
+    wanted = {
+        "origin": {NO_LABEL: UNLABELLED, SUGGESTED: UNLABELLED, "": None}.get(filters.origin, filters.origin),
+        "image_class": filters.image_class,
+        "split": filters.split or None,
+        "path__icontains": unicodedata.normalize("NFC", filters.path) or None,
+    }
+    # Each narrowing filter implies the project. Given that too, SQLite would walk all of the project's index.
+    images = Image.objects.filter(**narrowing) if narrowing else project.images.all()
+    images = images.filter(**{name: value for name, value in wanted.items() if value is not None})
+    return images.filter(LABELLED) if filters.image_class or filters.order == "recent" else images
+
+
+def _by_suggestion(project: Project, filters: Filters) -> suggestions.Suggested:
+    class_id = filters.image_class.pk if filters.image_class else None
+    suggested = suggestions.pending(project).narrowed(
+        class_id=class_id, least=filters.least_confidence, most=filters.most_confidence
+    )
+    if _only_labelled(filters):
+        return suggested[:0]
+    rest = replace(filters, image_class=None, origin="", least_confidence=None, most_confidence=None, order="file")
+    if rest == Filters():
+        return suggested
+    return suggested[np.isin(suggested.image_ids, id_arrays.read(_by_rows(project, rest)))]
 
 
 def _alike(project: Project, filters: Filters) -> likeness.Ranking:
     assert filters.like
     ranking = likeness.ranking(project, filters.like)
-    if filters == Filters(like=filters.like, order=filters.order):
+    rest = replace(filters, like=None, order="file")
+    if rest == Filters():
         return ranking
-    allowed = np.fromiter(matching(project, filters).values_list("pk", flat=True).iterator(), np.int64)
-    passing = np.isin(ranking.image_ids, allowed)
+    passing = np.isin(ranking.image_ids, _listed(project, rest)[0])
     return likeness.Ranking(ranking.image_ids[passing], ranking.cosines[passing])
-
-
-def _page_by_likeness(project: Project, filters: Filters, *, after: tiles.Cursor | None, count: int) -> tiles.Page:
-    ids, cosines = _alike(project, filters)
-    total = None if after else len(ids)
-    if after:
-        later = (cosines < after.value) | ((cosines == after.value) & (ids > after.image_id))
-        ids, cosines = ids[later], cosines[later]
-    places = list(map(tiles.Cursor, cosines[: count + 1].tolist(), ids[: count + 1].tolist()))
-    found = tiles.page_at(project, places, count=count, total=total)
-    cosine_of = {place.image_id: place.value for place in places}
-    return found._replace(tiles=[tile | {"cosine": cosine_of[tile["id"]]} for tile in found.tiles])

@@ -63,7 +63,7 @@ def points(project: Project, drawn: Map) -> dict[str, Any]:
     ids, places = arrays["image_ids"].tolist(), arrays["places"]
     today = {pk: image_class.pk for pk, image_class in classes.by_id(project).items()}
     labelled = dict(project.images.exclude(origin=UNLABELLED).values_list("pk", "image_class"))
-    known = dict(suggestions.pending(project).values_list("image", "image_class")) | labelled
+    known = {pk: class_id for pk, (class_id, _) in suggestions.pending(project).by_image().items()} | labelled
     return {
         "ids": ids,
         "x": places[:, 0].tolist(),

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import BigIntegerField, Exists, ExpressionWrapper, F, OuterRef, Q, QuerySet
-from django.db.models.lookups import Exact
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
+from labeler import sql
 from labeler.models.images import Image
 from labeler.models.labels import SCORING, UNLABELLED, VOTING, Action, Label, Origin, Skip
 from labeler.models.projects import ImageClass, Project
@@ -34,7 +34,7 @@ def unsure(project: Project) -> QuerySet[Skip]:
 
 def dissent(project: Project) -> QuerySet[Label]:
     """Second opinions that differ from an image's label, and that nothing has overtaken."""
-    retracted = Label.objects.filter(LATER, _unindexed("action__user", OuterRef("action__user")))
+    retracted = Label.objects.filter(LATER, sql.unindexed("action__user", OuterRef("action__user")))
     opinions = Label.objects.filter(_standing_in(project), opinion=True).exclude(image_class=F("image__image_class"))
     unsettled = opinions.filter(Q(pk__gt=F("image__label")) | Q(image__label__opinion=True))
     return unsettled.filter(~Exists(retracted), ~_closed())
@@ -80,9 +80,4 @@ def _closed() -> Exists:
 
 
 def _standing_in(project: Project) -> Q:
-    return Q(_unindexed("action__project", project.pk), action__undone=None)
-
-
-def _unindexed(column: str, value: int | OuterRef) -> Q:
-    """Equality, for a column that so many rows share that SQLite should not start from its index."""
-    return Q(Exact(ExpressionWrapper(F(column) + 0, BigIntegerField()), value))
+    return Q(sql.unindexed("action__project", project.pk), action__undone=None)

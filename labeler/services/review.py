@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import Exists, OuterRef
 
 from labeler.errors import Refusal
 from labeler.models.labels import UNLABELLED, Origin, Rejection
@@ -32,14 +31,15 @@ def page(
     after: tiles.Cursor | None = None,
     count: int = 100,
 ) -> tiles.Page:
-    wanted = {
-        "image_class": suggested,
-        "image__group__name": group or None,
-        "confidence__gte": least_confidence,
-        "confidence__lte": most_confidence,
-    }
-    rows = suggestions.pending(project).filter(**{name: value for name, value in wanted.items() if value is not None})
-    found = tiles.page(project, rows, order=gallery.ORDERS[order], image="image_id", after=after, count=count)
+    filters = gallery.Filters(
+        image_class=suggested,
+        origin=gallery.SUGGESTED,
+        group=group,
+        least_confidence=least_confidence,
+        most_confidence=most_confidence,
+        order=order,
+    )
+    found = gallery.page(project, filters, after=after, count=count)
     # A refresh or a label may land between choosing the images and describing them.
     still = [tile for tile in found.tiles if tile["suggested"]]
     return found._replace(tiles=[tile for tile in still if not suggested or tile["suggested"]["id"] == suggested.pk])
@@ -47,8 +47,8 @@ def page(
 
 def classes_that_wait(project: Project) -> set[int]:
     """The ids of the classes that have a suggestion to review."""
-    suggested = suggestions.pending(project).filter(image_class=OuterRef("pk"))
-    return set(project.all_classes.filter(Exists(suggested)).values_list("pk", flat=True))
+    suggested = suggestions.pending(project).class_ids
+    return {image_class.pk for image_class in project.classes if image_class.pk in suggested}
 
 
 @transaction.atomic

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from django.db.models import Q, QuerySet
+from numpy.typing import NDArray
 
 from labeler.models.images import Image
 from labeler.models.projects import ImageClass, Project
-from labeler.services import classes, suggestions
+from labeler.services import classes, id_arrays, suggestions
 
 Tile = dict[str, Any]
 
@@ -28,10 +30,9 @@ class Page(NamedTuple):
 def describe(project: Project, image_ids: Sequence[int]) -> list[Tile]:
     """A tile for each of these images that is the project's, in the same order."""
     named = {pk: class_summary(image_class) for pk, image_class in classes.by_id(project).items()}
-    pending = suggestions.pending(project).filter(image__in=image_ids)
     suggested = {
         image_id: {"suggested": named[class_id], "confidence": confidence}
-        for image_id, class_id, confidence in pending.values_list("image", "image_class", "confidence")
+        for image_id, (class_id, confidence) in suggestions.pending(project, among=image_ids).by_image().items()
     }
     # The project is checked here: given it as a filter, SQLite walks the project's index and not the ids.
     rows = Image.objects.filter(pk__in=image_ids).values(
@@ -61,6 +62,26 @@ def page(
         reached = Q(**{f"{field}__{beyond}e": after.value})
         rows = rows.filter(reached, Q(**{f"{field}__{beyond}": after.value}) | Q(**{f"{image}__gt": after.image_id}))
     places = [Cursor(*row) for row in rows.order_by(order, image).values_list(field, image)[: count + 1]]
+    return page_at(project, places, count=count, total=total)
+
+
+def page_of(
+    project: Project,
+    image_ids: NDArray[np.int64],
+    values: NDArray[Any],
+    *,
+    descending: bool,
+    after: Cursor | None,
+    count: int,
+) -> Page:
+    """As `page`, for images and their values in any order. Only those that can be on the page are sorted."""
+    total, sign = None if after else len(image_ids), -1 if descending else 1
+    keys = -values if descending else values
+    if after:
+        later = (keys > sign * after.value) | ((keys == sign * after.value) & (image_ids > after.image_id))
+        image_ids, keys = image_ids[later], keys[later]
+    rows = id_arrays.first(image_ids, keys, count + 1)
+    places = list(map(Cursor, (sign * keys[rows]).tolist(), image_ids[rows].tolist()))
     return page_at(project, places, count=count, total=total)
 
 

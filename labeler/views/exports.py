@@ -52,7 +52,7 @@ def export(request: ProjectRequest) -> HttpResponse:
         if job:
             return redirect(f"{request.path}?{query}&job={job.pk}")
         return redirect(f"{reverse('export-download', args=[project.slug])}?{query}")
-    sizes: Counter[str] = Counter({SUGGESTED: suggestions.pending(project).count()})
+    sizes: Counter[str] = Counter({SUGGESTED: len(suggestions.pending(project))})
     for (origin, _), images in counts.by_origin_and_class(project).items():
         sizes[origin] += images
     ticked = request.GET.getlist("origin") or Origin.values

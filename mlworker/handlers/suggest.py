@@ -1,15 +1,15 @@
 """Refresh a project's suggestions, disputes and label queue."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from labeler.models.projects import Project
 from labeler.services import refresh_inputs, specialist_rounds, suggestions, training, useful_asks, vectors
 from labeler.services.attempts import Attempt
 from labeler.services.refresh_inputs import Inputs
-from labeler.services.suggestions import NEIGHBOUR, NewDispute, NewSuggestion
+from labeler.services.suggestions import EMPTY_SEAT, NEIGHBOUR, NewDispute, Suggested
 from mlworker.handlers._survey import Survey, survey
 from mlworker.ml import asking
 from mlworker.ml.disputes import find_disputes
@@ -18,6 +18,8 @@ from mlworker.ml.vote import NOBODY
 ASKS = 90
 SURE_ENOUGH = 0.8  # Below this, a suggestion from a file stands against the vote.
 TEST_SPLIT_WORTH = 0.5  # A label there teaches the probe but never the specialist.
+
+Voted = tuple[Suggested, NDArray[np.void]]  # With each one's row of NEIGHBOUR.
 
 
 def run(attempt: Attempt) -> dict[str, Any]:
@@ -29,8 +31,9 @@ def run(attempt: Attempt) -> dict[str, Any]:
 
     attempt.report(0.7, "Storing the suggestions")
     snapshot = suggestions.draft(project=project, last_label_id=inputs.last_label_id)
-    rows = _with_imported(project, inputs, _voted(project, found))
-    suggestions.fill(snapshot=snapshot, suggestions=rows, disputes=_disputes(project, found))
+    made, neighbours = _with_imported(project, inputs, *_voted(project, found))
+    disputes = _disputes(project, found)
+    suggestions.fill(snapshot=snapshot, made=made, neighbours=neighbours, disputes=disputes)
     useful, draws = _asks(project, inputs, found) if found else ([], [])
     with attempt.publishing():
         suggestions.publish(snapshot=snapshot, **figures)
@@ -38,7 +41,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
         specialist_rounds.request_if_due(snapshot=snapshot, inputs=inputs)
     suggestions.clear_before(snapshot=snapshot)
     training.retrain_if_due(project)
-    return {"suggested": snapshot.suggestions.count(), "disputed": snapshot.disputes.count(), **figures}
+    return {"suggested": len(made), "disputed": len(disputes), **figures}
 
 
 def _figures(found: Survey | None) -> dict[str, Any]:
@@ -54,37 +57,39 @@ def _figures(found: Survey | None) -> dict[str, Any]:
     }
 
 
-def _voted(project: Project, found: Survey | None) -> Iterator[NewSuggestion]:
+def _voted(project: Project, found: Survey | None) -> Voted:
     if not found or not found.suggester:
-        return
+        nothing = np.empty(0, np.int64)
+        return Suggested(nothing, nothing, np.empty(0)), np.empty((0, project.neighbours), NEIGHBOUR)
     class_ids = np.array([image_class.pk for image_class in project.classes])
     rows = np.flatnonzero(found.outlook.suggestions.classes != NOBODY)
     made = found.outlook.suggestions[rows]
     near = np.empty(made.neighbours.shape, NEIGHBOUR)
-    near["image"] = found.voters["id"][made.neighbours]
+    near["image"] = np.where(made.neighbours == NOBODY, EMPTY_SEAT, found.voters["id"][made.neighbours])
     near["image_class"] = class_ids[found.voters["class"]][made.neighbours]
     near["cosine"] = made.neighbour_cosines.clip(-1, 1)
-    counts = (made.neighbours != NOBODY).sum(axis=1).tolist()
-    data, starts = near.tobytes(), range(0, near.nbytes, NEIGHBOUR.itemsize * project.neighbours)
-    packed = (data[start : start + count * NEIGHBOUR.itemsize] for start, count in zip(starts, counts, strict=True))
-    columns = (found.image_ids[rows], class_ids[made.classes], made.confidence, made.votes, made.cosine)
-    yield from map(NewSuggestion, *(column.tolist() for column in columns), packed)
+    return Suggested(found.image_ids[rows], class_ids[made.classes], made.confidence.astype(float)), near
 
 
-def _with_imported(project: Project, inputs: Inputs, voted: Iterator[NewSuggestion]) -> Iterator[NewSuggestion]:
+def _with_imported(project: Project, inputs: Inputs, ours: Suggested, near: NDArray[np.void]) -> Voted:
     """A file's suggestion stands where there is no vote, or a doubtful one for another class."""
-    imported = {
-        image_id: NewSuggestion(image_id, project.classes[place].pk, confidence, 0, 0.0, b"")
+    imported = [
+        (image_id, project.classes[place].pk, confidence)
         for image_id, (place, confidence) in refresh_inputs.imported_suggestions(project).items()
         if place not in inputs.rejected.get(image_id, ())
-    }
-    for ours in voted:
-        theirs = imported.pop(ours.image_id, None)
-        if theirs and theirs.image_class_id != ours.image_class_id and ours.confidence < SURE_ENOUGH:
-            yield theirs._replace(confidence=min(theirs.confidence, 1 - ours.confidence))
-        else:
-            yield ours
-    yield from imported.values()
+    ]
+    if not imported:
+        return ours, near
+    theirs = Suggested(*map(np.array, zip(*imported, strict=True)))
+    _, voted, filed = np.intersect1d(ours.image_ids, theirs.image_ids, assume_unique=True, return_indices=True)
+    overruled = (ours.class_ids[voted] != theirs.class_ids[filed]) & (ours.confidence[voted] < SURE_ENOUGH)
+    theirs.confidence[filed] = np.minimum(theirs.confidence[filed], 1 - ours.confidence[voted])
+
+    both = Suggested(*map(np.concatenate, zip(vars(ours).values(), vars(theirs).values(), strict=True)))
+    nobody = np.full((len(theirs), project.neighbours), np.array((EMPTY_SEAT, EMPTY_SEAT, 0), NEIGHBOUR))
+    standing = np.delete(np.arange(len(both)), np.r_[voted[overruled], len(ours) + filed[~overruled]])
+    rows = standing[np.argsort(both.image_ids[standing])]
+    return both[rows], np.concatenate([near, nobody])[rows]
 
 
 def _disputes(project: Project, found: Survey | None) -> list[NewDispute]:

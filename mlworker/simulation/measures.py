@@ -16,9 +16,9 @@ DRAWS = 3
 
 
 def of_suggestions(project: Project, truth: dict[int, int]) -> dict[str, Any]:
-    rows = list(suggestions.pending(project).values_list("image", "image_class", "confidence"))
-    right = np.array([truth[image_id] == class_id for image_id, class_id, _ in rows])
-    confidence = np.array([row[2] for row in rows])
+    pending = suggestions.pending(project)
+    right = pending.class_ids == [truth[image_id] for image_id in pending.image_ids.tolist()]
+    confidence = pending.confidence
     snapshot = project.snapshots.get(current=True)
     return {
         "error": 1 - float(right.mean()),

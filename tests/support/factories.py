@@ -4,6 +4,7 @@ import hashlib
 from functools import cache
 from io import BytesIO
 
+import numpy as np
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from django.core.files.base import ContentFile
@@ -83,14 +84,12 @@ def add_labels(project, images, class_indexes=None, *, origin=Origin.HUMAN, user
     return action
 
 
-def add_suggestions(project, images, class_indexes, confidences, *, packed_neighbours=b""):
+def add_suggestions(project, images, class_indexes, confidences):
     """Publish a snapshot with exactly these suggestions."""
     snapshot = Snapshot.objects.create(project=project)
-    rows = [
-        suggestions.NewSuggestion(image.pk, project.classes[index].pk, confidence, 4, 0.9, packed_neighbours)
-        for image, index, confidence in zip(images, class_indexes, confidences, strict=True)
-    ]
-    suggestions.fill(snapshot=snapshot, suggestions=rows)
+    columns = [image.pk for image in images], [project.classes[index].pk for index in class_indexes], confidences
+    made = suggestions.Suggested(*map(np.array, columns))[np.argsort(columns[0])]
+    suggestions.fill(snapshot=snapshot, made=made, neighbours=np.empty((len(made), 0), suggestions.NEIGHBOUR))
     suggestions.publish(snapshot=snapshot)
     return snapshot
 

@@ -19,8 +19,6 @@ from labeler.services.archives.reading import Archive
 from labeler.services.archives.table import Table, image_member
 from labeler.services.archives.tables import LEFT_OUT
 
-ROWS_A_STATEMENT = 500
-
 Row = dict[str, Any]
 
 
@@ -42,12 +40,14 @@ class Loader:
         loops = [name for name, target in table.references.items() if target == table.name]
         # A key into its own table first holds the old id, negated. The database checks keys only at the commit.
         with transaction.atomic() if loops else nullcontext():
-            for batch in bulk.batches(rows, ROWS_A_STATEMENT):
+            for batch in bulk.batches(rows, table.rows_at_once):
                 old = [row[table.fields[0].name] for row in batch]
                 names = [{name: row[name] for name in table.people} for row in batch]
                 for row, pk in zip(batch, old, strict=True):
                     self._store_files(table, row, pk)
                     self.translate(table, row)
+                    if table.check:
+                        table.check(row)
                 with transaction.atomic():
                     ids.add(old, new := _insert(table, batch))
                     self._attribute(table, new, names)

@@ -1,6 +1,6 @@
 """How one table travels in an archive. Most of it is read from the model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -29,6 +29,8 @@ class Table:
     folders: Mapping[str, Sequence[str]] = field(default_factory=dict)  # The name of a stored folder -> its files.
     omitted: Sequence[str] = ()  # Worked out again on arrival.
     most: Mapping[str, int] = field(default_factory=dict)  # Sizes that decide how much memory a row later takes.
+    check: Callable[[dict[str, Any]], None] | None = None  # Raises ValueError for a bad row, once its ids are new.
+    rows_at_once: int = 500  # Held in memory together.
 
     @property
     def model(self) -> type[Model]:

@@ -35,7 +35,12 @@ CARRIED = (
         files={"file": ".npz", "state_file": ".safetensors"},
     ),
     Table("snapshot", marks={"last_label_id": "label"}),
-    Table("suggestion", packed={"packed_neighbours": suggestions.NEIGHBOUR}),
+    Table(
+        "suggestionblock",
+        packed={"packed": suggestions.SUGGESTION, "packed_neighbours": suggestions.NEIGHBOUR},
+        check=suggestions.check_block,
+        rows_at_once=10,
+    ),
     Table("dispute"),
     Table("audit", plain=["suggester"], marks={"last_action_id": "action"}, most={"size": audit_offers.LARGEST_SET}),
     Table("frozenset", packed={"packed": audit_offers.MEMBER}),

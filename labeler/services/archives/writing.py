@@ -72,7 +72,8 @@ def _dump(project: Project, table: Table, dump: IO[bytes], wanted: IO[bytes]) ->
     names = [column.name for column in table.fields]
     dump.write(_line(names))
     count = 0
-    for row in table.rows_of(project).values_list(*(_source(project, table, name) for name in names)).iterator(1_000):
+    rows = table.rows_of(project).values_list(*(_source(project, table, name) for name in names))
+    for row in rows.iterator(table.rows_at_once):
         count += 1
         dump.write(_line(row))
         if table.files or table.folders:

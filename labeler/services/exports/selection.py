@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from django.db.models import Case, F, Func, Q, Value, When
 from django.db.models.functions import Coalesce, NullIf
@@ -53,7 +52,8 @@ def author_of(label: str) -> Func:
 def rows(project: Project, selection: Selection, *, split: str = "", guesses: Guesses | None = None) -> Iterator[Row]:
     """In the order of import. Each row's number is its image's id."""
     names = {pk: image_class.name for pk, image_class in classes.by_id(project).items()}
-    wanted, guesses = selection.wanted, guesses or partial(_current_suggestions, project)
+    wanted = selection.wanted
+    guesses = (guesses or _current_suggestions(project)) if SUGGESTED in wanted else None
     # `+ 0` keeps the planner on the range of ids: by the project's index it would read all of it for each batch.
     own = Image.objects.alias(owner=F("project") + 0).filter(owner=project.pk, **({"split": split} if split else {}))
     images = own.order_by("pk").values_list(
@@ -68,7 +68,7 @@ def rows(project: Project, selection: Selection, *, split: str = "", guesses: Gu
         author_of("label__"),
     )
     for span in _id_ranges(project):
-        guessed = guesses(*span) if SUGGESTED in wanted else {}
+        guessed = guesses(*span) if guesses else {}
         within = {"image__gte": span[0], "image__lte": span[1]}
         tags = _grouped(
             Tagging.objects.filter(**within).order_by("image", "tag__name").values_list("image", "tag__name")
@@ -82,11 +82,11 @@ def rows(project: Project, selection: Selection, *, split: str = "", guesses: Gu
                 yield Row(path, sha256, group, its_split, names[class_id], origin, confidence, *extras, pk)
 
 
-def _current_suggestions(project: Project, first: int, last: int) -> dict[int, tuple[int, float]]:
+def _current_suggestions(project: Project) -> Guesses:
     from labeler.services import suggestions  # It brings in NumPy, which a plain export need not wait for.
 
-    pending = suggestions.pending(project).filter(image__gte=first, image__lte=last)
-    return {row[0]: row[1:] for row in pending.values_list("image", "image_class", "confidence")}
+    pending = suggestions.pending(project)
+    return lambda first, last: pending[slice(*pending.image_ids.searchsorted([first, last + 1]))].by_image()
 
 
 def _id_ranges(project: Project) -> list[tuple[int, int]]:

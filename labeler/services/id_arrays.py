@@ -1,0 +1,45 @@
+"""Up to millions of ids from the database, as an array."""
+
+from typing import Any
+
+import numpy as np
+from django.core.exceptions import EmptyResultSet
+from django.db import connection
+from django.db.models import QuerySet
+from numpy.typing import NDArray
+
+from labeler import sql
+
+Ids = NDArray[np.int64]
+
+JOINED = {"sqlite": "group_concat(id)", "postgresql": "string_agg(id::text, ',')"}
+
+
+def read(rows: QuerySet[Any], column: str = "pk") -> Ids:
+    """In no order. They travel as one text, which takes a fifth of the time and memory of a Python tuple each."""
+    try:
+        query, values = rows.order_by().values(column).query.sql_with_params()
+    except EmptyResultSet:
+        return np.empty(0, np.int64)
+    [(text,)] = sql.run(f"WITH chosen (id) AS ({query}) SELECT {JOINED[connection.vendor]} FROM chosen", values)
+    return np.fromstring(text or "", np.int64, sep=",")
+
+
+def places(ids: Ids, among: Ids) -> NDArray[np.intp]:
+    """Where those of `ids` that `among` holds are in it. `among` is sorted."""
+    found = among.searchsorted(ids)
+    inside = found < len(among)
+    return found[inside][among[found[inside]] == ids[inside]]
+
+
+def first(ids: Ids, keys: NDArray[Any], count: int) -> NDArray[np.intp]:
+    """The places of the first `count` by key and then by id, in that order, without sorting the rest."""
+    rows = np.arange(len(ids)) if len(ids) <= count else _least(ids, keys, count)
+    return rows[np.lexsort((ids[rows], keys[rows]))]
+
+
+def _least(ids: Ids, keys: NDArray[Any], count: int) -> NDArray[np.intp]:
+    last = np.partition(keys, count - 1)[count - 1]
+    before, tied = np.flatnonzero(keys < last), np.flatnonzero(keys == last)
+    room = count - len(before)
+    return np.concatenate([before, tied[np.argpartition(ids[tied], room - 1)[:room]]])
