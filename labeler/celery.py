@@ -25,7 +25,8 @@ app.conf.update(
 if settings.BROKER_URL:
     app.conf.update(
         broker_url=settings.BROKER_URL,
-        broker_transport_options={"socket_connect_timeout": 1, "socket_timeout": 5},
+        # Without max_retries, a request that starts a job would spend 6 s on connecting to a broker that is away.
+        broker_transport_options={"socket_connect_timeout": 1, "socket_timeout": 5, "max_retries": 0},
     )
 else:
     folder = settings.DATA_DIR / "messages"

@@ -1,6 +1,7 @@
 """Every setting comes from a PLUMBLINE_* environment variable; docs/running.md lists them."""
 
 import os
+import sys
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -83,6 +84,16 @@ TEMPLATES = [
 
 if database_url := env.str("DATABASE_URL", ""):
     DATABASES = {"default": {**env.db_url_config(database_url), "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
+    DATABASES["default"]["OPTIONS"] = {
+        # Left to TCP's defaults, each side would wait two hours for a machine that has vanished.
+        "connect_timeout": 5,
+        "keepalives_idle": 10,
+        "keepalives_interval": 5,
+        "keepalives_count": 3,
+        "tcp_user_timeout": 25_000,
+        "options": "-c tcp_keepalives_idle=10 -c tcp_keepalives_interval=5 -c tcp_keepalives_count=3",
+        **DATABASES["default"].get("OPTIONS", {}),
+    }
 else:
     DATABASES = {
         "default": {
@@ -100,6 +111,9 @@ else:
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 BROKER_URL: str = env.str("BROKER_URL", "")
+SILENCE_SECONDS: int = env.int("SILENCE_SECONDS", 30)
+if not 3 <= SILENCE_SECONDS <= 3600:
+    sys.exit("PLUMBLINE_SILENCE_SECONDS must be from 3 to 3600.")
 
 S3: dict[str, str | None] = {
     "endpoint_url": env.str("S3_ENDPOINT_URL", "") or None,

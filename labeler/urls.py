@@ -14,4 +14,5 @@ def routes(package: ModuleType) -> list[URLPattern]:
     return [pattern for module in modules for pattern in getattr(module, "urlpatterns", [])]
 
 
+handler500 = "labeler.views.server_errors.explain"
 urlpatterns = [path("api/", include(routes(api))), *routes(views)]

@@ -1,80 +1,100 @@
-"""The Celery side of a worker: claim a job, beat, dispatch it to its handler, and finish."""
+"""The Celery side of a worker: claim a job, dispatch it to its handler, and finish."""
 
 import logging
 import os
 import threading
+from collections.abc import Callable
 from importlib import import_module
-from time import monotonic, sleep
+from time import sleep
+from typing import Any
 
-from django.db import close_old_connections
+from django.conf import settings
+from django.db import close_old_connections, connection
+from django.db.backends.signals import connection_created
 
+from labeler import outages
 from labeler.celery import WAKE_TASK, app
 from labeler.errors import Refusal
-from labeler.services import attempts, jobs, verdict_log, watches
+from labeler.repeating import repeat
+from labeler.services import attempts, verdict_log, watches
 from labeler.services.attempts import Attempt, Superseded
+from mlworker.lookout import Lookout
 
 logger = logging.getLogger(__name__)
 
 NAME = os.environ.get("PLUMBLINE_WORKER_NAME", "unsupervised")
-LOOK_INTERVAL = 0.4
-BEAT_INTERVAL = 3.0
 TIDY_INTERVAL = 60.0
+OUTAGE_PAUSE = 0.5
 
-_running: Attempt | None = None
 
-
-def drain(queue: str) -> None:
+def drain(queue: str, lookout: Lookout | None = None) -> None:
     """Run the queue's jobs until none is ready."""
-    global _running
-    while _running := attempts.claim(queue=queue, worker=NAME):
+    lookout = lookout or Lookout(worker=NAME, queue=queue)
+    while attempt := attempts.claim(queue=queue, worker=NAME):
+        lookout.attempt = attempt
         try:
-            run(_running)
+            run(attempt)
         finally:
-            _running = None
+            lookout.attempt = None
 
 
 def run(attempt: Attempt) -> None:
     job = attempt.job
     try:
-        handler = import_module(f"mlworker.handlers.{job.kind}")
-        attempt.finish(handler.run(attempt) or job.result)
+        result = import_module(f"mlworker.handlers.{job.kind}").run(attempt) or job.result
+        _outlasting_outages(attempt.finish, result)
     except Superseded:
         logger.info("Job %s was cancelled or taken over.", job.pk)
     except Refusal as refusal:
-        attempt.fail(str(refusal))
+        _outlasting_outages(attempt.fail, str(refusal))
     except Exception as error:
-        logger.exception("Job %s (%s) failed.", job.pk, job.kind)
-        attempt.fail(f"{type(error).__name__}: {error}")
+        if outage := outages.reason(error):
+            logger.warning("Job %s (%s) was interrupted: %s", job.pk, job.kind, error)
+            _outlasting_outages(attempt.set_back, outage)
+        else:
+            logger.exception("Job %s (%s) failed.", job.pk, job.kind)
+            _outlasting_outages(attempt.fail, f"{type(error).__name__}: {error}")
+
+
+def _outlasting_outages(record: Callable[[Any], None], outcome: object) -> None:
+    """How a job ended is written down however long the database is away."""
+    while True:
+        try:
+            return record(outcome)
+        except Exception as error:
+            if not outages.reason(error):
+                raise
+        connection.close()
+        sleep(OUTAGE_PAUSE)
 
 
 def serve(queue: str) -> None:
+    lookout = Lookout(worker=NAME, queue=queue)
+
     def on_wake(queue: str) -> None:
-        close_old_connections()
-        drain(queue)
-
-    app.task(name=WAKE_TASK)(on_wake)
-    threading.Thread(target=_keep_watch, args=[queue], daemon=True).start()
-    if queue == "files":
-        threading.Thread(target=watches.keep_looking, daemon=True).start()
-    app.WorkController(queues=[queue], pool_cls="solo", concurrency=1, hostname=NAME).start()
-
-
-def _keep_watch(queue: str) -> None:
-    """Beat, requeue silent jobs, and send the wake for a job that was delayed or whose message was lost."""
-    next_beat = next_tidy = 0.0
-    while True:
+        lookout.unheard_wakes = 0
         try:
-            if monotonic() >= next_beat:
-                next_beat = monotonic() + BEAT_INTERVAL
-                attempts.beat(worker=NAME, queue=queue, attempt=_running)
-                attempts.sweep()
-            if queue == "files" and monotonic() >= next_tidy:
-                next_tidy = monotonic() + TIDY_INTERVAL
-                verdict_log.forget_old()
-            if _running is None and jobs.ready(queue).exists():
-                jobs.wake(queue)
-        except Exception as error:
-            logger.warning("The %s worker cannot reach the database: %s", queue, error)
             close_old_connections()
-            sleep(BEAT_INTERVAL)
-        sleep(LOOK_INTERVAL)
+            drain(queue, lookout)
+        except Exception as error:
+            if not outages.reason(error):
+                raise
+            logger.warning("Could not take a job: %s", error)  # The lookout wakes it again.
+
+    def on_ready(consumer: object) -> None:
+        lookout.listening = True
+
+    connection_created.connect(_limit_idle_transactions)
+    app.task(name=WAKE_TASK)(on_wake)
+    lookout.start()
+    if queue == "files":
+        repeat(verdict_log.forget_old, every=TIDY_INTERVAL, title="forget old verdicts")
+        threading.Thread(target=watches.keep_looking, daemon=True).start()
+    app.WorkController(queues=[queue], pool_cls="solo", concurrency=1, hostname=NAME, ready_callback=on_ready).start()
+
+
+def _limit_idle_transactions(connection: Any, **signal: Any) -> None:
+    """A worker whose machine freezes inside a transaction would keep its locks, and labels wait for one of them."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(f"SET idle_in_transaction_session_timeout = {round(1000 * settings.SILENCE_SECONDS)}")

@@ -4,7 +4,6 @@ import logging
 from functools import cache
 from typing import Any
 
-from django.db import InterfaceError, OperationalError
 from django.urls import Resolver404, path, resolve
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -12,7 +11,7 @@ from rest_framework.exceptions import NotAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from labeler import permissions
+from labeler import outages, permissions
 from labeler.api import errors
 from labeler.api.base import IdField, ProjectView, Serializer
 from labeler.errors import Refusal
@@ -84,9 +83,9 @@ class Decisions(SenderView):
             permissions.require(self.role, view.write_role)
             view.project, view.role, view.carried = self.project, self.role, decision["body"]
             reply: Response = view.post(self.request, **view.kwargs)
-        except (OperationalError, InterfaceError):
-            raise  # The database is away. The sender tries the whole batch again.
         except Exception as error:
+            if outages.reason(error):
+                raise  # The sender tries the whole batch again.
             if refusal := errors.handle(error, {}):
                 return refusal
             # Trying it for ever would hold up every decision behind it.

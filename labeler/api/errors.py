@@ -3,6 +3,7 @@ from typing import Any
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
+from labeler import outages
 from labeler.errors import Refusal
 
 
@@ -10,6 +11,8 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     """Every error has a `detail` that a person can read. One about fields also has them under `fields`."""
     if isinstance(error, Refusal):
         return Response({"detail": str(error)}, status=400)
+    if outage := outages.reason(error):
+        return Response({"detail": outage}, status=503, headers=outages.RETRY_SOON)
     response = exception_handler(error, context)
     if response is not None and "detail" not in response.data:
         response.data = {"detail": " ".join(_sentences(response.data)), "fields": response.data}

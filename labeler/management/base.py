@@ -10,6 +10,7 @@ from django.core.management import BaseCommand, CommandError, call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from labeler import outages
 from labeler.errors import Refusal
 from labeler.models.jobs import Job
 from labeler.models.projects import Project
@@ -26,16 +27,20 @@ def migrate() -> None:
 
 
 class PlumblineCommand(BaseCommand):
-    """Works on a new data folder, and prints a Refusal as a plain error."""
+    """Works on a new data folder, and prints a Refusal or an outage as a plain error."""
 
     requires_system_checks: Any = []  # They would import every view.
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        migrate()
         try:
+            migrate()
             return super().execute(*args, **options)
         except Refusal as refusal:
             raise CommandError(str(refusal)) from None
+        except Exception as error:
+            if outage := outages.reason(error):
+                raise CommandError(f"{outage} ({str(error).strip()})") from None
+            raise
 
     def find_project(self, slug: str) -> Project:
         if project := Project.objects.filter(slug=slug).first():

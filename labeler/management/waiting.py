@@ -4,9 +4,11 @@ from time import sleep
 from typing import Any
 
 from django.core.management import CommandError
+from django.db import connection
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from labeler import outages
 from labeler.errors import Refusal
 from labeler.models.jobs import Job, Status
 from labeler.services import jobs
@@ -21,13 +23,20 @@ def wait_for(job: Job) -> dict[str, Any]:
         task = bar.add_task(job.title, total=1)
         try:
             while job.pending:
-                needed = {job.queue, job.after.queue} if job.after and job.after.pending else {job.queue}
-                for queue in needed & jobs.unattended_queues():
-                    supervisor.add_worker(queue)
                 supervisor.restart_dead()
-                sleep(0.1)
-                job = Job.objects.get(pk=job.pk)
-                bar.update(task, completed=job.progress, description=(job.pending and job.message) or job.title)
+                try:
+                    needed = {job.queue, job.after.queue} if job.after and job.after.pending else {job.queue}
+                    for queue in needed & jobs.unattended_queues():
+                        supervisor.add_worker(queue)
+                    sleep(0.1)
+                    job = Job.objects.get(pk=job.pk)
+                    bar.update(task, completed=job.progress, description=(job.pending and job.message) or job.title)
+                except Exception as error:
+                    if not (outage := outages.reason(error)):
+                        raise
+                    bar.update(task, description=f"{outage} Waiting")
+                    connection.close()
+                    sleep(1)
         except KeyboardInterrupt:
             jobs.cancel(job=job)
             raise CommandError("Cancelled. What was finished is kept.", returncode=130) from None

@@ -63,3 +63,4 @@ class Worker(models.Model):
     name = models.CharField(max_length=300, unique=True)
     queue = models.CharField(max_length=10)
     heartbeat = models.DateTimeField()
+    cut_off = models.BooleanField(default=False)  # A job waits for it, but it cannot reach the broker.

@@ -9,9 +9,11 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from labeler import sql
@@ -23,7 +25,7 @@ from labeler.models.projects import Project
 
 logger = logging.getLogger(__name__)
 
-WORKER_SILENCE = timedelta(seconds=12)
+WORKER_SILENCE = timedelta(seconds=0.4 * settings.SILENCE_SECONDS)
 HASTEN = "UPDATE labeler_job SET due = CASE WHEN due < %s THEN due ELSE %s END WHERE merge_key = %s RETURNING id"
 
 
@@ -61,14 +63,16 @@ def _merge_key(project: Project, kind: str) -> str:
     return f"{kind}:{project.pk}"
 
 
-def wake(queue: str) -> None:
-    """Tell a queue's worker to look for work. If the message is lost, the worker's sweeper sends another."""
+def wake(queue: str) -> bool:
+    """Tell a queue's worker to look for work. If the message is not sent, or is lost, its lookout sends another."""
     from labeler.celery import WAKE_TASK, app  # Slow to import, and most commands never need it.
 
     try:
         app.send_task(WAKE_TASK, args=[queue], queue=queue)
     except Exception as error:
         logger.warning("Could not wake the %s worker: %s", queue, error)
+        return False
+    return True
 
 
 def ready(queue: str) -> QuerySet[Job]:
@@ -99,9 +103,17 @@ def retry(*, job: Job) -> None:
     )
 
 
+def live_workers() -> QuerySet[Worker]:
+    return Worker.objects.filter(heartbeat__gt=Now() - WORKER_SILENCE)
+
+
 def unattended_queues() -> set[str]:
-    alive = Worker.objects.filter(heartbeat__gt=timezone.now() - WORKER_SILENCE)
-    return set(QUEUES) - set(alive.values_list("queue", flat=True))
+    return set(QUEUES) - set(live_workers().values_list("queue", flat=True))
+
+
+def cut_off_queues() -> set[str]:
+    """Those with a job that waits because its worker cannot reach the broker."""
+    return set(live_workers().filter(cut_off=True).values_list("queue", flat=True))
 
 
 def role_to_see(kind: str) -> Role:

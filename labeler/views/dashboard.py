@@ -26,6 +26,7 @@ def dashboard(request: ProjectRequest) -> HttpResponse:
         "overview": seen,
         "summary": seen.summary,
         "no_worker": len(seen.unattended_queues) == len(QUEUES),
+        "cut_off": jobs.cut_off_queues(),
         "origins": {origin: totals[origin] for origin in origins},
         "rows": [(row, [row.origins[origin] for origin in origins]) for row in seen.classes],
         "jobs": _jobs(request),

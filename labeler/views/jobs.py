@@ -15,7 +15,7 @@ def job_progress(request: ProjectRequest, job_id: int) -> HttpResponse:
     job = get_object_or_404(jobs.visible(request.project, request.role), pk=job_id)
     if request.htmx and not job.pending:
         return HttpResponseClientRefresh()
-    return render(request, "parts/job.html", {"job": job, "unattended": job.queue in jobs.unattended_queues()})
+    return render(request, "parts/job.html", {"job": job})
 
 
 @project_page(Role.ADMIN)

@@ -12,7 +12,7 @@ from labeler import charts
 from labeler.models.images import Split
 from labeler.models.jobs import PENDING, Job
 from labeler.models.people import Role
-from labeler.services import jobs, trained_models, training
+from labeler.services import trained_models, training
 from labeler.training_options import PRESET_TITLES, OptionsForm
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.forms import posted, refusals_shown_in
@@ -84,7 +84,6 @@ def _run(job: Job) -> dict[str, Any]:
     rows = list(zip(scores.get("classes", []), scores.get("confusion", []), strict=True))
     return {
         "job": job,
-        "unattended": job.pending and job.queue in jobs.unattended_queues(),
         "charts": _charts(job.result),
         "model": job.trained_models.filter(twin_of=None).first(),
         "warnings": training.warnings(job.result),

@@ -1,0 +1,16 @@
+from django import template
+
+from labeler.models.jobs import Job
+from labeler.services import jobs
+
+register = template.Library()
+
+
+@register.filter
+def obstacle(job: Job) -> str:
+    """Why a job that is owed cannot go on, if it cannot."""
+    if not job.pending:
+        return ""
+    if job.queue in jobs.unattended_queues():
+        return "No worker is running. It goes on once Plumbline is started with “serve” or “worker”."
+    return "Its worker cannot reach the message broker, and keeps trying." if job.queue in jobs.cut_off_queues() else ""
