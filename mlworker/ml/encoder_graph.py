@@ -23,17 +23,23 @@ WEIGHT_RANGE = 64
 Array = NDArray[np.float32]
 
 
-def build_graph(model: Any) -> onnx.ModelProto:
+def add_backbone(graph: GraphBuilder, model: Any, depth: int) -> tuple[str, int]:
+    """The normalised tokens of the input `frame` after `depth` layers, [count, width], and the first patch's place."""
     config = model.config
     if not config.use_swiglu_ffn and config.hidden_act != "gelu":
         raise BackboneError(f"This backbone uses the activation {config.hidden_act}; DINOv2 uses gelu.")
-    graph = GraphBuilder()
-    first_patch = 1 + getattr(config, "num_register_tokens", 0)
     tokens = _embed(graph, model.embeddings, config)
-    for layer in model.encoder.layer:
+    for layer in model.encoder.layer[:depth]:
         tokens = _attend(graph, tokens, layer, heads=config.num_attention_heads)
         tokens = _feed_forward(graph, tokens, layer, gated=config.use_swiglu_ffn)
-    tokens = graph.op("Squeeze", _norm(graph, tokens, model.layernorm), [0])
+    return graph.op("Squeeze", _norm(graph, tokens, model.layernorm), [0]), 1 + getattr(
+        config, "num_register_tokens", 0
+    )
+
+
+def build_graph(model: Any) -> onnx.ModelProto:
+    config, graph = model.config, GraphBuilder()
+    tokens, first_patch = add_backbone(graph, model, config.num_hidden_layers)
     patches = graph.slice(tokens, 0, first_patch)
     pooled = [graph.op(kind, patches, [0]) for kind in ("ReduceMean", "ReduceMax", "ReduceMin")]
     parts = graph.op("Concat", graph.slice(tokens, 0, 0, 1), *pooled, axis=0)

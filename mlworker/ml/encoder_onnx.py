@@ -3,9 +3,10 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import joblib
 import numpy as np
@@ -23,13 +24,7 @@ FORMAT = 1  # Raise it with any change to the vectors: graphs are then rebuilt a
 
 class OnnxEncoder:
     def __init__(self, backbone: str, *, cache: Path) -> None:
-        graph = cache / f"encoder-{FORMAT}-{_cache_key(backbone)}.onnx"
-        if not graph.exists():
-            _build(backbone, graph)
-        options = onnxruntime.SessionOptions()
-        # Frames side by side use the cores better than threads within a frame, and share one copy of the weights.
-        options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._session = one_thread_session(cached_graph(f"encoder-{FORMAT}", backbone, cache, _build))
         about = self._session.get_modelmeta().custom_metadata_map
         self.version = f"int8-{FORMAT}-{about['fingerprint']}"
         self.dimensions: int = self._session.get_outputs()[0].shape[0]
@@ -41,6 +36,23 @@ class OnnxEncoder:
         return np.array(rows, dtype=np.float16).reshape(len(frames), self.dimensions)
 
 
+def one_thread_session(graph: Path | bytes) -> Any:
+    """Frames side by side use the cores better than threads within a frame, and share one copy of the weights."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def cached_graph(name: str, backbone: str, cache: Path, build: Callable[[Any], Any]) -> Path:
+    """The file of the graph that `build` makes of the backbone. Only the first call needs torch."""
+    target = cache / f"{name}-{_cache_key(backbone)}.onnx"
+    if not target.exists():
+        from mlworker.ml.backbone import load_backbone
+
+        _save(build(load_backbone(backbone)), target)
+    return target
+
+
 def _cache_key(backbone: str) -> str:
     """A hub name stays with the weights that it first gave; a folder is read again when its files change."""
     files = sorted(file for pattern in ("config.json", "*.safetensors") for file in Path(backbone).glob(pattern))
@@ -48,11 +60,13 @@ def _cache_key(backbone: str) -> str:
     return hashlib.sha256(repr((backbone, stamps)).encode()).hexdigest()[:16]
 
 
-def _build(backbone: str, target: Path) -> None:
-    from mlworker.ml.backbone import load_backbone
+def _build(model: Any) -> Any:
     from mlworker.ml.encoder_graph import build_graph
 
-    graph = build_graph(load_backbone(backbone))
+    return build_graph(model)
+
+
+def _save(graph: Any, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         draft = Path(folder) / target.name

@@ -38,8 +38,12 @@ class GraphBuilder:
     def length(self, value: str, axis: int) -> str:
         return self.op("Shape", value, start=axis, end=axis + 1)
 
-    def finish(self, source: onnx.ValueInfoProto, result: onnx.ValueInfoProto) -> onnx.ModelProto:
-        graph = helper.make_graph(self._nodes, "graph", [source], [result], self._constants)
+    def output(self, name: str, value: str, kind: int, shape: list[int | str]) -> onnx.ValueInfoProto:
+        self._nodes.append(helper.make_node("Identity", [value], [name]))
+        return helper.make_tensor_value_info(name, kind, shape)
+
+    def finish(self, source: onnx.ValueInfoProto, *results: onnx.ValueInfoProto) -> onnx.ModelProto:
+        graph = helper.make_graph(self._nodes, "graph", [source], results, self._constants)
         opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(RUNTIME_DOMAIN, 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
 

@@ -6,7 +6,6 @@ Outputs: `logits` and `probabilities` [n, classes], `features` [n, channels], `h
 """
 
 import io
-import json
 import warnings
 from collections.abc import Callable, Sequence
 
@@ -17,34 +16,16 @@ import torch
 from torch import Tensor, nn
 
 from mlworker.ml.networks import Network
+from mlworker.ml.onnx_model import behind, finished
 
-FORMAT_VERSION = 1
 OPSET = 18
 IR_VERSION = 8
-WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
 
-_PREPARE = """
-<ir_version: {ir_version}, opset_import: ["" : {opset}]>
-prepare (uint8[n, height, width, 3] image, optional(float[4]) region) => (float[n, 3, {height}, {width}] prepared)
-<int64[1] zero = {{0}}, int64[1] two = {{2}}, int64[1] four = {{4}}, int64[4] rows_first = {{1, 0, 3, 2}},
- int64[2] plane = {{1, 2}}, int64[2] target = {{{height}, {width}}}>
+_RESIZE = """
+resize (uint8[n, cut_height, cut_width, 3] cut) => (float[n, 3, {height}, {width}] prepared)
+<int64[2] target = {{{height}, {width}}}>
 {{
-    given = OptionalHasElement(region)
-    box = If(given) <
-        then_branch = given_box () => (float[4] chosen) {{ chosen = OptionalGetElement(region) }},
-        else_branch = trained_box () => (float[4] trained) {{ trained = Constant<value = float[4] {{{region}}}>() }}
-    >
-    sides = Shape<start = 1, end = 3>(image)
-    both = Concat<axis = 0>(sides, sides)
-    extent = Cast<to = 1>(both)
-    fractions = Gather(box, rows_first)
-    exact = Mul(fractions, extent)
-    rounded = Round(exact)
-    corners = Cast<to = 7>(rounded)
-    starts = Slice(corners, zero, two)
-    ends = Slice(corners, two, four)
-    cropped = Slice(image, starts, ends, plane)
-    planar = Transpose<perm = [0, 3, 1, 2]>(cropped)
+    planar = Transpose<perm = [0, 3, 1, 2]>(cut)
     floats = Cast<to = 1>(planar)
     prepared = Resize<mode = "linear", antialias = 1, axes = [2, 3]>(floats, , , target)
 }}
@@ -83,16 +64,10 @@ def export_onnx(
     network: Network, *, size: tuple[int, int], classes: Sequence[str], region: Sequence[float] | None
 ) -> bytes:
     """`network` is on the CPU; `size` is the (width, height) that it was trained at."""
-    box = [float(edge) for edge in region or WHOLE_FRAME]
     core = onnx.load_from_string(_trace(_Outputs(network), size, ["logits", "probabilities", "features", "heat"]))
     core.ir_version = IR_VERSION
-    edges = ", ".join(f"{edge:.9f}" for edge in box)
-    prepare = _PREPARE.format(ir_version=IR_VERSION, opset=OPSET, width=size[0], height=size[1], region=edges)
-    model = onnx.compose.merge_models(onnx.parser.parse_model(prepare), core, io_map=[("prepared", "pixels")])
-    model.producer_name = "plumbline"
-    facts = {"format_version": FORMAT_VERSION, "classes": list(classes), "size": size, "region": box}
-    onnx.helper.set_model_props(model, {key: json.dumps(fact, ensure_ascii=False) for key, fact in facts.items()})
-    return bytes(model.SerializeToString())
+    resizing = behind(_RESIZE.format(width=size[0], height=size[1]), core)
+    return finished(resizing, region=region, classes=list(classes), size=size)
 
 
 def compile_front(network: Network, size: tuple[int, int]) -> Callable[[Tensor], Tensor]:
