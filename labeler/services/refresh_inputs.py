@@ -43,6 +43,10 @@ def class_places(project: Project) -> dict[int, int]:
     return {pk: places[today.pk] for pk, today in classes.by_id(project).items() if today.pk in places}
 
 
+def last_label_id() -> int:
+    return int(Label.objects.aggregate(last=Max("pk", default=0))["last"])
+
+
 def read(project: Project) -> Inputs:
     places = class_places(project)
     rows = project.images.filter(origin__in=VOTING).values_list(
@@ -54,7 +58,7 @@ def read(project: Project) -> Inputs:
         if class_id in places  # A class that was added just now waits for the next refresh.
     ]
     # Read after the voters, so that none of them is newer.
-    last_label_id = Label.objects.aggregate(last=Max("pk", default=0))["last"]
+    newest = last_label_id()
     images = project.images.values_list("pk", "shuffle", "origin", "split").iterator()
     table = np.fromiter(
         ((pk, at, origin == UNLABELLED, split == Split.TEST) for pk, at, origin, split in images), IMAGE
@@ -65,7 +69,7 @@ def read(project: Project) -> Inputs:
     for image_id, class_id in rejections.filter(image_class__in=places).values_list("image", "image_class"):
         rejected[image_id].add(places[class_id])
     barred = {image_id: frozenset(class_places) for image_id, class_places in rejected.items()}
-    return Inputs(last_label_id, _by_id(table), _by_id(np.array(voters, VOTER)), barred)
+    return Inputs(newest, _by_id(table), _by_id(np.array(voters, VOTER)), barred)
 
 
 def _by_id(table: NDArray[np.void]) -> NDArray[np.void]:

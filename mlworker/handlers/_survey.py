@@ -1,6 +1,7 @@
 """One pass over a project's vectors with a suggester fitted on its labels. `suggest` and `pseudolabel` share it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,8 @@ from labeler.models.vectors import Encoding
 from labeler.services import logits, vectors
 from labeler.services.attempts import Attempt
 from labeler.services.refresh_inputs import Inputs, class_places
-from mlworker.ml.appearance import SAMPLE, fit_appearance
+from mlworker.ml import search_effort
+from mlworker.ml.appearance import SAMPLE, Appearance, fit_appearance
 from mlworker.ml.arrays import Floats, Ints
 from mlworker.ml.ballot import Suggestions
 from mlworker.ml.sources import Round, Source, regroup
@@ -23,19 +25,27 @@ class Survey:
     voters: NDArray[np.void]  # Those that are embedded, as the suggester numbers them.
     image_ids: Ints  # The embedded images with no label, sorted.
     outlook: Outlook
+    searched_cells: int | None  # By each vote. None: the search was exact.
 
     @property
     def voter_looks(self) -> Floats:
         return self.suggester.looks if self.suggester else self.outlook.looks[:0]
 
 
-def survey(attempt: Attempt, encoding: Encoding, inputs: Inputs, voters: NDArray[np.void]) -> Survey | None:
+class Fitted(NamedTuple):
+    appearance: Appearance
+    suggester: Suggester | None
+    voters: NDArray[np.void]
+    unlabelled: Ints  # The embedded images with no label, in the project's random order.
+
+
+def fit(project: Project, encoding: Encoding, inputs: Inputs, voters: NDArray[np.void]) -> Fitted | None:
     """None while nothing is embedded."""
-    project = attempt.project
     embedded = inputs.images[np.isin(inputs.images["id"], vectors.embedded_ids(encoding))]
     if not len(embedded):
         return None
-    sample_ids = embedded["id"][np.argsort(embedded["shuffle"])[:SAMPLE]]
+    embedded = embedded[np.argsort(embedded["shuffle"])]
+    sample_ids = embedded["id"][:SAMPLE]
     ids, rows = vectors.load(encoding, np.union1d(sample_ids, voters["id"]))
     appearance = fit_appearance(rows[np.isin(ids, sample_ids)].astype(np.float32))
     _, at, kept = np.intersect1d(ids, voters["id"], return_indices=True)
@@ -45,6 +55,18 @@ def survey(attempt: Attempt, encoding: Encoding, inputs: Inputs, voters: NDArray
         labels = Labels(voters["id"], features, voters["class"], voters["group"], voters["hard"], class_count)
         plain = project.vote_space == Project.VoteSpace.PLAIN
         suggester = Suggester(labels, appearance, k=project.neighbours, plain=plain, sources=_sources(project))
+    return Fitted(appearance, suggester, voters, embedded["id"][embedded["unlabelled"]])
+
+
+def survey(attempt: Attempt, encoding: Encoding, inputs: Inputs, voters: NDArray[np.void]) -> Survey | None:
+    """None while nothing is embedded."""
+    project = attempt.project
+    if (fitted := fit(project, encoding, inputs, voters)) is None:
+        return None
+    appearance, suggester, cells = fitted.appearance, fitted.suggester, None
+    if suggester and search_effort.worth_cutting(len(fitted.unlabelled), len(fitted.voters)):
+        trial_ids, trials = vectors.load(encoding, fitted.unlabelled[: search_effort.TRIALS])
+        cells = search_effort.cut(suggester, trial_ids, trials.astype(np.float32))
 
     unlabelled = np.ascontiguousarray(inputs.unlabelled["id"])
     found_ids, outlooks, done = [], [], 0
@@ -60,7 +82,7 @@ def survey(attempt: Attempt, encoding: Encoding, inputs: Inputs, voters: NDArray
             looks, ones = appearance.looks(appearance.standardise(features)), np.ones(len(features), np.float32)
             outlooks.append(Outlook(Suggestions.blank(len(features), project.neighbours), looks, ones, ones))
     image_ids, order = np.unique(np.concatenate(found_ids), return_index=True)
-    return Survey(suggester, voters, image_ids, Outlook.join(outlooks)[order])
+    return Survey(suggester, fitted.voters, image_ids, Outlook.join(outlooks)[order], cells)
 
 
 def _sources(project: Project) -> list[Source]:

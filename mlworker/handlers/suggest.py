@@ -41,7 +41,8 @@ def run(attempt: Attempt) -> dict[str, Any]:
         specialist_rounds.request_if_due(snapshot=snapshot, inputs=inputs)
     suggestions.clear_before(snapshot=snapshot)
     training.retrain_if_due(project)
-    return {"suggested": len(made), "disputed": len(disputes), **figures}
+    cells = found.searched_cells if found else None
+    return {"suggested": len(made), "disputed": len(disputes), "searched_cells": cells, **figures}
 
 
 def _figures(found: Survey | None) -> dict[str, Any]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from mlworker.ml.arrays import Columns, Floats, Ints
 from mlworker.ml.confidence import Calibration, signs_of
-from mlworker.ml.vote import NOBODY, nearest, vote
+from mlworker.ml.index import Index
+from mlworker.ml.vote import NOBODY, vote
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Suggestions(Columns):
 
 @dataclass(frozen=True)
 class Ballot:
-    places: Floats  # (voters, width), unit length
+    index: Index  # of the voters' places
     rows: Ints  # which of the labels each voter is
     classes: Ints
     k: int
@@ -39,9 +40,12 @@ class Ballot:
         allowed = ~np.isin(self.classes, barred)
         if not allowed.any():
             return Suggestions.blank(len(places), self.k)
-        voters = self.places if allowed.all() else self.places[allowed]
-        votes = vote(nearest(places, voters, self.k), self.classes[allowed], logits.shape[1])
+        if allowed.all():
+            found = self.index.nearest(places, self.k)
+        else:
+            found = self.index.nearest_among(allowed, places, self.k)
+        votes = vote(found, self.classes, logits.shape[1])
         near = votes.neighbours
-        neighbours = np.where(near.rows == NOBODY, NOBODY, self.rows[allowed][near.rows])
+        neighbours = np.where(near.rows == NOBODY, NOBODY, self.rows[near.rows])
         confidence = self.calibration(signs_of(votes, logits))
         return Suggestions(votes.classes, confidence, votes.votes, votes.cosine, neighbours, near.cosines)

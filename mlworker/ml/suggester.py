@@ -15,6 +15,7 @@ from mlworker.ml.confidence import calibrate, signs_of, signs_without_a_vote
 from mlworker.ml.cross_fit import WHOLE, cross_fit
 from mlworker.ml.familiarity import fit_familiarity
 from mlworker.ml.folds import FOLDS
+from mlworker.ml.index import Index
 from mlworker.ml.sources import Source, newest_logits, unseen_logits
 from mlworker.ml.vote import NOBODY, nearest, vote
 
@@ -78,6 +79,10 @@ class Suggester:
         """How much of the blend's weight the other sources have earned, from 0 to 1."""
         return float(1 - self.joint[0].weights[0] / self.joint[0].weights.sum()) if self.joint else 0.0
 
+    @property
+    def indexes(self) -> list[Index]:
+        return [self.probe_ballot.index, *([self.joint[1].index] if self.joint else [])]
+
     def _join_sources(self) -> None:
         newest, scored = newest_logits(self.sources, self.labels.image_ids)
         unseen, worth = unseen_logits(self.sources, self.labels.image_ids)
@@ -113,7 +118,7 @@ class Suggester:
         worth = (worth * np.where(self.labels.hard, HARD_WORTH, 1))[trials].astype(np.float32)
         voters = np.flatnonzero(voting)
         calibration = calibrate(signs[tried], right[tried], worth[tried])
-        return Ballot(seated(WHOLE, voters), voters, self.classes[voters], self.k, calibration)
+        return Ballot(Index(seated(WHOLE, voters)), voters, self.classes[voters], self.k, calibration)
 
     def suggest(self, image_ids: Ints, features: Floats, rejected: Mapping[int, frozenset[int]]) -> Outlook:
         """`rejected` gives, by image id, the classes that it must not get."""

@@ -1,4 +1,4 @@
-"""The k-nearest-neighbour majority vote by cosine, on an exact FAISS index."""
+"""The k-nearest-neighbour majority vote by cosine, and FAISS's exact search."""
 
 from dataclasses import dataclass
 

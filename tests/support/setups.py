@@ -6,7 +6,10 @@ import shutil
 import tempfile
 from functools import cache
 
-TEAM = {"default": False, "team": True}[os.environ.get("PLUMBLINE_TEST_SETUP") or "default"]
+# `postgresql` is the team's set-up on one machine, with the files in the data folder.
+SETUPS = {"default": (), "postgresql": ("PostgreSQL", "Redis"), "team": ("PostgreSQL", "Redis", "S3")}
+SERVERS = SETUPS[os.environ.get("PLUMBLINE_TEST_SETUP") or "default"]
+TEAM = bool(SERVERS)
 SERVICE_VARIABLES = ("PLUMBLINE_DATABASE_URL", "PLUMBLINE_BROKER_URL", "PLUMBLINE_STORAGE_URL")
 
 _synced = True
@@ -29,7 +32,7 @@ def shared(name):
 def new_installation(data_dir, *, team=TEAM, on=None):
     """The variables of an empty installation. `on` gives it servers of its own, to kill."""
     variables = {"PLUMBLINE_DATA_DIR": str(data_dir), **dict.fromkeys(SERVICE_VARIABLES, "")}
-    for server in on or map(shared, ("PostgreSQL", "Redis", "S3") if team else ()):
+    for server in on or map(shared, (SERVERS or SETUPS["team"]) if team else ()):
         variables |= server.new_share()
     return variables
 
