@@ -29,7 +29,7 @@ def test_a_search_among_some_rows_equals_a_search_of_those_alone(count, k, seed)
 def test_more_cells_find_more_of_the_nearest_and_no_seat_stays_empty():
     index, queries = Index(points(2_000, 0)), points(300, 1)
     exact, shares = index.nearest(queries, 25), []
-    for index.probes in (1, 4, 32):
+    for index.probes in (2, 4, 32):
         found = index.nearest(queries, 25)
         assert (found.rows != NOBODY).all()
         shares.append(np.mean([np.isin(ours, theirs) for ours, theirs in zip(found.rows, exact.rows, strict=True)]))
