@@ -16,10 +16,12 @@ from benchmarks import workbench  # isort: skip
 
 from django.conf import settings
 from django.db import connection
+from django.utils import timezone
 from playwright.sync_api import sync_playwright
 
 from benchmarks import datasets
 from benchmarks.features import cached_features
+from labeler.models.operations import Installation
 from labeler.models.projects import Project
 from labeler.services import encodings, importing, jobs, projects, vectors
 from tests.support import setups
@@ -48,6 +50,7 @@ def mill_project(dataset=None):
     if prepared.exists():
         shutil.copyfile(prepared, settings.DATABASES["default"]["NAME"])
         connection.cursor().execute("PRAGMA journal_mode=WAL")
+        _hold_off_clean_up()
         return Project.objects.get()
     project = _imported(dataset)
     connection.cursor().execute("VACUUM INTO %s", [str(draft := prepared.with_suffix(f".{os.getpid()}"))])
@@ -55,8 +58,14 @@ def mill_project(dataset=None):
     return project
 
 
+def _hold_off_clean_up():
+    """The originals in the cache belong to other data sets too."""
+    Installation.objects.update_or_create(pk=1, defaults={"cleaned": timezone.now()})
+
+
 def _imported(dataset):
     workbench.migrate()
+    _hold_off_clean_up()
     project = projects.create_project(slug="mill", name="Synthetic mill", guideline=projects.DEMO_GUIDELINE)
     files = (importing.NewFile(path, (dataset.folder / path).read_bytes()) for path in dataset.truth)
     importing.add_images(project=project, files=files)

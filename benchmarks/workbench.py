@@ -15,9 +15,9 @@ django.setup()
 from django.db import transaction
 
 from benchmarks.features import cached_features
-from labeler.management.base import migrate
 from labeler.models.jobs import Job
 from labeler.models.labels import Origin
+from labeler.schema import migrate
 from labeler.services import actions, attempts, importing, jobs, labels, projects, vectors
 from mlworker import tasks
 

@@ -22,6 +22,7 @@ KINDS = {
     "demo": Kind("Render the demo's frames", "files", merges=True),
     "watch": Kind("Watch a folder", "files", merges=True, routine=True, admin_only=True),
     "import_archive": Kind("Import a project archive", "files", admin_only=True),
+    "delete_project": Kind("Delete the project", "files", merges=True, admin_only=True),
     "embed": Kind("Embed", "embed", merges=True),
     "suggest": Kind("Refresh suggestions", "suggest", merges=True, routine=True),
     "pseudolabel": Kind("Choose suggestions to train on", "suggest", routine=True),

@@ -1,16 +1,48 @@
+import logging
+import re
+import secrets
 from collections.abc import Callable
+from time import perf_counter
 from typing import Any
 
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import reverse
+from django.utils.encoding import escape_uri_path
 from django.utils.http import urlencode
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
+from labeler import context, metrics
+
+logger = logging.getLogger("labeler.requests")
+
+REQUEST_ID = re.compile(r"[\w-]{8,64}", re.ASCII)
 POLICY = "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
+
+
+def observe(get_response: Handler) -> Handler:
+    """Gives each request an id, a proxy's if it sent one, and logs and times it."""
+
+    def observed(request: HttpRequest) -> HttpResponseBase:
+        given, began = request.headers.get("X-Request-ID", ""), perf_counter()
+        request_id = given if REQUEST_ID.fullmatch(given) else secrets.token_hex(6)
+        with context.working_on("request", request_id, request):
+            response = get_response(request)
+            metrics.observe(request, response.status_code, seconds := perf_counter() - began)
+            if logger.isEnabledFor(logging.INFO):
+                logger.info("%s %s %s %.0f ms", request.method, _loggable(request), response.status_code, 1e3 * seconds)
+        response.headers["X-Request-ID"] = request_id
+        return response
+
+    return observed
+
+
+def _loggable(request: HttpRequest) -> str:
+    """The path, without the secret of a one-time link."""
+    return re.sub(r"^/(join|reset)/.*", r"/\1/...", escape_uri_path(request.path))
 
 
 def content_security_policy(get_response: Handler) -> Handler:

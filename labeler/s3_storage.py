@@ -1,8 +1,10 @@
 """An S3 bucket as the storage, so that workers on other machines need no shared folder."""
 
 import shutil
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from functools import cached_property
+from http import HTTPStatus
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
@@ -12,6 +14,9 @@ from botocore.exceptions import ClientError
 from django.conf import settings
 from django.core.files import File
 from storages.backends.s3 import S3Storage
+
+from labeler.errors import Refusal
+from labeler.storage import StoredFile
 
 IN_MEMORY = 16 * 1024**2
 
@@ -53,12 +58,29 @@ class BucketStorage(S3Storage):  # type: ignore[misc]
             stack.pop_all()
         return file
 
-    def create_bucket(self) -> None:
-        """Unless it exists."""
+    def create(self) -> None:
+        """The bucket, unless it exists."""
         try:
             self.client.head_bucket(Bucket=self.bucket_name)
         except ClientError as error:
-            if error.response["ResponseMetadata"]["HTTPStatusCode"] != 404:
+            status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+            if status == HTTPStatus.FORBIDDEN:
+                raise Refusal(f"S3 refuses the bucket {self.bucket_name}. Check the PLUMBLINE_STORAGE_ keys.") from None
+            if status != HTTPStatus.NOT_FOUND:
                 raise
             place = {"CreateBucketConfiguration": {"LocationConstraint": self.region_name}}
             self.client.create_bucket(Bucket=self.bucket_name, **({} if self.region_name == "us-east-1" else place))
+
+    def walk(self, folder: str) -> Iterator[StoredFile]:
+        prefix = self._normalize_name(f"{folder}/")
+        for page in self.client.get_paginator("list_objects_v2").paginate(Bucket=self.bucket_name, Prefix=prefix):
+            for stored in page.get("Contents", ()):
+                if not stored["Key"].endswith("/"):
+                    yield StoredFile(f"{folder}/{stored['Key'][len(prefix) :]}", stored["Size"], stored["LastModified"])
+
+    def delete_many(self, names: Collection[str]) -> None:
+        """At most 1,000, as S3 allows."""
+        if keys := [{"Key": self._normalize_name(name)} for name in names]:
+            reply = self.client.delete_objects(Bucket=self.bucket_name, Delete={"Objects": keys, "Quiet": True})
+            for error in reply.get("Errors", ()):
+                raise Refusal(f"S3 would not delete {error['Key']}: {error['Message']}")

@@ -1,4 +1,4 @@
-"""Every setting comes from a PLUMBLINE_* environment variable; docs/running.md lists them."""
+"""Every setting comes from a PLUMBLINE_* environment variable; docs/settings.md lists them."""
 
 import os
 import sys
@@ -26,6 +26,21 @@ CACHE_DIR: Path = Path(env.str("CACHE_DIR", "~/.cache/plumbline")).expanduser().
 SECRET_KEY = env.str("SECRET_KEY", "") or secret_key.read_or_create(DATA_DIR / "secret_key")
 DEBUG = False
 ALLOWED_HOSTS: list[str] = ["localhost", "127.0.0.1", "[::1]", *env.list("ALLOWED_HOSTS", default=[])]
+METRICS_TOKEN: str = env.str("METRICS_TOKEN", "")
+
+PUBLIC_URL, public_host = configuration.public_address(env.str("PUBLIC_URL", ""))
+TRUSTED_PROXY: str = env.str("TRUSTED_PROXY", "")
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(public_host)
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+if PUBLIC_URL.startswith("https:"):
+    TRUSTED_PROXY = TRUSTED_PROXY or "127.0.0.1"
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    SECURE_SSL_HOST = PUBLIC_URL.removeprefix("https://")
+    SECURE_REDIRECT_EXEMPT = [r"^(healthz|readyz|metrics)$"]  # Probes come from beside the proxy.
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+# The browsers' preload list is for public domains, and takes months to leave.
+SILENCED_SYSTEM_CHECKS = ["security.W021"]
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -47,6 +62,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "labeler.middleware.observe",
     "django.middleware.security.SecurityMiddleware",
     "labeler.middleware.content_security_policy",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -186,8 +202,13 @@ TIME_ZONE = env.str("TIME_ZONE", "UTC")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s%(work)s: %(message)s"}},
+    "filters": {"work": {"()": "labeler.context.NameTheWork"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["work"]}},
     "root": {"handlers": ["console"], "level": env.str("LOG_LEVEL", "WARNING")},
-    "loggers": {"django.request": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+    "loggers": {
+        "django.request": {"level": "ERROR"},
+        "waitress.queue": {"level": "ERROR"},
+        "celery": {"level": "WARNING"},
+    },
 }

@@ -53,6 +53,20 @@ def unsynced() -> Iterator[None]:
         run("PRAGMA synchronous=FULL")
 
 
+@contextmanager
+def one_moment() -> Iterator[None]:
+    """Every table as it stood at one time, while people go on labelling. `atomic` would take SQLite's write lock."""
+    if connection.in_atomic_block:
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("BEGIN DEFERRED" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
+
+
 @cache
 def _layout(model: type[models.Model]) -> tuple[str, list[str], list[tuple[int, Any, Any]]]:
     table, fields, quote = model._meta.db_table, model._meta.concrete_fields, connection.ops.quote_name

@@ -1,10 +1,12 @@
 """The data folder as a Django storage, and saving many files to any storage at once."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, NamedTuple, Protocol, cast
 from uuid import uuid4
 
 from django.core.files import File
@@ -12,6 +14,28 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import FileSystemStorage, default_storage
 
 WAITING_THREADS = 16
+IMAGES = "images"
+DRAFT = ".part"
+
+
+class StoredFile(NamedTuple):
+    name: str
+    size: int
+    modified: datetime
+
+
+class Keeping(Protocol):
+    """What both of our storages can do beyond Django's API."""
+
+    def create(self) -> None: ...
+
+    def walk(self, folder: str) -> Iterator[StoredFile]: ...
+
+    def delete_many(self, names: Collection[str]) -> None: ...
+
+
+def current() -> Keeping:
+    return cast(Keeping, default_storage)
 
 
 class WholeFileStorage(FileSystemStorage):
@@ -30,19 +54,42 @@ class WholeFileStorage(FileSystemStorage):
         folders = {target.parent for target in targets}
         for folder in folders:
             folder.mkdir(parents=True, exist_ok=True)
-        drafts = {target: target.with_name(f"{uuid4().hex}.part") for target in targets}
+        drafts = {target: target.with_name(f"{uuid4().hex}{DRAFT}") for target in targets}
         try:
             for target, chunks in targets.items():
                 with drafts[target].open("xb") as draft:
                     draft.writelines(chunks)
-            _flush_all(list(drafts.values()))
+            flush_all(list(drafts.values()))
             for target in targets:
                 drafts[target].replace(target)
         except BaseException:
             for unfinished in drafts.values():
                 unfinished.unlink(missing_ok=True)
             raise
-        _flush_all(list(folders))
+        flush_all(list(folders))
+
+    def create(self) -> None:
+        Path(self.location).mkdir(exist_ok=True)
+
+    def walk(self, folder: str) -> Iterator[StoredFile]:
+        for parent, _, names in os.walk(self.path(folder)):
+            inside = Path(parent).relative_to(self.location)
+            for name in names:
+                with suppress(FileNotFoundError):
+                    facts = Path(parent, name).stat()
+                    yield StoredFile(f"{inside}/{name}", facts.st_size, datetime.fromtimestamp(facts.st_mtime, UTC))
+
+    def delete_many(self, names: Collection[str]) -> None:
+        for name in names:
+            self.delete(name)
+
+
+def save_many(files: Mapping[str, IO[bytes]]) -> None:
+    if isinstance(default_storage, WholeFileStorage):
+        default_storage.save_together({name: File(file).chunks() for name, file in files.items()})
+    else:
+        with ThreadPoolExecutor(WAITING_THREADS) as pool:
+            list(pool.map(default_storage.save, files, files.values()))
 
 
 def save_missing(files: Mapping[str, bytes]) -> None:
@@ -61,7 +108,7 @@ def save_missing(files: Mapping[str, bytes]) -> None:
         list(pool.map(save, files))
 
 
-def _flush_all(paths: list[Path]) -> None:
+def flush_all(paths: list[Path]) -> None:
     if len(paths) <= 1:
         _flush(paths)
         return

@@ -2,21 +2,26 @@
 
 import socket
 import sys
+from typing import Any
 
 from labeler.child_process import follow_supervisor
 
 THREADS = 8
 LARGEST_REQUEST = 64 * 1024**3
+PROXY_HEADERS = {"x-forwarded-for", "x-forwarded-proto"}
 
 
 def main(descriptor: int) -> None:
     follow_supervisor()
     import waitress
+    from django.conf import settings
     from django.urls import get_resolver
 
     from labeler.wsgi import application
 
     get_resolver().check()  # Loads every view now, not during somebody's first request.
+    # From any other address, waitress drops these headers.
+    proxy: dict[str, Any] = {"trusted_proxy": settings.TRUSTED_PROXY, "trusted_proxy_headers": PROXY_HEADERS}
     waitress.serve(
         application,
         sockets=[socket.socket(fileno=descriptor)],
@@ -25,6 +30,7 @@ def main(descriptor: int) -> None:
         max_request_body_size=LARGEST_REQUEST,
         asyncore_use_poll=True,
         ident="Plumbline",
+        **(proxy if settings.TRUSTED_PROXY else {}),
     )
 
 

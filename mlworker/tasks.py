@@ -5,18 +5,18 @@ import os
 import threading
 from collections.abc import Callable
 from importlib import import_module
-from time import sleep
+from time import monotonic, sleep
 from typing import Any
 
 from django.conf import settings
 from django.db import close_old_connections, connection
 from django.db.backends.signals import connection_created
 
-from labeler import outages
+from labeler import context, outages
 from labeler.celery import WAKE_TASK, app
 from labeler.errors import Refusal
 from labeler.repeating import repeat
-from labeler.services import attempts, verdict_log, watches
+from labeler.services import attempts, clean_up, verdict_log, watches
 from labeler.services.attempts import Attempt, Superseded
 from mlworker.lookout import Lookout
 
@@ -33,19 +33,23 @@ def drain(queue: str, lookout: Lookout | None = None) -> None:
     while attempt := attempts.claim(queue=queue, worker=NAME):
         lookout.attempt = attempt
         try:
-            run(attempt)
+            with context.working_on("job", attempt.job.pk):
+                run(attempt)
         finally:
             lookout.attempt = None
 
 
 def run(attempt: Attempt) -> None:
-    job = attempt.job
+    job, began = attempt.job, monotonic()
+    logger.info("Began %s in %s, attempt %s.", job.kind, attempt.project.slug, job.attempt)
     try:
         result = import_module(f"mlworker.handlers.{job.kind}").run(attempt) or job.result
         _outlasting_outages(attempt.finish, result)
+        logger.info("Ended after %.1f s.", monotonic() - began)
     except Superseded:
         logger.info("Job %s was cancelled or taken over.", job.pk)
     except Refusal as refusal:
+        logger.info("Failed: %r", str(refusal))
         _outlasting_outages(attempt.fail, str(refusal))
     except Exception as error:
         if outage := outages.reason(error):
@@ -89,6 +93,7 @@ def serve(queue: str) -> None:
     lookout.start()
     if queue == "files":
         repeat(verdict_log.forget_old, every=TIDY_INTERVAL, title="forget old verdicts")
+        clean_up.start()
         threading.Thread(target=watches.keep_looking, daemon=True).start()
     app.WorkController(queues=[queue], pool_cls="solo", concurrency=1, hostname=NAME, ready_callback=on_ready).start()
 

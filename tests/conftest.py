@@ -8,9 +8,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
-from labeler.management.base import migrate
+from labeler import storage
 from labeler.models.people import Role
-from labeler.services import projects
+from labeler.schema import migrate
+from labeler.services import bulk, ownership, projects, stored_files
 from tests.support import browsing, factories, processes, setups
 
 settings.register_profile(
@@ -29,6 +30,15 @@ def django_db_setup(django_db_blocker):
     """The test database is the scratch installation's own, so `serve` and commands in other processes share it."""
     with django_db_blocker.unblock():
         migrate()
+
+
+@pytest.fixture
+def own_storage(db):
+    """For a test that looks at all stored files. Those of earlier tests, whose rows are gone, are deleted."""
+    for top in (storage.IMAGES, *stored_files.FOLDERS):
+        for files in bulk.batches(list(storage.current().walk(top)), 1_000):
+            storage.current().delete_many([file.name for file in files])
+    ownership.take()
 
 
 @pytest.fixture

@@ -11,11 +11,11 @@ from labeler.models.people import Role
 from labeler.services import jobs, projects
 from tests.support.factories import add_images, client_for, member
 
-PUBLIC = {"login", "logout", "join", "health"}
+PUBLIC = {"login", "logout", "join", "reset-password", "health", "ready"}
 # They are about the caller, not about one project.
 PERSONAL = {"home", "account", "change-password", "revoke-token", "api-docs", "api-schema", "api-tokens", "api-token"}
 SERVER_ADMIN = {("api-watches", "post")}
-CHECKED_APART = {"new-project", "api-projects", "add-demo"}
+CHECKED_APART = {"new-project", "api-projects", "add-demo", "metrics", "server-changes", "api-server-changes"}
 
 # The least role that may (read, write).
 ROUTES = {
@@ -39,6 +39,7 @@ ROUTES = {
     (Role.REVIEWER, Role.ADMIN): "verdicts api-model-evaluations api-live-settings",
     (Role.ADMIN, Role.ADMIN): """
         settings region people change-member withdraw-invitation cancel-job retry-job
+        changes reset-link delete-project api-changes api-reset-link
         classes add-class merge-classes rename-class examples
         import-images import-notes import-labels preview-labels undo-label-file import-archive
         export export-download export-missing train train-run stop-retraining

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from labeler.api.base import IdField, Paging, ProjectView, Serializer, View
 from labeler.models.people import Role
-from labeler.services import invitations, people, tokens
+from labeler.services import invitations, password_resets, people, tokens
 
 
 class RoleField(serializers.ChoiceField):
@@ -37,7 +37,7 @@ class OpenInvitation(GivenRole):
     expires = serializers.DateTimeField()
 
 
-class InvitationLink(Serializer):
+class Link(Serializer):
     url = serializers.URLField()
 
 
@@ -80,6 +80,15 @@ class OneMember(ProjectView):
         return self._set_role(username, None)
 
 
+class PasswordReset(ProjectView):
+    @extend_schema(request=None, responses={201: Link})
+    def post(self, request: Request, slug: str, username: str) -> Response:
+        """Make a link with which a member sets a new password. It works once, for a day."""
+        user = get_object_or_404(self.project.memberships, user__username=username).user
+        link = password_resets.issue(user=user, issued_by=self.user)
+        return Response({"url": request.build_absolute_uri(link)}, status=201)
+
+
 class Invitations(ProjectView):
     pagination_class = Paging
 
@@ -88,7 +97,7 @@ class Invitations(ProjectView):
         """The links that nobody has used yet."""
         return self.paged(invitations.unused().filter(project=self.project), OpenInvitation)
 
-    @extend_schema(request=GivenRole, responses={201: InvitationLink})
+    @extend_schema(request=GivenRole, responses={201: Link})
     def post(self, request: Request, slug: str) -> Response:
         """Make a link that lets one person join."""
         link = invitations.invite(project=self.project, role=self.body(GivenRole)["role"], invited_by=self.user)
@@ -130,6 +139,7 @@ class OneToken(View):
 urlpatterns = [
     path("projects/<slug:slug>/members/", Members.as_view(), name="api-members"),
     path("projects/<slug:slug>/members/<str:username>/", OneMember.as_view(), name="api-member"),
+    path("projects/<slug:slug>/members/<str:username>/reset/", PasswordReset.as_view(), name="api-reset-link"),
     path("projects/<slug:slug>/invitations/", Invitations.as_view(), name="api-invitations"),
     path("projects/<slug:slug>/invitations/<int:invitation_id>/", OneInvitation.as_view(), name="api-invitation"),
     path("tokens/", Tokens.as_view(), name="api-tokens"),

@@ -10,7 +10,7 @@ from labeler import permissions
 from labeler.api.base import Paging, ProjectView, Serializer, View
 from labeler.models.people import Role
 from labeler.models.projects import Project
-from labeler.services import classes, counts, projects
+from labeler.services import classes, counts, deleting, projects
 
 
 class ProjectSettings(Serializer):
@@ -45,6 +45,10 @@ class NewProject(Serializer):
     classes = serializers.ListField(child=serializers.CharField(), default=list(projects.DEFAULT_CLASSES))
     pass_class = serializers.CharField(default="")
     region = serializers.ListField(child=serializers.FloatField(), default=None, allow_null=True)
+
+
+class Confirmation(Serializer):
+    confirm = serializers.CharField(help_text="The project's name.")
 
 
 def summary(project: Project) -> dict[str, Any]:
@@ -85,6 +89,12 @@ class OneProject(ProjectView):
             changes["pass_class"] = classes.find(self.project, changes["pass_class"])
         projects.change_settings(project=self.project, **changes)
         return Response(summary(self.project))
+
+    @extend_schema(parameters=[Confirmation], responses={204: None})
+    def delete(self, request: Request, slug: str) -> Response:
+        """Delete the project for good, with the files that no other project uses."""
+        deleting.delete_project(project=self.project, typed_name=self.query(Confirmation)["confirm"])
+        return Response(status=204)
 
 
 urlpatterns = [

@@ -1,29 +1,16 @@
 """What the commands share."""
 
-import fcntl
 import json
 from argparse import ArgumentParser
 from typing import Any
 
-from django.conf import settings
-from django.core.management import BaseCommand, CommandError, call_command
-from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
+from django.core.management import BaseCommand, CommandError
 
-from labeler import outages
+from labeler import outages, schema
 from labeler.errors import Refusal
 from labeler.models.jobs import Job
 from labeler.models.projects import Project
-
-
-def migrate() -> None:
-    with (settings.DATA_DIR / "migrate.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # Two commands may start on a new data folder together.
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            if connection.vendor == "sqlite":
-                connection.cursor().execute("PRAGMA journal_mode=WAL")  # The file remembers it.
-            call_command("migrate", verbosity=0, skip_checks=True)
+from labeler.permissions import existing_projects
 
 
 class PlumblineCommand(BaseCommand):
@@ -33,7 +20,7 @@ class PlumblineCommand(BaseCommand):
 
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
-            migrate()
+            schema.migrate()
             return super().execute(*args, **options)
         except Refusal as refusal:
             raise CommandError(str(refusal)) from None
@@ -43,9 +30,9 @@ class PlumblineCommand(BaseCommand):
             raise
 
     def find_project(self, slug: str) -> Project:
-        if project := Project.objects.filter(slug=slug).first():
+        if project := existing_projects().filter(slug=slug).first():
             return project
-        known = ", ".join(Project.objects.order_by("slug").values_list("slug", flat=True))
+        known = ", ".join(existing_projects().order_by("slug").values_list("slug", flat=True))
         raise Refusal(f"There is no project “{slug}”. " + (f"There are: {known}." if known else "Run create_project."))
 
 

@@ -6,7 +6,7 @@ from django.db.models import ManyToOneRel
 from labeler.errors import Refusal
 from labeler.models.labels import Rejection
 from labeler.models.projects import ImageClass, Project
-from labeler.services import classes, suggestions
+from labeler.services import changes, classes, suggestions
 
 FEWEST_CLASSES = 2
 KEPT_AS_WRITTEN = ("Audit", "Draw")  # A certificate says what was audited at the time.
@@ -21,6 +21,7 @@ def rename(*, project: Project, class_id: int, name: str) -> ImageClass:
     classes.forget_former(project, [name])
     former_names = (*renamed.former_names, renamed.name)
     renamed.former_names = [former for former in former_names if classes.comparable(former) != classes.comparable(name)]
+    changes.record(project, "Class renamed", renamed.name, name)
     renamed.name = name
     renamed.save()
     del project.classes
@@ -43,6 +44,7 @@ def merge(*, project: Project, class_id: int, into_id: int) -> ImageClass:
             model._default_manager.filter(**{link.field.name: gone}).update(**{link.field.name: kept})
     kept.former_names = [*kept.former_names, *gone.former_names, gone.name]
     gone.merged_into = kept
+    changes.record(project, "Class merged", gone.name, kept.name)
     ImageClass.objects.bulk_update([kept, gone], ["former_names", "merged_into"])
     project.refresh_from_db(fields=["pass_class"])
     del project.classes

@@ -9,6 +9,7 @@ from django.db.models import Max
 from labeler import sql
 from labeler.errors import Refusal
 from labeler.models.projects import ImageClass, Project
+from labeler.services import changes
 
 MOST_CLASSES = 1_000
 LONGEST_NAME = 100
@@ -66,6 +67,7 @@ def add(*, project: Project, names: list[str]) -> list[ImageClass]:
         added.append(ImageClass(project=project, name=checked_name(name, taken), position=position))
         taken.add(comparable(name))
     forget_former(project, names)
+    changes.record(project, "Classes added", "", ", ".join(image_class.name for image_class in added))
     del project.classes
     return ImageClass.objects.bulk_create(added)
 

@@ -21,7 +21,7 @@ from labeler.models.jobs import Job
 from labeler.models.labels import VOTING
 from labeler.models.projects import Project
 from labeler.models.vectors import Encoding, VectorChunk
-from labeler.services import jobs, projects, suggestions, vectors
+from labeler.services import changes, jobs, projects, suggestions, vectors
 
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 SPARES_KEPT = 4  # Beside the active and the wanted one, to compare with and to go back to.
@@ -66,7 +66,7 @@ def change(*, project: Project, region: Sequence[float] | None, backbone: str) -
     """Use this region and backbone from now on. Vectors that were made with them before are used again."""
     project.region, project.backbone = projects.checked_region(region), backbone.strip()
     validate(project)
-    project.save(update_fields=["region", "backbone"])
+    changes.save_settings(project, project, ["region", "backbone"])
     _touch(wanted(project=project))
     if can_compare(project):
         compare(project=project)

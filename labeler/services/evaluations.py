@@ -8,6 +8,7 @@ import numpy as np
 from django.contrib.auth.models import User
 from django.core.files import File
 from django.core.files.storage import default_storage
+from django.db import transaction
 
 from labeler import paths, scores
 from labeler.errors import Refusal
@@ -16,7 +17,7 @@ from labeler.models.jobs import Job
 from labeler.models.projects import Project
 from labeler.models.releases import OperatingPoint
 from labeler.models.training import TrainedModel
-from labeler.services import cases, jobs, sources, stored_arrays, trained_models
+from labeler.services import cases, changes, jobs, sources, stored_arrays, trained_models
 from labeler.services.label_files import truth
 
 
@@ -66,7 +67,7 @@ def start_on_folder(*, model: TrainedModel, location: str, seen_groups: bool = F
 def set_operating_point(*, model: TrainedModel, bearable: float | None) -> None:
     """Pass as many good images as `bearable` escapes allow, judged on validation alone. None clears it."""
     if bearable is None:
-        OperatingPoint.objects.filter(model=model).delete()
+        _save_operating_point(model, None)
         return
     if not 0 <= bearable <= 0.5:
         raise Refusal("The share of bad images that may pass must be between 0% and 50%.")
@@ -80,4 +81,17 @@ def set_operating_point(*, model: TrainedModel, bearable: float | None) -> None:
             f"{model.name} has been run on no bad validation image. Queue some validation labels, and score it again."
         )
     chosen = {"bearable": bearable, "threshold": scores.pass_threshold(bad, bearable), "bad_images": len(bad)}
-    OperatingPoint.objects.update_or_create(model=model, defaults={"pass_class": project.pass_class, **chosen})
+    _save_operating_point(model, OperatingPoint(model=model, pass_class_id=project.classes[passing].pk, **chosen))
+
+
+@transaction.atomic
+def _save_operating_point(model: TrainedModel, point: OperatingPoint | None) -> None:
+    def in_words(each: OperatingPoint | None) -> str | None:
+        return f"pass at {each.threshold:.4g}, bearing {100 * each.bearable:g}% escapes" if each else None
+
+    Project.objects.select_for_update(no_key=True).get(pk=model.project_id)
+    old = OperatingPoint.objects.filter(model=model)
+    changes.record(model.project, f"Operating point of {model.name}", in_words(old.first()), in_words(point))
+    old.delete()
+    if point:
+        point.save()

@@ -17,7 +17,7 @@ from labeler import imaging, paths, storage
 from labeler.errors import Refusal
 from labeler.models.images import Image, original_name, random_place
 from labeler.models.projects import Project
-from labeler.services import bulk, groups, jobs, splits, white_level
+from labeler.services import bulk, groups, jobs, originals_lock, splits, white_level
 
 LARGEST_FILE = 512 * 1024**2
 TOO_LARGE = f"It is larger than {LARGEST_FILE // 1024**2} MB, which is the limit for an image."
@@ -136,6 +136,9 @@ class Importer:
             taken_paths.add(item.file.path)
             new[identity] = item
         if new:
+            # Deleting another project may have freed a file since `check` found it stored.
+            originals_lock.hold()
+            storage.save_missing({original_name(item.sha256): item.file.data for item in new.values()})
             self._insert(list(new.values()))
             known = self._ids(good)
             jobs.ensure(project=self.project, kind="embed")

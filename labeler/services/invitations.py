@@ -12,11 +12,12 @@ from django.utils import timezone
 from labeler.errors import Refusal
 from labeler.models.people import Invitation, Role
 from labeler.models.projects import Project
-from labeler.services import people, tokens
+from labeler.services import changes, people, tokens
 
 VALID_FOR = timedelta(days=7)
 
 
+@transaction.atomic
 def invite(*, project: Project | None, role: Role, invited_by: User | None) -> str:
     """The link's path. It cannot be shown again."""
     secret = secrets.token_urlsafe(24)
@@ -27,6 +28,8 @@ def invite(*, project: Project | None, role: Role, invited_by: User | None) -> s
         invited_by=invited_by,
         expires=timezone.now() + VALID_FOR,
     )
+    if project:
+        changes.record(project, "Invitation", None, role.label)
     return reverse("join", args=[secret])
 
 
@@ -47,8 +50,11 @@ def find(secret: str) -> Invitation | None:
     return unused().filter(digest=tokens.digest(secret)).first()
 
 
+@transaction.atomic
 def withdraw(*, project: Project, invitation_id: int) -> None:
-    project.invitations.filter(pk=invitation_id).delete()
+    for invitation in project.invitations.filter(pk=invitation_id):
+        changes.record(project, "Invitation", invitation.get_role_display(), None)
+        invitation.delete()
 
 
 @transaction.atomic
@@ -59,8 +65,9 @@ def accept(*, invitation: Invitation, user: User) -> None:
         raise Refusal("This link has been used already.")
     if invitation.project is None:
         User.objects.filter(pk=user.pk).update(is_superuser=True)
+        changes.record(None, f"Role of {user.username}", None, "the server's administrator")
     elif not invitation.project.memberships.filter(user=user, role__gte=invitation.role).exists():
-        people.set_role(project=invitation.project, user=user, role=Role(invitation.role))
+        people.set_role(project=invitation.project, user=user, role=Role(invitation.role), by=invitation.invited_by)
 
 
 @transaction.atomic

@@ -45,7 +45,9 @@ def enqueue(
         return Job.objects.get(merge_key=_merge_key(project, kind))
     transaction.on_commit(partial(wake, KINDS[kind].queue))
     due = timezone.now() + delay
-    return Job.objects.create(project=project, kind=kind, params=params or {}, user=user, due=due, after=after)
+    job = Job.objects.create(project=project, kind=kind, params=params or {}, user=user, due=due, after=after)
+    logger.info("Queued job %s (%s).", job.pk, kind)
+    return job
 
 
 @transaction.atomic(savepoint=False)

@@ -5,8 +5,10 @@ from django.contrib.auth.password_validation import validate_password
 from django.db import transaction
 
 from labeler.errors import Refusal, refusing_invalid, validate
+from labeler.models.operations import PasswordReset
 from labeler.models.people import Role
 from labeler.models.projects import Project
+from labeler.services import changes
 
 
 def create_user(*, username: str, password: str | None, server_admin: bool = False) -> User:
@@ -20,9 +22,12 @@ def create_user(*, username: str, password: str | None, server_admin: bool = Fal
     return user
 
 
-def set_password(*, user: User, password: str) -> None:
+@transaction.atomic
+def set_password(*, user: User, password: str, by: User | None = None) -> None:
     _give_password(user, password)
     user.save(update_fields=["password"])
+    PasswordReset.objects.filter(user=user).delete()
+    changes.record(None, f"Password of {user.username}", None, "changed", by=by)
 
 
 def _give_password(user: User, password: str | None) -> None:
@@ -33,8 +38,11 @@ def _give_password(user: User, password: str | None) -> None:
 
 
 @transaction.atomic
-def set_role(*, project: Project, user: User, role: Role | None) -> None:
+def set_role(*, project: Project, user: User, role: Role | None, by: User | None = None) -> None:
     """None removes the person from the project. Their labels stay."""
+    Project.objects.select_for_update(no_key=True).get(pk=project.pk)  # Two admins may remove each other at once.
+    had = project.memberships.filter(user=user).first()
+    changes.record(project, f"Role of {user.username}", had and had.get_role_display(), role and role.label, by=by)
     admins = list(project.memberships.filter(role=Role.ADMIN).values_list("user", flat=True))
     if admins == [user.pk] and role != Role.ADMIN and not User.objects.filter(is_superuser=True).exists():
         raise Refusal("A project needs an admin. Make somebody else one first.")

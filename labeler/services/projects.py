@@ -10,7 +10,7 @@ from labeler.errors import Refusal, validate
 from labeler.models.people import Role
 from labeler.models.projects import Project
 from labeler.models.queue import Reason
-from labeler.services import classes, jobs, suggestions
+from labeler.services import changes, classes, jobs, people, suggestions
 
 DEFAULT_CLASSES = ("aligned", "not_aligned")
 DEMO_SLUG = "demo"
@@ -47,6 +47,7 @@ def create_project(
     project = Project(slug=slug, name=name or slug, region=checked_region(region), **settings)
     validate(project)
     project.save()
+    changes.record(project, "Project", None, project.name)
     classes.add(project=project, names=list(class_names))
     if not pass_class and tuple(class_names) == DEFAULT_CLASSES:
         pass_class = DEFAULT_CLASSES[0]
@@ -54,7 +55,7 @@ def create_project(
         project.pass_class = classes.find(project, pass_class)
         project.save(update_fields=["pass_class"])
     if admin:
-        project.memberships.create(user=admin, role=Role.ADMIN)
+        people.set_role(project=project, user=admin, role=Role.ADMIN)
     return project
 
 
@@ -69,12 +70,12 @@ def ensure_demo() -> Project:
 
 
 @transaction.atomic
-def change_settings(*, project: Project, **changes: Any) -> None:
+def change_settings(*, project: Project, **settings: Any) -> None:
     """Change any of SETTINGS."""
-    for name, value in changes.items():
+    for name, value in settings.items():
         setattr(project, name, value)
     validate(project)
-    project.save(update_fields=list(changes))
+    changes.save_settings(project, project, settings)
     if project.queue_order != Project.QueueOrder.SMART:
         project.asks.filter(reason__in=(Reason.ACTIVE, Reason.RANDOM)).delete()
     suggestions.request_refresh(project)

@@ -23,7 +23,7 @@ class Pseudolabels(NamedTuple):
 NONE = Pseudolabels(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))
 
 
-def _name(job: Job) -> str:
+def file_of(job: Job) -> str:
     return f"pseudolabels/{job.project_id}/{job.pk}.npz"
 
 
@@ -32,14 +32,14 @@ def _done(project: Project) -> QuerySet[Job]:
 
 
 def store(*, job: Job, pseudolabels: Pseudolabels) -> None:
-    stored_arrays.save(_name(job), version=FORMAT, **pseudolabels._asdict())
+    stored_arrays.save(file_of(job), version=FORMAT, **pseudolabels._asdict())
 
 
 def clear_unneeded(*, project: Project) -> None:
     """Keep the newest, and any that a job which may yet run or be retried follows."""
     followers = Job.objects.filter(after=OuterRef("pk")).exclude(status=Status.DONE)
     for job in _done(project).filter(~Exists(followers)).exclude(pk__in=_done(project).reverse()[:1].values("pk")):
-        default_storage.delete(_name(job))
+        default_storage.delete(file_of(job))
         job.delete()
 
 
@@ -47,7 +47,7 @@ def load(job: Job | None) -> Pseudolabels:
     """What a `pseudolabel` job chose: nothing, unless it finished."""
     if job is None or job.status != Status.DONE:
         return NONE
-    return Pseudolabels(**stored_arrays.load(_name(job), version=FORMAT))
+    return Pseudolabels(**stored_arrays.load(file_of(job), version=FORMAT))
 
 
 def latest(project: Project) -> Pseudolabels:

@@ -8,7 +8,7 @@ from django.db import transaction
 from labeler.errors import Refusal, validate
 from labeler.models.images import Group, Image
 from labeler.models.projects import Project
-from labeler.services import bulk, importing, naming, splits
+from labeler.services import bulk, changes, importing, naming, splits
 
 
 def set_pattern(*, project: Project, pattern: str, regroup: bool = False) -> None:
@@ -51,4 +51,4 @@ def set_pattern(*, project: Project, pattern: str, regroup: bool = False) -> Non
     with transaction.atomic():
         project.groups.filter(images=None).delete()
         project.group_pattern = pattern
-        project.save(update_fields=["group_pattern"])
+        changes.save_settings(project, project, ["group_pattern"])

@@ -15,7 +15,7 @@ from labeler.errors import Refusal
 from labeler.models.projects import ImageClass, Project
 from labeler.models.releases import OperatingPoint, Release
 from labeler.models.training import TrainedModel
-from labeler.services import trained_models
+from labeler.services import changes, trained_models
 
 
 class Answer(NamedTuple):
@@ -72,6 +72,7 @@ def release(*, model: TrainedModel, user: User | None) -> None:
     latest = standing(model.project).first()
     if latest is None or latest.model != model:
         model.releases.create(project=model.project, user=user)
+        changes.record(model.project, "Released model", latest and latest.model.name, model.name)
 
 
 @transaction.atomic
@@ -81,3 +82,5 @@ def roll_back(*, model: TrainedModel) -> None:
     if latest is None or latest.model != model:
         raise Refusal(f"{model.name} is not the released model.")
     Release.objects.filter(pk=latest.pk).update(rolled_back=timezone.now())
+    earlier = standing(model.project).first()
+    changes.record(model.project, "Released model, rolled back", model.name, earlier and earlier.model.name)

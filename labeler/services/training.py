@@ -15,7 +15,7 @@ from labeler.models.jobs import PENDING, Job
 from labeler.models.labels import UNLABELLED, VOTING, Label
 from labeler.models.projects import Project
 from labeler.models.training import RetrainRule, TrainedModel
-from labeler.services import jobs
+from labeler.services import changes, jobs
 
 RUNS_TIDIED = 20
 FEWEST_LABELS = 5  # Of each of two classes.
@@ -84,14 +84,19 @@ def labels_since(rule: RetrainRule) -> int:
     return _labels(rule.project).filter(pk__gt=rule.last_label_id).count()
 
 
+@transaction.atomic
 def set_retraining(*, project: Project, every: int | None, preset: str = "tuned", **chosen: Any) -> None:
     """From now on, train with these options after every `every` new labels; with None, no longer."""
+    old = retrain_rule(project)
+    before = old and {"every": old.every, **old.options}
     if every is None:
+        changes.record(project, "Retraining", before, None)
         RetrainRule.objects.filter(project=project).delete()
         return
     if not FEWEST_BETWEEN_RETRAININGS <= every <= MOST_BETWEEN_RETRAININGS:
         raise Refusal(f"Retrain after {FEWEST_BETWEEN_RETRAININGS} to {MOST_BETWEEN_RETRAININGS:,} new labels.")
     options = training_options.complete(preset, chosen)
+    changes.record(project, "Retraining", before, {"every": every, **options})
     rule = {"every": every, "options": options, "last_label_id": _last_label_id()}
     RetrainRule.objects.update_or_create(project=project, defaults=rule)
 

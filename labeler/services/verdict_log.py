@@ -12,7 +12,7 @@ from labeler.errors import validate
 from labeler.models.labels import SCORING
 from labeler.models.live import LiveFrame, LiveRules, Verdict
 from labeler.models.projects import Project
-from labeler.services import bulk
+from labeler.services import bulk, changes
 
 RULES = ("stale_seconds", "keep_days", "random_share", "queue_limit")
 
@@ -35,13 +35,13 @@ def rules(project: Project) -> LiveRules:
 
 
 @transaction.atomic
-def change_rules(*, project: Project, **changes: Any) -> LiveRules:
+def change_rules(*, project: Project, **settings: Any) -> LiveRules:
     """Change any of RULES."""
     row, _ = LiveRules.objects.get_or_create(project=project)
-    for name, value in changes.items():
+    for name, value in settings.items():
         setattr(row, name, value)
     validate(row)
-    row.save()
+    changes.save_settings(project, row, RULES)
     return row
 
 

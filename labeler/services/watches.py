@@ -16,7 +16,7 @@ from labeler.errors import Refusal
 from labeler.models.imports import Watch, WatchedFile
 from labeler.models.projects import Project
 from labeler.paths import Kind
-from labeler.services import bulk, jobs, sources
+from labeler.services import bulk, changes, jobs, sources
 from labeler.services.sources import Entry
 
 logger = logging.getLogger(__name__)
@@ -39,13 +39,16 @@ def start(*, project: Project, folder: str, purpose: str = Watch.Purpose.IMPORT)
         if project.watches.filter(folder=location).exists():
             raise Refusal("This project watches that folder already.")
         watch.save()
+        changes.record(project, f"Watched folder, to {purpose}", None, location)
         mark(watch, [(entry, "") for entry in old])
     look(watch)
     return watch
 
 
+@transaction.atomic
 def stop(*, watch: Watch) -> None:
     """The images that it imported stay."""
+    changes.record(watch.project, f"Watched folder, to {watch.purpose}", watch.folder, None)
     watch.delete()
 
 

@@ -5,7 +5,7 @@ from django.db import transaction
 from labeler.errors import Refusal
 from labeler.imaging import FULL_RANGE
 from labeler.models.projects import Project
-from labeler.services import jobs
+from labeler.services import changes, jobs
 
 CAMERA_LEVELS = (1023, 4095, 16383, FULL_RANGE)  # 10, 12, 14 and 16 bits.
 LOWEST = 255
@@ -28,4 +28,4 @@ def fix(*, project: Project, level: int | None) -> None:
     if level and project.white_level not in (None, level):
         jobs.ensure(project=project, kind="embed")
     project.white_level, project.white_level_fixed = level or project.white_level, level is not None
-    project.save(update_fields=["white_level", "white_level_fixed"])
+    changes.save_settings(project, project, ["white_level", "white_level_fixed"])

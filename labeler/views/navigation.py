@@ -42,6 +42,7 @@ SECTIONS = {
         Tab("settings", "General", Role.ADMIN),
         Tab("classes", "Classes and examples", Role.ADMIN),
         Tab("region", "Region and backbone", Role.ADMIN),
+        Tab("changes", "Changes", Role.ADMIN),
     ],
 }
 

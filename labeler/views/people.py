@@ -6,7 +6,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from labeler.models.people import Role
-from labeler.services import invitations, people
+from labeler.services import invitations, password_resets, people
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.forms import cleaned
 
@@ -49,8 +49,18 @@ def withdraw_invitation(request: ProjectRequest, invitation_id: int) -> HttpResp
     return redirect("people", request.project.slug)
 
 
+@project_page(Role.ADMIN)
+@require_POST
+@never_cache
+def make_reset_link(request: ProjectRequest, membership_id: int) -> HttpResponse:
+    user = get_object_or_404(request.project.memberships, pk=membership_id).user
+    link = request.build_absolute_uri(password_resets.issue(user=user, issued_by=request.user))
+    return render(request, "accounts/reset_link.html", {"person": user, "link": link})
+
+
 urlpatterns = [
     path("p/<slug:slug>/people/", members, name="people"),
     path("p/<slug:slug>/people/<int:membership_id>/", change_member, name="change-member"),
+    path("p/<slug:slug>/people/<int:membership_id>/reset/", make_reset_link, name="reset-link"),
     path("p/<slug:slug>/invitations/<int:invitation_id>/withdraw/", withdraw_invitation, name="withdraw-invitation"),
 ]

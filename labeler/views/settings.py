@@ -3,10 +3,11 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
+from django.views.decorators.http import require_POST
 
 from labeler.models.people import Role
 from labeler.models.projects import Project
-from labeler.services import projects
+from labeler.services import deleting, projects
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.forms import posted, refusals_shown_in
 
@@ -30,4 +31,15 @@ def project_settings(request: ProjectRequest) -> HttpResponse:
     return render(request, "projects/settings.html", {"form": form})
 
 
-urlpatterns = [path("p/<slug:slug>/settings/", project_settings, name="settings")]
+@project_page(Role.ADMIN)
+@require_POST
+def delete_project(request: ProjectRequest) -> HttpResponse:
+    deleting.delete_project(project=request.project, typed_name=request.POST.get("confirm", ""))
+    messages.success(request, f"{request.project.name} is deleted.")
+    return redirect("home")
+
+
+urlpatterns = [
+    path("p/<slug:slug>/settings/", project_settings, name="settings"),
+    path("p/<slug:slug>/delete/", delete_project, name="delete-project"),
+]

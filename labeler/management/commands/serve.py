@@ -4,6 +4,8 @@ import socket
 from argparse import ArgumentParser
 from typing import Any
 
+from django.conf import settings
+
 from labeler.errors import Refusal
 from labeler.job_kinds import QUEUES
 from labeler.management.base import PlumblineCommand
@@ -18,22 +20,25 @@ class Command(PlumblineCommand):
         parser.add_argument("--host", default="127.0.0.1", help="0.0.0.0 serves the whole network")
         parser.add_argument("--port", type=int, default=8000)
         parser.add_argument("--demo", action="store_true", help="add a project of synthetic mill frames")
+        parser.add_argument("--no-workers", action="store_true", help="run only the web server")
 
     def handle(self, *args: Any, **options: Any) -> None:
         listener = listen(options["host"], options["port"])
         host, port = listener.getsockname()[:2]
         bound = ipaddress.ip_address(host)
         name = "127.0.0.1" if bound.is_unspecified else f"[{host}]" if bound.version == 6 else host
-        os.environ.setdefault("PLUMBLINE_ALLOWED_HOSTS", name if bound.is_loopback else "*")
+        address = settings.PUBLIC_URL or f"http://{name}:{port}"
+        if not (settings.PUBLIC_URL or os.environ.get("PLUMBLINE_ALLOWED_HOSTS")):
+            os.environ["PLUMBLINE_ALLOWED_HOSTS"] = name if bound.is_loopback else "*"
         if options["demo"]:
             projects.ensure_demo()
         with Supervisor() as supervisor:
             supervisor.add(Child("web server", ["labeler.web", str(listener.fileno())], [listener.fileno()]))
-            for queue in QUEUES:
+            for queue in () if options["no_workers"] else QUEUES:
                 supervisor.add_worker(queue)
             self.stdout.write(f"Plumbline is at http://{name}:{port}/ (Ctrl-C stops it)")
             if link := invitations.invite_first_admin():
-                self.stdout.write(f"Create the admin with this one-time link: http://{name}:{port}{link}")
+                self.stdout.write(f"Create the admin with this one-time link: {address}{link}")
             self.stdout.flush()
             supervisor.run_until_stopped()
 

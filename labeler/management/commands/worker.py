@@ -1,8 +1,11 @@
+import socket
 from argparse import ArgumentParser
 from typing import Any
 
+from labeler.errors import Refusal
 from labeler.job_kinds import QUEUES
 from labeler.management.base import PlumblineCommand
+from labeler.services import jobs
 from labeler.supervisor import Supervisor
 
 
@@ -11,10 +14,17 @@ class Command(PlumblineCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--queue", action="append", choices=QUEUES, help="may be given more than once")
+        parser.add_argument("--check", action="store_true", help="run none; fail unless this machine's are alive")
 
     def handle(self, *args: Any, **options: Any) -> None:
+        queues = options["queue"] or QUEUES
+        if options["check"]:
+            here = jobs.live_workers().filter(name__startswith=f"{socket.gethostname()}:", cut_off=False)
+            if silent := set(queues) - set(here.values_list("queue", flat=True)):
+                raise Refusal(f"On this machine no worker is alive for: {', '.join(sorted(silent))}.")
+            return
         with Supervisor() as supervisor:
-            for queue in options["queue"] or QUEUES:
+            for queue in queues:
                 supervisor.add_worker(queue)
             self.stdout.write(f"Running: {', '.join(supervisor.children)} (Ctrl-C stops it)")
             self.stdout.flush()

@@ -13,7 +13,7 @@ from django.db import connection, transaction
 from labeler import paths
 from labeler.models.archives import Attribution
 from labeler.models.projects import Project
-from labeler.services import bulk, current_labels, importing, stored_arrays
+from labeler.services import bulk, current_labels, importing, originals_lock, stored_arrays
 from labeler.services.archives import new_ids, stored_files
 from labeler.services.archives.reading import Archive
 from labeler.services.archives.table import Table, image_member
@@ -89,6 +89,8 @@ class Loader:
     def _with_originals(self, rows: Iterator[Row]) -> Iterator[Row]:
         """Files are shared between projects by SHA-256, so a row keeps its hash only if the archive has those bytes."""
         importer = importing.Importer(self.project)
+        with transaction.atomic():
+            originals_lock.hold()  # Waits for files that are being freed. No more are while this job runs.
         rows, ahead = tee(rows)
         for files in importing.in_batches(map(self._original, ahead)):
             for checked, row in zip(importer.check(files), rows, strict=False):

@@ -65,6 +65,7 @@ LEFT_OUT = {
     **dict.fromkeys(["membership", "invitation", "token"], "An archive gives nobody access."),
     **dict.fromkeys(["watch", "watchedfile"], "It names a folder of this server."),
     **dict.fromkeys(["job", "worker", "lease", "upload", "importnote", "labelupload"], "It is work on this server."),
+    **dict.fromkeys(["change", "installation", "passwordreset"], "It is about this server and its accounts."),
     "liveframe": "It is only the frame on show just now.",
     "map": "It is drawn again from the vectors.",
     "attribution": "Its names travel in the columns that they stand for.",

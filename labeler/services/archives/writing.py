@@ -1,20 +1,19 @@
 """A whole project as a zip: a manifest, a JSON Lines file for each table, the images and the stored files."""
 
 import json
-from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from datetime import datetime
+from contextlib import ExitStack
 from functools import partial
 from tempfile import TemporaryFile
 from typing import IO, Any
 
 from django.conf import settings
-from django.db import connection
 from django.db.models import BigIntegerField, OuterRef, Subquery, Value
 from django.db.models.functions import Coalesce
 
+from labeler import sql
 from labeler.formats import zips
+from labeler.formats.json_rows import line
 from labeler.formats.zips import Member
 from labeler.models.images import original_name
 from labeler.models.projects import Project
@@ -33,12 +32,12 @@ def _members(project: Project) -> Iterator[Member]:
     with ExitStack() as stack:
         tables = (PROJECT, *CARRIED)
         wanted, *dumps = (stack.enter_context(TemporaryFile(dir=settings.DATA_DIR)) for _ in range(len(tables) + 1))
-        with _one_moment():
+        with sql.one_moment():
             counts = {
                 table.name: _dump(project, table, dump, wanted) for table, dump in zip(tables, dumps, strict=True)
             }
             hashes = project.images.order_by("sha256").values_list("sha256", flat=True).distinct()
-            wanted.writelines(_line([original_name(each), image_member(each)]) for each in hashes.iterator(bulk.BATCH))
+            wanted.writelines(line([original_name(each), image_member(each)]) for each in hashes.iterator(bulk.BATCH))
         for table, dump in zip(tables, dumps, strict=True):
             dump.seek(0)
             yield Member(table.member, iter(partial(dump.read, zips.CHUNK), b""), compress=True)
@@ -53,31 +52,17 @@ def _members(project: Project) -> Iterator[Member]:
     yield Member(MANIFEST, [json.dumps(manifest, indent=2).encode()])
 
 
-@contextmanager
-def _one_moment() -> Iterator[None]:
-    """Every table as it stood at one time, while people go on labelling. `atomic` would take SQLite's write lock."""
-    if connection.in_atomic_block:
-        yield
-        return
-    with connection.cursor() as cursor:
-        cursor.execute("BEGIN DEFERRED" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ")
-        try:
-            yield
-        finally:
-            cursor.execute("ROLLBACK")
-
-
 def _dump(project: Project, table: Table, dump: IO[bytes], wanted: IO[bytes]) -> int:
     """The first line names the columns, and each other one is a row."""
     names = [column.name for column in table.fields]
-    dump.write(_line(names))
+    dump.write(line(names))
     count = 0
     rows = table.rows_of(project).values_list(*(_source(project, table, name) for name in names))
     for row in rows.iterator(table.rows_at_once):
         count += 1
-        dump.write(_line(row))
+        dump.write(line(row))
         if table.files or table.folders:
-            wanted.writelines(map(_line, table.stored_files(dict(zip(names, row, strict=True)), row[0])))
+            wanted.writelines(map(line, table.stored_files(dict(zip(names, row, strict=True)), row[0])))
     return count
 
 
@@ -88,14 +73,3 @@ def _source(project: Project, table: Table, name: str) -> Any:
     if table.references.get(name) in LEFT_OUT:
         return Value(None, BigIntegerField())
     return author_of("") if (table.name, name) == ("label", "author") else name
-
-
-def _as_text(value: datetime | bytes | memoryview) -> str:
-    return b64encode(value).decode() if isinstance(value, bytes | memoryview) else value.isoformat()
-
-
-_encode = json.JSONEncoder(default=_as_text, separators=(",", ":")).encode
-
-
-def _line(value: Any) -> bytes:
-    return f"{_encode(value)}\n".encode()
