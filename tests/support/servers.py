@@ -78,7 +78,7 @@ class Server:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         self.process.wait()
-        wait_for(lambda: not any(map(_is_alive, children)))
+        wait_for(lambda: not any(map(is_alive, children)))
 
     def _answers(self):
         assert self.process.poll() is None, (self.folder / "log").read_text()
@@ -87,7 +87,7 @@ class Server:
             return True
 
 
-def _is_alive(process):
+def is_alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() != psutil.STATUS_ZOMBIE
 
