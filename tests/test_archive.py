@@ -1,4 +1,5 @@
 import json
+from contextlib import contextmanager
 from io import BytesIO
 from zipfile import ZipFile
 
@@ -9,6 +10,7 @@ from django.contrib.auth.models import User
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
+from django.db import OperationalError
 from django.urls import reverse
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
@@ -33,6 +35,7 @@ from labeler.services import (
 from labeler.services.archives import restoring
 from labeler.services.archives.table import MANIFEST
 from labeler.services.archives.tables import CARRIED
+from labeler.services.attempts import Attempt
 from tests.support import auditing, factories, features, processes
 from tests.support.label_files import export, exported_rows, load, rolled_back
 
@@ -300,6 +303,23 @@ def test_a_killed_import_is_cleared_away_by_the_next_attempt(project, images, ad
     factories.add_images(Project.objects.create(slug=f"{job.params['staging']}-0"), 2)
     factories.run_jobs("files")
     assert (target.images.count(), Project.objects.count()) == (12, 2)
+
+
+def test_a_commit_whose_answer_is_lost_keeps_the_files(project, images, monkeypatch):
+    publishing = Attempt.publishing
+
+    @contextmanager
+    def then_cut_off(attempt):
+        with publishing(attempt):
+            yield
+        raise OperationalError("server closed the connection unexpectedly")
+
+    encoding = project.encodings.create(backbone=project.backbone, active=True)
+    vectors.store(encoding=encoding, image_ids=[images[0].pk], vectors=[[1, 2]])
+    monkeypatch.setattr(Attempt, "publishing", then_cut_off)
+    copy, job = restore(export(project, "archive"))
+    assert job.status == "done"
+    assert vectors.load(vectors.active_encoding(copy))[1].tolist() == [[1, 2]]
 
 
 STEPS = st.lists(

@@ -5,6 +5,7 @@ import time
 from datetime import timedelta
 
 import pytest
+from django.db import OperationalError
 from django.utils import timezone
 
 from labeler.errors import Refusal
@@ -128,3 +129,18 @@ def test_a_live_watch_gives_each_new_frame_one_verdict(project, tmp_path):
     leave_alone(tmp_path / "half.jpg")
     poll(watch)
     assert [(v.name, bool(v.problem)) for v in Verdict.objects.order_by("pk")] == [("a.jpg", False), ("half.jpg", True)]
+
+
+def test_an_interrupted_live_watch_logs_and_counts_a_frame_once(project, tmp_path, monkeypatch):
+    def cut_off(watch, dealt_with):
+        raise OperationalError("server closed the connection unexpectedly")
+
+    line.add_model(project)
+    watch = watches.start(project=project, folder=str(tmp_path), purpose="predict")
+    write(tmp_path, {"a.jpg": factories.picture(0)})
+    with monkeypatch.context() as outage:
+        outage.setattr(watches, "mark", cut_off)
+        poll(watch)
+    assert (Verdict.objects.count(), watch.files.count()) == (1, 0)
+    poll(watch)
+    assert (Verdict.objects.count(), watch.files.count(), project.watches.get().taken) == (1, 1, 1)

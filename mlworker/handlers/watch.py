@@ -26,11 +26,13 @@ def run(attempt: Attempt) -> dict[str, Any]:
             entries = watches.new_entries(watch, FILES_A_TURN)
         except Refusal:  # The watch shows why, and asks for another job when its folder is back.
             continue
-        for dealt_with in Taker(attempt, watch).take(entries):
+        taker = Taker(attempt, watch)
+        for dealt_with in taker.take(entries):
             with attempt.publishing():
-                if not Watch.objects.filter(pk=watch.pk).exists():  # It was stopped meanwhile.
-                    break
+                if not Watch.objects.filter(pk=watch.pk).update(taken=F("taken") + taker.uncounted):
+                    break  # It was stopped meanwhile.
                 watches.mark(watch, dealt_with)
+            taker.uncounted = 0
         more |= len(entries) == FILES_A_TURN
     if more:
         attempt.continue_later()
@@ -41,6 +43,7 @@ class Taker:
     def __init__(self, attempt: Attempt, watch: Watch) -> None:
         self.attempt, self.watch = attempt, watch
         self.source, self.importer = sources.Folder(Path(watch.folder)), importing.Importer(attempt.project)
+        self.uncounted = 0
 
     def take(self, entries: list[Entry]) -> Iterator[list[tuple[Entry, str]]]:
         """Batches of the entries that are dealt with, each with its fault if it had one."""
@@ -75,12 +78,23 @@ class Taker:
         else:
             arrived = {file.path: self._arrival(entry) for file, entry in zip(files, origins, strict=True)}
             try:
-                verdicts = live.take_frames(project=self.attempt.project, files=files, arrived=arrived)
-                faults = [verdict.problem for verdict in verdicts]
+                faults = self._judge(files, arrived)
             except Refusal as refusal:  # No model yet. The frames will be too old to judge by the time there is one.
                 faults = [str(refusal)] * len(files)
-        Watch.objects.filter(pk=self.watch.pk).update(taken=F("taken") + faults.count(""))
+        self.uncounted += faults.count("")
         return faults
+
+    def _judge(self, files: list[NewFile], arrived: dict[str, datetime]) -> list[str]:
+        """A frame that an interrupted attempt judged is not logged again."""
+        project, problems = self.attempt.project, {}
+        if self.attempt.job.attempt > 1:
+            logged = project.verdicts.filter(created__in=set(arrived.values()))
+            problems = {(verdict.name, verdict.created): verdict.problem for verdict in logged}
+        keys = [(paths.printable(file.path), arrived[file.path]) for file in files]
+        new = [file for file, key in zip(files, keys, strict=True) if key not in problems]
+        for verdict in live.take_frames(project=project, files=new, arrived=arrived):
+            problems[verdict.name, verdict.created] = verdict.problem
+        return [problems[key] for key in keys]
 
     def _arrival(self, entry: Entry) -> datetime:
         """A share's clock may be off, but the file came between the look that asked for this job and now."""

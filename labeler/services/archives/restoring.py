@@ -160,8 +160,9 @@ def _move(staging: Project, project: Project) -> None:
 
 
 def _discard(staging: Project) -> None:
-    _delete_folder(folder_of(staging.pk))
-    Project.objects.filter(pk=staging.pk).delete()
+    # Without its row, the files may be the real project's: a commit can succeed though its answer is lost.
+    if Project.objects.filter(pk=staging.pk).delete()[0]:
+        _delete_folder(folder_of(staging.pk))
 
 
 def _delete_folder(folder: str) -> None:
