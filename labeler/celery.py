@@ -20,6 +20,7 @@ app.conf.update(
     worker_redirect_stdouts=False,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
+    broker_channel_error_retry=True,  # Or a worker ends when Redis refuses a write because its disk is full.
 )
 
 if settings.BROKER_URL:

@@ -10,7 +10,9 @@ from http.client import HTTPConnection, HTTPException
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from labeler.models.people import Role
 from labeler.services import tokens
+from tests.support import factories
 
 PATIENCE = 30  # Seconds, as the label page's outbox has.
 
@@ -144,3 +146,19 @@ class Annotator(threading.Thread):
         self.ledger.count("labels sent again late")
         if reply and first and reply["action"] != first.action:
             self.ledger.errors.append(f"{body['key']} was action {first.action}, and then {reply['action']}")
+
+
+def label_everything(url, project, *, annotators, seconds=None):
+    """They start together and never pause, until the queue is empty or the time is up."""
+    ledger, stop = Ledger(), threading.Event()
+    people = [factories.member(project, Role.ANNOTATOR, f"annotator{number}") for number in range(annotators)]
+    crowd = [Annotator(Client(url, user, ledger), project, stop, seed=user.username) for user in people]
+    for annotator in crowd:
+        annotator.start()
+    if seconds:
+        stop.wait(seconds)
+        stop.set()
+    for annotator in crowd:
+        annotator.join()
+    assert all(annotator.finished for annotator in crowd)
+    return ledger

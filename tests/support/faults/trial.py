@@ -3,6 +3,8 @@
 import signal
 import time
 
+from django.db import connection
+
 from labeler.management.base import migrate
 from labeler.models.jobs import Job, Status
 from labeler.services import attempts, encodings, jobs
@@ -25,6 +27,7 @@ def run(plant, frames, *, seed, faults, training, fillable, log):
 
     injector = Injector(plant, workload, seed=seed, fillable=fillable, log=log)
     injector.run(faults)
+    connection.close()  # Its server may have been killed.
 
     plant.start_machines()
     wrong = {"annotators stuck": workload.finish(SETTLING_SECONDS)}

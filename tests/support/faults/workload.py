@@ -79,9 +79,7 @@ class Workload:
 
     def predict(self):
         form = encode_multipart(BOUNDARY, {"image": SimpleUploadedFile("frame.jpg", factories.picture(0))})
-        if self.admin.ask(
-            f"{API}predict/", form, content_type=MULTIPART_CONTENT
-        ):
+        if self.admin.ask(f"{API}predict/", form, content_type=MULTIPART_CONTENT):
             self.ledger.count("predictions")
 
     def retry_failed_jobs(self):
