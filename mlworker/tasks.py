@@ -2,7 +2,6 @@
 
 import logging
 import os
-import threading
 from collections.abc import Callable
 from importlib import import_module
 from time import monotonic, sleep
@@ -94,7 +93,7 @@ def serve(queue: str) -> None:
     if queue == "files":
         repeat(verdict_log.forget_old, every=TIDY_INTERVAL, title="forget old verdicts")
         clean_up.start()
-        threading.Thread(target=watches.keep_looking, daemon=True).start()
+        watches.keep_looking()
     app.WorkController(queues=[queue], pool_cls="solo", concurrency=1, hostname=NAME, ready_callback=on_ready).start()
 
 

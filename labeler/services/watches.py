@@ -1,25 +1,24 @@
 """Watched folders. A thread looks at them and asks for a job only when one has changed, so an idle watch is no work."""
 
 import heapq
-import logging
 import os
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from time import monotonic, sleep, time_ns
+from time import monotonic, time_ns
 
-from django.db import close_old_connections, transaction
+from django.db import transaction
 
 from labeler import paths
 from labeler.errors import Refusal
 from labeler.models.imports import Watch, WatchedFile
 from labeler.models.projects import Project
 from labeler.paths import Kind
+from labeler.repeating import repeat
 from labeler.services import bulk, changes, jobs, sources
 from labeler.services.sources import Entry
-
-logger = logging.getLogger(__name__)
 
 LOOK_INTERVAL = 0.25
 REST_PER_LOOK = 10  # A large folder is looked at less often, to keep to a tenth of a core.
@@ -53,23 +52,18 @@ def stop(*, watch: Watch) -> None:
 
 
 def keep_looking() -> None:
-    """Runs for ever, in a thread of the files worker."""
+    """For ever, in a thread of the files worker."""
     next_look: dict[int, float] = {}
-    starting = True
-    while True:
-        try:
-            if starting:
-                skip_backlogs()
-                starting = False
-            for watch in Watch.objects.select_related("project"):
-                if (began := monotonic()) >= next_look.get(watch.pk, 0):
-                    look(watch)
-                    next_look[watch.pk] = began + REST_PER_LOOK * (monotonic() - began)
-        except Exception as error:
-            logger.warning("Could not look at the watched folders: %s", error)
-            close_old_connections()
-            sleep(5)
-        sleep(LOOK_INTERVAL)
+    skip_backlogs_once = cache(skip_backlogs)
+
+    def look_at_each() -> None:
+        skip_backlogs_once()
+        for watch in Watch.objects.select_related("project"):
+            if (began := monotonic()) >= next_look.get(watch.pk, 0):
+                look(watch)
+                next_look[watch.pk] = began + REST_PER_LOOK * (monotonic() - began)
+
+    repeat(look_at_each, every=LOOK_INTERVAL, title="look at the watched folders")
 
 
 def skip_backlogs() -> None:

@@ -1,6 +1,7 @@
 """What must hold once the faults have ended. Each check returns what is wrong, and reads the database itself."""
 
 from collections import Counter, defaultdict
+from pathlib import Path
 
 import numpy as np
 from django.db import connection
@@ -86,6 +87,14 @@ def wrong_imports(project):
         if counts != (size, size) or any(each["added"] + each["known"] != size for each in results):
             wrong.append(f"{name}: {counts[0]} images are stored, and its jobs say {results}")
     return wrong
+
+
+def wrong_watch(watch):
+    """Each file of its folder is an image, and was counted once."""
+    watch.refresh_from_db()
+    names = {file.name for file in Path(watch.folder).iterdir()}
+    missing = sorted(names - set(watch.project.images.values_list("path", flat=True)))
+    return missing + [f"{watch.taken} counted of {len(names)}"] * (watch.taken != len(names))
 
 
 def stored_vectors(project):

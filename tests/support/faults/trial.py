@@ -5,8 +5,8 @@ import time
 
 from django.db import connection
 
-from labeler.management.base import migrate
 from labeler.models.jobs import Job, Status
+from labeler.schema import migrate
 from labeler.services import attempts, encodings, jobs
 from tests.support.faults import checks
 from tests.support.faults.injection import Injector
@@ -34,7 +34,7 @@ def run(plant, frames, *, seed, faults, training, fillable, log):
     _wait(plant, lambda: not checks.stuck_jobs())
     wrong["jobs stuck"] = checks.stuck_jobs()
     workload.retry_failed_jobs()
-    _wait(plant, lambda: not checks.stuck_jobs())
+    _wait(plant, lambda: not checks.wrong_watch(workload.watch) and not checks.stuck_jobs())
     if project.trained_models.exists():
         workload.predict()
     wrong |= {
@@ -45,7 +45,7 @@ def run(plant, frames, *, seed, faults, training, fillable, log):
         "labels lost": checks.lost_labels(project, ledger),
         "labels doubled": checks.doubled_labels(project, ledger),
         "labels not on their image": checks.misplaced_labels(project),
-        "wrong imports": checks.wrong_imports(project),
+        "wrong imports": checks.wrong_imports(project) + checks.wrong_watch(workload.watch),
         "wrong models": checks.wrong_models(project),
         "stale suggestions": checks.stale_suggestions(project),
         "wrong answers": ledger.errors,

@@ -1,4 +1,4 @@
-"""The work that goes on under the faults: labelling, imports with their embedding and refreshes, training, a camera."""
+"""The work that goes on under the faults: labelling, imports, embedding, refreshes, training and predictions."""
 
 import itertools
 import threading
@@ -12,7 +12,7 @@ from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
 from labeler.models.jobs import PENDING, Job, Status
 from labeler.models.people import Role
-from labeler.services import projects
+from labeler.services import projects, watches
 from tests.support import factories
 from tests.support.faults.crowd import Annotator, Away, Client, Ledger
 from tests.support.training import TINY
@@ -36,7 +36,9 @@ class Workload:
             for user in people
         ]
         self.camera = threading.Thread(target=self._keep_predicting, daemon=True)
-        self.without_retry_button = []
+        self.without_retry_button, self.turns = [], itertools.count()
+        (folder / "watched").mkdir()
+        self.watch = watches.start(project=self.project, folder=str(folder / "watched"))
 
     def start(self):
         self.admin.insist(f"{API}imports/", self._new_import(FIRST_IMAGES))
@@ -53,7 +55,10 @@ class Workload:
     def give_work(self, queue):
         """See that a job of this queue starts soon, if the server can be asked."""
         with suppress(Away, Error):
-            if queue in ("files", "embed"):
+            if queue == "embed" and next(self.turns) % 2:
+                number = next(self.pictures)
+                (self.folder / "watched" / f"img_{number:05}.jpg").write_bytes(factories.picture(number))
+            elif queue in ("files", "embed"):
                 self.admin.ask(f"{API}imports/", self._new_import(LATER_IMAGES))
             elif queue == "suggest":
                 self.admin.ask(f"{API}jobs/", {"kind": "suggest"})
