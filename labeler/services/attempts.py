@@ -60,10 +60,13 @@ class Attempt:
             self._update(progress=min(progress, 1), message=message, result=self.job.result)
 
     @contextmanager
-    def publishing(self) -> Iterator[None]:
-        """A transaction that commits only for the current attempt. It counts as progress, and saves `job.result`."""
+    def publishing(self, *, gain: bool = True) -> Iterator[None]:
+        """A transaction that commits only for the current attempt, and saves `job.result`.
+
+        What every attempt would write again is no `gain`: a job that always dies after it must still fail in the end.
+        """
         with transaction.atomic():
-            self._update(stalls=0)
+            self._update(stalls=0 if gain else F("stalls"))
             yield
             self._row().update(result=self.job.result, heartbeat=Now())
 
