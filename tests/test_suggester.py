@@ -12,6 +12,7 @@ from mlworker.ml import cross_fit, probe
 from mlworker.ml.appearance import fit_appearance
 from mlworker.ml.disputes import find_disputes
 from mlworker.ml.folds import FOLDS, deal_folds
+from mlworker.ml.novelty import fit_detector
 from mlworker.ml.sources import Round, regroup
 from mlworker.ml.suggester import Labels, Suggester
 from tests.support.features import features_of
@@ -23,7 +24,8 @@ def fitted(features, classes, count, *, k=5, **options):
     labels = Labels(
         ids[:count], features[:count], classes[:count], ids[:count] // 2, np.zeros(count, bool), len(set(classes))
     )
-    suggester = Suggester(labels, fit_appearance(features), k=k, **options)
+    detector = fit_detector(labels.features, labels.classes, labels.groups, class_missing=labels.class_missing)
+    suggester = Suggester(labels, fit_appearance(features), k=k, detector=detector, **options)
     return suggester, suggester.suggest(ids[count:], features[count:], {})
 
 

@@ -20,6 +20,7 @@ class ProjectSettings(Serializer):
     vote_space = serializers.ChoiceField(Project.VoteSpace.choices)
     neighbours = serializers.IntegerField()
     queue_order = serializers.ChoiceField(Project.QueueOrder.choices)
+    novelty_score = serializers.ChoiceField(Project.NoveltyScore.choices)
     error_bound = serializers.FloatField()
     second_opinion_share = serializers.FloatField()
 

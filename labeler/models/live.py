@@ -6,6 +6,8 @@ from labeler.models.images import Image
 from labeler.models.projects import ImageClass, Project
 from labeler.models.training import TrainedModel
 
+UNFAMILIAR = 1.0  # The novelty above which a frame is.
+
 
 class LiveRules(models.Model):
     """A project's settings for frames from the line. One with no row has the defaults."""
@@ -49,6 +51,7 @@ class Verdict(models.Model):
     sure = models.BooleanField(default=False)
     passed = models.BooleanField(default=False)  # It was surely of the pass class of that day.
     problem = models.TextField(blank=True)
+    novelty = models.FloatField(null=True, blank=True)  # 0 is typical. None if it was not checked.
 
     image = models.ForeignKey(Image, models.SET_NULL, null=True, blank=True, related_name="+")  # If it was queued.
     drawn = models.BooleanField(default=False)  # Queued by chance and not for doubt, so its label measures accuracy.
@@ -63,7 +66,13 @@ class Verdict(models.Model):
     def verdict(self) -> str:
         if self.image_class is None:
             return "unreadable"
+        if self.unfamiliar:
+            return "unfamiliar"
         return self.image_class.name if self.sure else "unsure"
+
+    @property
+    def unfamiliar(self) -> bool:
+        return self.novelty is not None and self.novelty > UNFAMILIAR
 
 
 class LiveFrame(models.Model):

@@ -20,6 +20,15 @@ class Project(models.Model):
         RANDOM = "random", "Random"
         FILE = "file", "File order"
 
+    class NoveltyScore(models.TextChoices):
+        NEIGHBOUR = "neighbour", "Distance to the nearest label"
+        MAHALANOBIS = "mahalanobis", "Mahalanobis distance"
+        CENTROID_ENTROPY = "centroid_entropy", "Entropy of the distances to the classes"
+        SOFTMAX = "softmax", "Maximum softmax"
+        ENTROPY = "entropy", "Predictive entropy"
+        ENERGY = "energy", "Energy"
+        OFF = "off", "Off: nothing is unfamiliar"
+
     slug = models.SlugField(unique=True)
     name = models.CharField(max_length=100)
     guideline = models.TextField(blank=True, max_length=20_000, help_text="Shown beside the image when labelling.")
@@ -34,6 +43,12 @@ class Project(models.Model):
         default=5, validators=[MinValueValidator(1), MaxValueValidator(25)], help_text="How many labelled images vote."
     )
     queue_order = models.CharField(max_length=10, choices=QueueOrder, default=QueueOrder.SMART)
+    novelty_score = models.CharField(
+        max_length=20,
+        choices=NoveltyScore,
+        default=NoveltyScore.NEIGHBOUR,
+        help_text="How images unlike all the labelled ones are found. A trained model keeps the score that it got.",
+    )
     error_bound = models.FloatField(
         default=0.01,
         validators=[MinValueValidator(0.0005), MaxValueValidator(0.25)],

@@ -26,6 +26,7 @@ class TrainedModel(models.Model):
 
     folder = models.CharField(max_length=200)
     format_version = models.PositiveSmallIntegerField()
+    novelty_file = models.CharField(max_length=250, blank=True)  # Without one, it calls no frame unfamiliar.
 
     label_count = models.PositiveIntegerField()
     suggestion_count = models.PositiveIntegerField(default=0)

@@ -12,7 +12,7 @@ from labeler.errors import Refusal
 from labeler.models.audits import Audit
 from labeler.models.labels import Skip
 from labeler.models.projects import ImageClass, Project
-from labeler.services import id_arrays, suggestions
+from labeler.services import id_arrays, suggestions, unfamiliar
 
 MEMBER = np.dtype([("image", "<i8"), ("image_class", "<i8"), ("confidence", "<f4")])
 Members = NDArray[Any]
@@ -30,7 +30,7 @@ class Offer:
     members: Members  # Most confident first.
     bound: float
     only_class: ImageClass | None
-    candidates: int  # Suggestions that could be in the set.
+    candidates: int  # Suggestions that could be in the set, with the unfamiliar ones.
     attempt: int
     estimated_error: float
     fewest_draws: int
@@ -74,9 +74,11 @@ def offer(
     if share is not None and not 0 < share <= 1:
         raise Refusal("The share to cover must be above 0% and at most 100%.")
     candidates = _candidates(project, only_class)
-    if not (count := len(candidates)):
+    # The unfamiliar ones are among what a share leaves out, and no share takes them in.
+    count, familiar = len(candidates), ~np.isin(candidates.image_ids, unfamiliar.image_ids(project))
+    if not familiar.any():
         return None
-    ranked = _most_confident(candidates)
+    ranked = _most_confident(candidates[familiar])
     tried = _attempts_so_far(project, ranked)
 
     def covering(part: float) -> Offer:

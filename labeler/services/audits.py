@@ -15,7 +15,7 @@ from labeler.models.labels import UNLABELLED, Action, Label, Origin, Rejection, 
 from labeler.models.projects import ImageClass, Project
 from labeler.models.queue import Lease
 from labeler.sequential import Verdict
-from labeler.services import actions, audit_draws, audit_offers, classes, labels, suggestions
+from labeler.services import actions, audit_draws, audit_offers, classes, labels, suggestions, unfamiliar
 
 Status = Audit.Status
 CERTIFY = "certify"  # The kind of the action that holds the certified labels.
@@ -173,6 +173,7 @@ def _certify(audit: Audit) -> None:
     unlabelled = set(project.images.filter(origin=UNLABELLED).values_list("pk", flat=True).iterator())
     standing = Q(action__project=project, action__undone=None)
     unlabelled -= set(Skip.objects.filter(standing).values_list("image", flat=True))
+    unlabelled -= set(unfamiliar.image_ids(project).tolist())
     rejected = set(Rejection.objects.filter(standing).values_list("image", "image_class"))
     audit.certification, _ = actions.begin(project=project, user=audit.user, kind=CERTIFY)
     _finish(audit, Status.PASSED)

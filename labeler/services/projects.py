@@ -26,6 +26,7 @@ SETTINGS = (
     "vote_space",
     "neighbours",
     "queue_order",
+    "novelty_score",
     "error_bound",
     "second_opinion_share",
 )

@@ -14,7 +14,7 @@ from labeler.models.labels import UNLABELLED, VOTING, Label, Origin, Rejection, 
 from labeler.models.projects import Project
 from labeler.models.queue import Reason
 from labeler.models.suggestions import ImportedSuggestion
-from labeler.services import classes
+from labeler.services import classes, junk
 
 HARD_REASONS = (Reason.ACTIVE, Reason.REJECTED, Reason.LIVE)
 UNKNOWN_CONFIDENCE = 0.5
@@ -63,6 +63,7 @@ def read(project: Project) -> Inputs:
     table = np.fromiter(
         ((pk, at, origin == UNLABELLED, split == Split.TEST) for pk, at, origin, split in images), IMAGE
     )
+    table["unlabelled"] &= ~np.isin(table["id"], junk.image_ids(project))
 
     rejected = defaultdict(set)
     rejections = Rejection.objects.filter(action__project=project, action__undone=None, image__origin=UNLABELLED)

@@ -15,7 +15,7 @@ from labeler.models.jobs import PENDING, Job
 from labeler.models.labels import UNLABELLED, VOTING, Label
 from labeler.models.projects import Project
 from labeler.models.training import RetrainRule, TrainedModel
-from labeler.services import changes, jobs
+from labeler.services import changes, jobs, junk
 
 RUNS_TIDIED = 20
 FEWEST_LABELS = 5  # Of each of two classes.
@@ -27,7 +27,8 @@ def labelled_images(project: Project) -> QuerySet[Image]:
 
 
 def unlabelled_images(project: Project) -> QuerySet[Image]:
-    return project.images.filter(split=Split.TRAIN, origin=UNLABELLED)
+    excluded = junk.exclusions(project).values("image")
+    return project.images.filter(split=Split.TRAIN, origin=UNLABELLED).exclude(pk__in=excluded)
 
 
 def label_counts(project: Project) -> dict[int, int]:
@@ -119,6 +120,8 @@ def warnings(result: dict[str, Any]) -> list[str]:
         said.append(f"It never answers {', '.join(left_out)}: no image in the training groups has that label.")
     if unreadable := result.get("unreadable_labels"):
         said.append(f"Labelled images left out because their stored file is missing or damaged: {unreadable:,}.")
+    if why := result.get("no_novelty"):
+        said.append(f"It never answers “unfamiliar”. {why}")
     return said
 
 

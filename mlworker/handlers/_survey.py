@@ -15,6 +15,7 @@ from mlworker.ml import search_effort
 from mlworker.ml.appearance import SAMPLE, Appearance, fit_appearance
 from mlworker.ml.arrays import Floats, Ints
 from mlworker.ml.ballot import Suggestions
+from mlworker.ml.novelty import Detector, fit_detector
 from mlworker.ml.sources import Round, Source, regroup
 from mlworker.ml.suggester import Labels, Outlook, Suggester
 
@@ -54,7 +55,10 @@ def fit(project: Project, encoding: Encoding, inputs: Inputs, voters: NDArray[np
         features, class_count = rows[at].astype(np.float32), len(project.classes)
         labels = Labels(voters["id"], features, voters["class"], voters["group"], voters["hard"], class_count)
         plain = project.vote_space == Project.VoteSpace.PLAIN
-        suggester = Suggester(labels, appearance, k=project.neighbours, plain=plain, sources=_sources(project))
+        detector = _detector(project, labels, pool=rows[~np.isin(ids, voters["id"])])
+        suggester = Suggester(
+            labels, appearance, k=project.neighbours, plain=plain, sources=_sources(project), detector=detector
+        )
     return Fitted(appearance, suggester, voters, embedded["id"][embedded["unlabelled"]])
 
 
@@ -80,9 +84,22 @@ def survey(attempt: Attempt, encoding: Encoding, inputs: Inputs, voters: NDArray
             outlooks.append(suggester.suggest(chunk_ids[wanted], features, inputs.rejected))
         else:
             looks, ones = appearance.looks(appearance.standardise(features)), np.ones(len(features), np.float32)
-            outlooks.append(Outlook(Suggestions.blank(len(features), project.neighbours), looks, ones, ones))
+            outlooks.append(Outlook(Suggestions.blank(len(features), project.neighbours), looks, ones, ones, 0 * ones))
     image_ids, order = np.unique(np.concatenate(found_ids), return_index=True)
     return Survey(suggester, fitted.voters, image_ids, Outlook.join(outlooks)[order], cells)
+
+
+def _detector(project: Project, labels: Labels, pool: NDArray[np.float16]) -> Detector | None:
+    if project.novelty_score == Project.NoveltyScore.OFF:
+        return None
+    return fit_detector(
+        labels.features,
+        labels.classes,
+        labels.groups,
+        score=project.novelty_score,
+        pool=pool.astype(np.float32),
+        class_missing=labels.class_missing,
+    )
 
 
 def _sources(project: Project) -> list[Source]:
@@ -93,4 +110,8 @@ def _sources(project: Project) -> list[Source]:
         columns = [places[class_id] for class_id in past.class_ids]
         return Round(past.image_ids, regroup(past.logits, columns, class_count), past.seen_ids)
 
-    return [[today(past) for past in logits.recent(project, source=name)] for name in names]
+    # A round that knew a class which has been withdrawn since says nothing of today's.
+    usable = (
+        [past for past in logits.recent(project, source=name) if set(past.class_ids) <= set(places)] for name in names
+    )
+    return [[today(past) for past in rounds] for rounds in usable if rounds]

@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labeler.models.projects import Project
-from labeler.services import refresh_inputs, specialist_rounds, suggestions, training, useful_asks, vectors
+from labeler.services import refresh_inputs, specialist_rounds, suggestions, training, unfamiliar, useful_asks, vectors
 from labeler.services.attempts import Attempt
 from labeler.services.refresh_inputs import Inputs
 from labeler.services.suggestions import EMPTY_SEAT, NEIGHBOUR, NewDispute, Suggested
 from mlworker.handlers._survey import Survey, survey
 from mlworker.ml import asking
 from mlworker.ml.disputes import find_disputes
+from mlworker.ml.suggester import STRANGE_TRUST
 from mlworker.ml.vote import NOBODY
 
 ASKS = 90
@@ -32,17 +33,34 @@ def run(attempt: Attempt) -> dict[str, Any]:
     attempt.report(0.7, "Storing the suggestions")
     snapshot = suggestions.draft(project=project, last_label_id=inputs.last_label_id)
     made, neighbours = _with_imported(project, inputs, *_voted(project, found))
+    check = _novelty_check(found)
+    if check:
+        strange = np.isin(made.image_ids, check.unfamiliar_ids)
+        made.confidence[strange] = made.confidence[strange].clip(max=STRANGE_TRUST)  # A file's suggestion too.
     disputes = _disputes(project, found)
     suggestions.fill(snapshot=snapshot, made=made, neighbours=neighbours, disputes=disputes)
     useful, draws = _asks(project, inputs, found) if found else ([], [])
     with attempt.publishing():
         suggestions.publish(snapshot=snapshot, **figures)
+        unfamiliar.publish(project=project, check=check)
         useful_asks.replace(project=project, useful=useful, draws=draws, label_count=len(inputs.voters))
         specialist_rounds.request_if_due(snapshot=snapshot, inputs=inputs)
     suggestions.clear_before(snapshot=snapshot)
     training.retrain_if_due(project)
     cells = found.searched_cells if found else None
-    return {"suggested": len(made), "disputed": len(disputes), "searched_cells": cells, **figures}
+    counts = {
+        "suggested": len(made),
+        "disputed": len(disputes),
+        "unfamiliar": len(check.unfamiliar_ids) if check else 0,
+    }
+    return {**counts, "searched_cells": cells, **figures}
+
+
+def _novelty_check(found: Survey | None) -> unfamiliar.Check | None:
+    if not found or not found.suggester or not found.suggester.detector:
+        return None
+    outlook = found.outlook
+    return unfamiliar.Check(found.suggester.detector.rule, found.image_ids[outlook.unfamiliar], outlook.novelty)
 
 
 def _figures(found: Survey | None) -> dict[str, Any]:
@@ -50,6 +68,8 @@ def _figures(found: Survey | None) -> dict[str, Any]:
         return {"label_count": 0, "estimated_error": None}
     outlook = found.outlook
     made = outlook.suggestions.classes != NOBODY
+    if not found.suggester.labels.class_missing:
+        made &= ~outlook.unfamiliar  # They are counted apart, and their confidence is a warning and no estimate.
     return {
         "label_count": len(found.voters),
         "estimated_error": 1 - float(outlook.suggestions.confidence[made].mean()) if made.any() else None,
@@ -119,6 +139,9 @@ def _asks(project: Project, inputs: Inputs, found: Survey) -> tuple[list[int], l
         if suggester.sources:
             doubt[np.isin(found.image_ids[rows], unlabelled["id"][unlabelled["test"]])] *= TEST_SPLIT_WORTH
         chosen = asking.choose_doubtful(looks[rows], doubt, answered, ASKS)
+        chosen = asking.with_unfamiliar(
+            chosen, looks[rows], found.outlook.unfamiliar[rows], answered, len(found.voters)
+        )
     else:
         chosen = asking.choose_covering(looks[rows], answered, ASKS)
     return found.image_ids[rows[chosen]].tolist(), draws.tolist()

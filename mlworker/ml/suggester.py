@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,9 +14,9 @@ from mlworker.ml.ballot import Ballot, Suggestions
 from mlworker.ml.blend import Blend, earn_blend, fit_blend
 from mlworker.ml.confidence import calibrate, signs_of, signs_without_a_vote
 from mlworker.ml.cross_fit import WHOLE, cross_fit
-from mlworker.ml.familiarity import fit_familiarity
 from mlworker.ml.folds import FOLDS
 from mlworker.ml.index import Index
+from mlworker.ml.novelty import UNFAMILIAR, Detector
 from mlworker.ml.sources import Source, newest_logits, unseen_logits
 from mlworker.ml.vote import NOBODY, nearest, vote
 
@@ -34,6 +35,10 @@ class Labels:
     hard: Mask  # It was asked for, or corrected, because a suggestion was in doubt.
     class_count: int  # With the classes that have no label.
 
+    @cached_property
+    def class_missing(self) -> bool:
+        return len(np.unique(self.classes)) < self.class_count
+
 
 @dataclass(frozen=True)
 class Outlook(Columns):
@@ -43,15 +48,27 @@ class Outlook(Columns):
     looks: Floats
     doubt: Floats  # From 0 to 1: how much a label would teach.
     probe_confidence: Floats  # Without the other sources.
+    novelty: Floats
+
+    @property
+    def unfamiliar(self) -> Mask:
+        return self.novelty > UNFAMILIAR
 
 
 class Suggester:
     """Classes are numbered as the caller likes; inside, they are numbered among those that have a label."""
 
     def __init__(
-        self, labels: Labels, appearance: Appearance, *, k: int, plain: bool = False, sources: Sequence[Source] = ()
+        self,
+        labels: Labels,
+        appearance: Appearance,
+        *,
+        k: int,
+        plain: bool = False,
+        sources: Sequence[Source] = (),
+        detector: Detector | None = None,
     ) -> None:
-        self.labels, self.appearance, self.k, self.plain = labels, appearance, k, plain
+        self.labels, self.appearance, self.k, self.plain, self.detector = labels, appearance, k, plain, detector
         self.known, self.classes = np.unique(labels.classes, return_inverse=True)
         self.sources = [] if plain else [[past.of_classes(self.known) for past in source] for source in sources]
         self.standardised = appearance.standardise(labels.features)
@@ -59,7 +76,6 @@ class Suggester:
         # Asking about doubtful images already favours the rare classes; evening those out as well overdoes it.
         self.evenness = 1 - float(labels.hard.mean())
         self.fit = cross_fit(self.standardised, self.classes, labels.groups, self.evenness)
-        self.familiarity = fit_familiarity(self.looks, self.fit.folds) if len(self.known) < labels.class_count else None
 
         everyone = np.ones(len(self.classes), dtype=bool)
         nothing = np.empty((0, *self.fit.logits.shape[1:]), dtype=np.float32)
@@ -150,11 +166,12 @@ class Suggester:
 
         doubt = 1 - np.tanh(margin_of(logits, logits.argmax(axis=1)) / 2)
         doubt[disagreed] = np.maximum(doubt[disagreed], DISAGREEMENT_DOUBT)
-        if self.familiarity:
-            # No held-out label can warn of a class that has none. With one class known, every image is suspect.
-            strange = self.familiarity.is_strange(looks) | (len(self.known) == 1)
-            found.confidence[strange] *= STRANGE_TRUST
+        # No held-out label can warn of a class that has none. With one class known, every image is suspect.
+        novelty = self.detector(features) if self.detector else np.zeros(len(features), np.float32)
+        strange = (novelty > UNFAMILIAR) | (len(self.known) == 1)
+        found.confidence[strange] *= STRANGE_TRUST
+        if self.labels.class_missing:
             doubt[strange] = np.maximum(doubt[strange], 1 - STRANGE_TRUST)
         classes = np.where(found.classes == NOBODY, NOBODY, self.known[found.classes])
         probe_confidence = np.where(joined, probe_confidence, found.confidence)
-        return Outlook(replace(found, classes=classes), looks, doubt, probe_confidence)
+        return Outlook(replace(found, classes=classes), looks, doubt, probe_confidence, novelty)

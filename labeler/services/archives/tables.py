@@ -1,6 +1,6 @@
 """What an archive carries, and what it leaves. A test fails on a table or a column that is in neither list."""
 
-from labeler.services import audit_offers, suggestions, vectors
+from labeler.services import audit_offers, suggestions, unfamiliar, vectors
 from labeler.services.archives.table import Table
 
 LARGEST_SIDE = 4_096
@@ -42,6 +42,7 @@ CARRIED = (
         rows_at_once=10,
     ),
     Table("dispute"),
+    Table("noveltycheck", plain=["by_arrival"], packed={"packed_ids": unfamiliar.ID}),
     Table("audit", plain=["suggester"], marks={"last_action_id": "action"}, most={"size": audit_offers.LARGEST_SET}),
     Table("frozenset", packed={"packed": audit_offers.MEMBER}),
     Table("draw"),
@@ -49,6 +50,7 @@ CARRIED = (
         "trainedmodel",
         plain=["settings", "class_names", "region", "history", "scores"],
         id_lists={"class_ids": "imageclass"},
+        files={"novelty_file": ".onnx"},
         folders={"folder": ["model.onnx", "weights.safetensors", "labels.npz", "held-out.npz"]},
         most={"width": LARGEST_SIDE, "height": LARGEST_SIDE},
     ),
@@ -67,6 +69,7 @@ LEFT_OUT = {
     **dict.fromkeys(["job", "worker", "lease", "upload", "importnote", "labelupload"], "It is work on this server."),
     **dict.fromkeys(["change", "installation", "passwordreset"], "It is about this server and its accounts."),
     "liveframe": "It is only the frame on show just now.",
+    **dict.fromkeys(["discovery", "cluster"], "The next refresh finds the clusters again."),
     "map": "It is drawn again from the vectors.",
     "attribution": "Its names travel in the columns that they stand for.",
 }

@@ -1,0 +1,94 @@
+"""Whether an image is unlike all the labelled ones: a score, and a threshold on it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from mlworker.ml import novelty_thresholds as thresholds
+from mlworker.ml.arrays import Floats, Ints, Mask
+from mlworker.ml.novelty_scores import Score, fit_score, view_of
+from mlworker.ml.sampling import sample_evenly
+
+DEFAULT_SCORE = "neighbour"
+FEWEST_LABELS = 10
+EVEN_SAMPLE, ODDITIES = 640, 128  # Together they bound what an image costs, however many labels there are.
+UNKNOWN_SHARES = (0.1, 0.5)  # The least and the most that cross-class validation reckons with.
+# Shares of the held-out labels that lie above a threshold.
+ALIKE_CLASSES = 0.1  # Cross-class validation gives up so many only where the classes cannot be told apart by looks.
+MOST_MISTAKEN = 0.05
+# While a class has none of the n labels, that share is 10 / n, within these bounds.
+UNSEEN_LABELS, UNSEEN_SHARES = 10, (0.02, 0.1)
+
+UNFAMILIAR = 1.0
+
+Rule = Literal["cross_class", "held_out", "missing_class"]
+
+
+@dataclass(frozen=True)
+class Detector:
+    score: Score
+    typical: float
+    threshold: float
+    rule: Rule
+
+    def __call__(self, features: Floats) -> Floats:
+        """Novelty: 0 for a typical image of a known class, and above 1 for an unfamiliar one."""
+        return np.asarray((self.score(view_of(features)) - self.typical) / (self.threshold - self.typical), np.float32)
+
+
+def fit_detector(
+    features: Floats,
+    classes: Ints,
+    groups: Ints,
+    *,
+    score: str = DEFAULT_SCORE,
+    pool: Floats | None = None,
+    class_missing: bool = False,
+) -> Detector | None:
+    """None with too few labels. `pool` is a sample of the unlabelled images' features, if there are any."""
+    if len(classes) < FEWEST_LABELS:
+        return None
+    views = view_of(features)
+    rows, ordinary = _references(views, classes)
+    views, classes, folds = views[rows], classes[rows], thresholds.folds_of(groups[rows], classes[rows])
+
+    def score_without(taught: Mask, tried: Mask) -> Floats:
+        return fit_score(score, views[taught], classes[taught])(views[tried])
+
+    whole = fit_score(score, views, classes)
+    held_out = thresholds.held_out_scores(score_without, folds)[ordinary]
+    typical, threshold = float(np.median(held_out)), thresholds.fence(held_out)
+    rule: Rule = "held_out"
+    if len(np.unique(classes)) > 2:
+        # The oddities are never held out as known: they would pass for more of the images than they are.
+        trials = list(thresholds.leave_classes_out(score_without, classes, np.where(ordinary, folds, -1)))
+        excess = thresholds.excess_share(held_out, whole(view_of(pool))) if pool is not None else 0
+        best = thresholds.best_mean_f1(trials, float(np.clip(excess, *UNKNOWN_SHARES))) if trials else -np.inf
+        if np.mean(held_out > best) <= ALIKE_CLASSES:
+            threshold, rule = max(best, float(np.quantile(held_out, 1 - MOST_MISTAKEN))), "cross_class"
+    if class_missing:
+        wary = float(np.quantile(held_out, 1 - np.clip(UNSEEN_LABELS / len(features), *UNSEEN_SHARES)))
+        if wary < threshold:
+            threshold, rule = wary, "missing_class"
+    return Detector(whole, typical, max(threshold, typical + thresholds.NARROWEST), rule)
+
+
+def _references(views: Floats, classes: Ints) -> tuple[Ints, Mask]:
+    """All the labels or, of very many, an even sample and those least like it, so that a rare look stays known.
+
+    The mask leaves out the latter.
+    """
+    if len(views) <= EVEN_SAMPLE + ODDITIES:
+        return np.arange(len(views)), np.ones(len(views), dtype=bool)
+    sample = sample_evenly(classes, EVEN_SAMPLE, np.random.default_rng(0))
+    sampled = views[sample].T
+    likeness = np.concatenate([(part @ sampled).max(axis=1) for part in np.array_split(views, 1 + len(views) // 4_096)])
+    likeness[sample] = np.inf
+    odd = np.argsort(likeness)[: min(4 * ODDITIES, len(views) - EVEN_SAMPLE)]
+    likeness, between, chosen = likeness[odd], views[odd] @ views[odd].T, []
+    for _ in range(ODDITIES):
+        chosen.append(oddest := likeness.argmin())
+        likeness = np.maximum(likeness, between[oddest])
+        likeness[oddest] = np.inf
+    return np.concatenate([sample, odd[chosen]]), np.arange(EVEN_SAMPLE + ODDITIES) < EVEN_SAMPLE
