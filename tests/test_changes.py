@@ -115,9 +115,9 @@ def test_a_reset_link_dies(project, admin, annotator, event):
     assert Client().post(link, NEW).status_code == 404
 
 
-def test_a_projects_admin_cannot_reach_other_projects_by_a_reset(admin, annotator):
+def test_a_projects_admin_can_reset_neither_themselves_nor_other_projects_people(admin, annotator):
     projects.create_project(slug="other", admin=annotator)
-    assert reset_link(admin, annotator) is None
+    assert reset_link(admin, annotator) is reset_link(admin, admin) is None
     assert reset_link(User.objects.create(username="owner", is_superuser=True), annotator)
 
 

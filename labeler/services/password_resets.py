@@ -30,6 +30,8 @@ def may_reset(admin: User | None, user: User) -> bool:
 @transaction.atomic
 def issue(*, user: User, issued_by: User | None) -> str:
     """The link's path. It replaces any earlier one, and cannot be shown again."""
+    if user == issued_by:  # Or an unattended screen would be enough to take the account.
+        raise Refusal("Change your own password on your account's page, which asks for the old one.")
     if not may_reset(issued_by, user):
         raise Refusal(f"{user.username} has access beyond your projects, so ask the server's administrator.")
     secret = secrets.token_urlsafe(24)
