@@ -2,13 +2,16 @@ PYTHON ?= python3
 SETUP ?= default
 BIN = .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test test-deployment lint
 
 run: .venv/installed
 	$(BIN)/python manage.py serve $(ARGS)
 
 test: .venv/installed-dev
 	PLUMBLINE_TEST_SETUP=$(SETUP) $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+test-deployment: .venv/installed-dev
+	$(BIN)/python -m pytest tests/deployment/check_*.py $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -25,6 +25,15 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """CI installs every program, so a skip there is a fault. It cannot install the data sets."""
+    report = yield
+    if report.skipped and os.environ.get("PLUMBLINE_TEST_NO_SKIPS") and "datasets" not in item.fixturenames:
+        report.outcome, report.longrepr = "failed", f"Nothing may be skipped. {report.longrepr}"
+    return report
+
+
 @pytest.fixture(scope="session")
 def django_db_setup(django_db_blocker):
     """The test database is the scratch installation's own, so `serve` and commands in other processes share it."""

@@ -146,10 +146,11 @@ def test_resuming_gives_the_same_images_in_the_same_order(images, annotator):
 
 
 def test_a_label_waits_for_the_disk_though_a_lease_does_not(transactional_db, project, images, annotator):
-    if connection.vendor != "sqlite":
-        pytest.skip("the pragma is SQLite's")
     assert queue.next_images(project=project, user=annotator, count=1)
-    assert sql.run("PRAGMA synchronous") == [(2,)]
+    question, answer = {"sqlite": ("PRAGMA synchronous", 2), "postgresql": ("SHOW synchronous_commit", "on")}[
+        connection.vendor
+    ]
+    assert sql.run(question) == [(answer,)]
 
 
 @given(st.lists(st.tuples(st.sampled_from(["aligned", "not_aligned", "undo"]), st.integers(0, 9)), max_size=12))

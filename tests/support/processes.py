@@ -47,12 +47,13 @@ class Server:
 class Serve(Server):
     """`manage.py serve`. After `stop`, `start` brings it back at the same address."""
 
-    def __init__(self, *arguments, env=None):
+    def __init__(self, *arguments, env=None, program=MANAGE):
+        self.program = program
         self.arguments, self.env, self.port = arguments, {**os.environ, **(env or {})}, 0
 
     def start(self):
         self.process = subprocess.Popen(
-            [*MANAGE, "serve", "--port", str(self.port), *self.arguments],
+            [*self.program, "serve", "--port", str(self.port), *self.arguments],
             stdout=subprocess.PIPE,
             text=True,
             env=self.env,

@@ -1,0 +1,159 @@
+# The team set-up on one machine. docs/deployment.md says what to put in .env.
+name: plumbline
+
+x-plumbline: &plumbline
+  build: .
+  init: true
+  restart: unless-stopped
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  logging: &logging
+    driver: local
+  environment:
+    PLUMBLINE_SECRET_KEY: ${PLUMBLINE_SECRET_KEY:?see docs/deployment.md}
+    PLUMBLINE_DATABASE_URL: postgres://plumbline:${POSTGRES_PASSWORD:?see docs/deployment.md}@postgres:5432/plumbline
+    PLUMBLINE_BROKER_URL: redis://:${REDIS_PASSWORD:?see docs/deployment.md}@redis:6379/0
+    PLUMBLINE_STORAGE_URL: http://s3:8333/plumbline
+    PLUMBLINE_STORAGE_ACCESS_KEY: plumbline
+    PLUMBLINE_STORAGE_SECRET_KEY: ${STORAGE_PASSWORD:?see docs/deployment.md}
+    PLUMBLINE_LOG_LEVEL: ${PLUMBLINE_LOG_LEVEL:-INFO}
+    # Passed on where they are set.
+    PLUMBLINE_PUBLIC_URL:
+    PLUMBLINE_TRUSTED_PROXY:
+    PLUMBLINE_ALLOWED_HOSTS:
+    PLUMBLINE_METRICS_TOKEN:
+    PLUMBLINE_TIME_ZONE:
+    PLUMBLINE_SILENCE_SECONDS:
+    PLUMBLINE_S3_ENDPOINT_URL:
+    PLUMBLINE_S3_REGION:
+    PLUMBLINE_S3_ACCESS_KEY:
+    PLUMBLINE_S3_SECRET_KEY:
+  volumes:
+    - weights:/home/plumbline/.cache
+    - ${FRAMES_FOLDER:-./frames}:/frames:ro
+  depends_on:
+    prepare: {condition: service_completed_successfully}
+
+x-check: &check
+  interval: 30s
+  timeout: 20s
+  retries: 3
+  start_period: 2m
+  start_interval: 2s
+
+services:
+  postgres:
+    image: postgres:15
+    restart: unless-stopped
+    logging: *logging
+    shm_size: 1g
+    environment:
+      POSTGRES_USER: plumbline
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?see docs/deployment.md}
+      POSTGRES_INITDB_ARGS: --locale=C.UTF-8 --data-checksums
+    command: [postgres, -c, shared_buffers=512MB, -c, max_connections=200]
+    volumes: ["database:/var/lib/postgresql/data"]
+    healthcheck:
+      <<: *check
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, plumbline]
+
+  redis:
+    image: redis:7
+    restart: unless-stopped
+    logging: *logging
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?see docs/deployment.md}
+    command: [redis-server, --appendonly, "yes", --requirepass, "${REDIS_PASSWORD:?see docs/deployment.md}"]
+    volumes: ["messages:/data"]
+    healthcheck:
+      <<: *check
+      test: [CMD, redis-cli, -e, ping]
+
+  s3:
+    image: chrislusf/seaweedfs:4.18
+    restart: unless-stopped
+    logging: *logging
+    environment:
+      AWS_ACCESS_KEY_ID: plumbline
+      AWS_SECRET_ACCESS_KEY: ${STORAGE_PASSWORD:?see docs/deployment.md}
+    # SeaweedFS's own interfaces ask for no key, so they stay on the container's loopback.
+    command:
+      - server
+      - -dir=/data
+      - -ip=127.0.0.1
+      - -ip.bind=127.0.0.1
+      - -master.peers=none
+      - -master.telemetry=false
+      - -master.volumePreallocate=false
+      - -master.volumeSizeLimitMB=1024
+      - -volume.max=10000
+      - -s3
+      - -s3.ip.bind=0.0.0.0
+      - -s3.port.iceberg=0
+    volumes: ["files:/data"]
+    healthcheck:
+      <<: *check
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
+
+  prepare:
+    <<: *plumbline
+    command: [plumbline, prepare]
+    restart: "no"
+    depends_on:
+      postgres: {condition: service_healthy}
+      redis: {condition: service_healthy}
+      s3: {condition: service_healthy}
+
+  web:
+    <<: *plumbline
+    command: [plumbline, serve, --no-workers, --host, 0.0.0.0, --port, "8000"]
+    ports: ["${WEB_ADDRESS:-127.0.0.1:8000}:8000"]
+    healthcheck:
+      <<: *check
+      test: [CMD, python, -c, "from urllib.request import urlopen; urlopen('http://127.0.0.1:8000/healthz')"]
+
+  files:
+    <<: *plumbline
+    command: [plumbline, worker, --queue, files]
+    healthcheck:
+      <<: *check
+      test: [CMD, plumbline, worker, --check, --queue, files]
+
+  suggest:
+    <<: *plumbline
+    command: [plumbline, worker, --queue, suggest]
+    healthcheck:
+      <<: *check
+      test: [CMD, plumbline, worker, --check, --queue, suggest]
+
+  embed:
+    <<: *plumbline
+    command: [plumbline, worker, --queue, embed]
+    healthcheck:
+      <<: *check
+      test: [CMD, plumbline, worker, --check, --queue, embed]
+
+  train:
+    <<: *plumbline
+    command: [plumbline, worker, --queue, train]
+    healthcheck:
+      <<: *check
+      test: [CMD, plumbline, worker, --check, --queue, train]
+
+  gpu:
+    <<: *plumbline
+    profiles: [gpu]
+    command: [plumbline, worker, --queue, embed, --queue, train]
+    healthcheck:
+      <<: *check
+      test: [CMD, plumbline, worker, --check, --queue, embed, --queue, train]
+    deploy:
+      resources:
+        reservations:
+          devices: [{driver: nvidia, count: 1, capabilities: [gpu]}]
+
+volumes:
+  database:
+  messages:
+  files:
+  weights:
