@@ -50,7 +50,7 @@ class BucketStorage(S3Storage):  # type: ignore[misc]
         except self.client.exceptions.NoSuchKey:
             raise FileNotFoundError(name) from None
         with body, ExitStack() as stack:
-            copy = stack.enter_context(SpooledTemporaryFile(IN_MEMORY, dir=settings.DATA_DIR))
+            copy = stack.enter_context(SpooledTemporaryFile(IN_MEMORY, dir=str(settings.DATA_DIR)))
             shutil.copyfileobj(body, copy, 1024**2)
             file = File(copy, name)
             file.size = copy.tell()

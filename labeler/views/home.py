@@ -1,13 +1,12 @@
 from django import forms
 from django.contrib.auth.decorators import login_not_required
-from django.db import connection
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 from django.views.generic import TemplateView
 
-from labeler import permissions
+from labeler import permissions, sql
 from labeler.services import projects
 from labeler.views.base import UserRequest
 from labeler.views.forms import posted, refusals_shown_in
@@ -54,7 +53,7 @@ def add_demo(request: UserRequest) -> HttpResponse:
 
 @login_not_required
 def health(request: HttpRequest) -> HttpResponse:
-    connection.ensure_connection()
+    sql.run("SELECT 1")
     return HttpResponse("ok\n", content_type="text/plain")
 
 

@@ -118,7 +118,9 @@ class Writer:
         """Name, SHA-256 and size of those that exist."""
         for batch in bulk.batches(names, COPIED_TOGETHER):
             with ExitStack() as stack, ThreadPoolExecutor(storage.WAITING_THREADS) as pool:
-                found = [(stack.enter_context(file), *facts) for file, *facts in filter(None, pool.map(_open, batch))]
+                found = list(filter(None, pool.map(_open, batch)))
+                for file, *_ in found:
+                    stack.enter_context(file)
                 new = {sha256: (file, size) for file, _, sha256, size in found if not self._holds(sha256, size)}
                 objects = {repository.object_name(sha256): repository.chunks(file) for sha256, (file, _) in new.items()}
                 self.target.storage.save_together(objects)
