@@ -29,6 +29,9 @@ KINDS = {
     "compare_encodings": Kind("Compare regions", "suggest", merges=True),
     "map": Kind("Draw the map", "suggest", merges=True),
     "specialist": Kind("Train the specialist", "train", merges=True),
+    "patches": Kind("Draw the defect maps", "train", merges=True, routine=True),
+    "defects": Kind("Compare the learners of defects", "suggest", admin_only=True),
+    "patch_model": Kind("Make a model of the patches", "train"),
     "train": Kind("Train a model", "train"),
     "evaluate": Kind("Score a model", "train", admin_only=True),
 }

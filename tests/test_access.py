@@ -34,15 +34,17 @@ ROUTES = {
         api-audits api-audit api-audit-offer api-audit-draws api-audit-set
         api-audit-stop api-audit-same-person api-audit-undo api-audit-redo
         api-models api-model api-model-scores api-model-mistakes api-model-compare api-model-claim api-model-heat
+        suspects tag-review boxes api-suspects api-tag-review api-defect-map api-heat api-boxes
         api-test-draws api-predict api-verdicts api-live-accuracy
     """,
-    (Role.REVIEWER, Role.ADMIN): "verdicts api-model-evaluations api-live-settings",
+    (Role.REVIEWER, Role.ADMIN): "verdicts api-defects api-model-evaluations api-live-settings",
     (Role.ADMIN, Role.ADMIN): """
         settings region people change-member withdraw-invitation cancel-job retry-job
         changes reset-link delete-project api-changes api-reset-link
         classes add-class merge-classes rename-class examples
         import-images import-notes import-labels preview-labels undo-label-file import-archive
         export export-download export-missing train train-run stop-retraining
+        defects defects-compare defects-use defects-stop defects-remove api-defects-compare api-defects-driving
         model-release model-roll-back model-operating-point model-evaluate
         api-members api-member api-invitations api-invitation api-job-cancel api-job-retry
         api-class api-merge-class api-example api-encodings api-try-encoding

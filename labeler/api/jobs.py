@@ -11,9 +11,15 @@ from labeler import permissions
 from labeler.api.base import IdField, Paging, ProjectView, Serializer, View
 from labeler.models.jobs import Job, Status
 from labeler.models.people import Role
-from labeler.services import evaluations, jobs, training
+from labeler.services import defects, evaluations, jobs, training
 
-STARTED_BY = {"suggest": Role.REVIEWER, "embed": Role.ADMIN, "train": Role.ADMIN, "evaluate": Role.ADMIN}
+STARTED_BY = {
+    "suggest": Role.REVIEWER,
+    "embed": Role.ADMIN,
+    "train": Role.ADMIN,
+    "evaluate": Role.ADMIN,
+    "defects": Role.ADMIN,
+}
 
 
 class JobState(Serializer):
@@ -48,6 +54,8 @@ class Jobs(ProjectView):
         permissions.require(self.role, STARTED_BY[kind])
         if kind == "train":
             job = training.start(project=self.project, user=self.user)
+        elif kind == "defects":
+            job = defects.compare(project=self.project, user=self.user)
         elif kind == "evaluate":
             job = evaluations.start(model=evaluations.find_model(self.project, None), user=self.user)
         else:

@@ -131,6 +131,7 @@ class SheetWanted(Serializer):
     width = serializers.IntegerField(min_value=16, max_value=LARGEST_CELL, default=160, help_text="Of a cell.")
     height = serializers.IntegerField(min_value=16, max_value=LARGEST_CELL, default=120)
     crop = serializers.BooleanField(default=False, help_text="Show the project's region, not the whole frame.")
+    heat = serializers.BooleanField(default=False, help_text="Lay each image's defect map over it.")
 
 
 class Thumbnails(FileView):
@@ -144,8 +145,13 @@ class Thumbnails(FileView):
         """The images as one column of equal cells. `X-Missing` lists those whose cells are blank."""
         wanted = self.query(SheetWanted)
         cell = (wanted["width"], wanted["height"])
-        jpeg, missing = thumbnails.sheet(self.project, wanted["images"], cell=cell, crop=wanted["crop"])
-        return HttpResponse(jpeg, "image/jpeg", headers={"X-Missing": ",".join(map(str, missing))} if missing else KEEP)
+        jpeg, missing = thumbnails.sheet(
+            self.project, wanted["images"], cell=cell, crop=wanted["crop"], heat=wanted["heat"]
+        )
+        keeping = {"Cache-Control": "no-store"} if wanted["heat"] else KEEP  # Maps change as people label.
+        return HttpResponse(
+            jpeg, "image/jpeg", headers={"X-Missing": ",".join(map(str, missing))} if missing else keeping
+        )
 
 
 urlpatterns = [path("projects/<slug:slug>/thumbnails/", Thumbnails.as_view(), name="api-thumbnails")]

@@ -4,6 +4,8 @@ from django.db import models
 from labeler.models.jobs import Job
 from labeler.models.projects import Project
 
+PATCHES = "patches"  # The preset of a model that is a top-k scorer on DINOv2 patches.
+
 
 class TrainedModel(models.Model):
     """The result of a training run. It never changes; services.trained_models reads its files."""
@@ -42,6 +44,11 @@ class TrainedModel(models.Model):
     @property
     def name(self) -> str:
         return f"Model {self.number}"
+
+    @property
+    def reads_patches(self) -> bool:
+        """It then takes a picture at the camera's own size."""
+        return bool(self.settings.get("preset") == PATCHES)
 
     @property
     def onnx_file(self) -> str:

@@ -15,7 +15,7 @@ from labeler.models.labels import UNLABELLED, Action, Label, Origin, Rejection, 
 from labeler.models.projects import ImageClass, Project
 from labeler.models.queue import Lease
 from labeler.sequential import Verdict
-from labeler.services import actions, audit_draws, audit_offers, classes, labels, suggestions, unfamiliar
+from labeler.services import actions, audit_draws, audit_offers, classes, labels, logits, suggestions, unfamiliar
 
 Status = Audit.Status
 CERTIFY = "certify"  # The kind of the action that holds the certified labels.
@@ -64,6 +64,7 @@ def start(
                 "snapshot": snapshot.pk,
                 "labels": snapshot.label_count,
                 "specialist_share": snapshot.specialist_share,
+                "sources": logits.sources(project),
                 "backbone": project.backbone,
                 "vote_space": project.vote_space,
                 "neighbours": project.neighbours,

@@ -15,7 +15,7 @@ from labeler.models.projects import Project
 from labeler.services import stored_arrays, suggestions
 
 FORMAT = 1
-SPECIALIST = "specialist"
+SPECIALIST, PATCHES = "specialist", "patches"
 ROUNDS_KEPT = 3
 
 
@@ -33,6 +33,12 @@ def rounds(project: Project, *, source: str = SPECIALIST) -> list[LogitRound]:
     return list(project.logit_rounds.filter(source=source).order_by("-pk"))
 
 
+def sources(project: Project) -> list[str]:
+    """Those that a refresh joins. The patches take the specialist's place: it has seen the labels that prove them."""
+    names = list(project.logit_rounds.order_by("source").values_list("source", flat=True).distinct())
+    return [PATCHES] if PATCHES in names else names
+
+
 def load(stored: LogitRound) -> Logits:
     arrays = stored_arrays.load(stored.file, version=FORMAT)
     arrays["logits"] = arrays["logits"].astype(np.float32)
@@ -44,19 +50,22 @@ def recent(project: Project, *, source: str = SPECIALIST, count: int = ROUNDS_KE
     return [load(stored) for stored in rounds(project, source=source)[:count]]
 
 
-def write(*, project: Project, source: str, logits: Logits, state: bytes, conditions: dict[str, Any]) -> LogitRound:
+def write(
+    *, project: Project, source: str, logits: Logits, conditions: dict[str, Any], state: bytes = b""
+) -> LogitRound:
     """Store a round's files, outside any transaction. Nothing reads them until `publish`."""
     name = f"logits/{project.pk}/{uuid4().hex}"
     stored = LogitRound(
         project=project,
         source=source,
         file=f"{name}.npz",
-        state_file=f"{name}.safetensors",
+        state_file=f"{name}.safetensors" if state else "",
         label_count=len(logits.seen_ids),
         conditions=conditions,
     )
     stored_arrays.save(stored.file, version=FORMAT, **vars(logits) | {"logits": logits.logits.astype(np.float16)})
-    stored_arrays.save_bytes(stored.state_file, state)
+    if state:
+        stored_arrays.save_bytes(stored.state_file, state)
     return stored
 
 
@@ -65,7 +74,14 @@ def publish(*, stored: LogitRound) -> None:
     stored.save()
     # One more is kept than is ever read, so that a refresh under way does not lose its oldest file.
     for old in rounds(stored.project, source=stored.source)[ROUNDS_KEPT + 1 :]:
-        for name in (old.file, old.state_file):
+        for name in filter(None, (old.file, old.state_file)):
             transaction.on_commit(partial(default_storage.delete, name))
         old.delete()
     suggestions.request_refresh(stored.project)
+
+
+@transaction.atomic
+def withdraw(*, project: Project, source: str) -> None:
+    """The files are left to the daily clean-up, since a refresh may be reading them."""
+    project.logit_rounds.filter(source=source).delete()
+    suggestions.request_refresh(project)

@@ -11,13 +11,25 @@ from labeler.models.jobs import PENDING
 from labeler.models.labels import UNLABELLED
 from labeler.models.people import Role
 from labeler.models.projects import Project
-from labeler.services import audit_offers, audits, disputes, questions, releases, suggestions, trained_models, training
+from labeler.services import (
+    audit_offers,
+    audits,
+    defect_rounds,
+    defects,
+    disputes,
+    questions,
+    releases,
+    suggestions,
+    trained_models,
+    training,
+)
 from labeler.services.counts import ErrorEstimate
 from labeler.wording import counted, percent
 
 SAFE_CHANCE = 0.9  # With less, more labels usually cost less than the audit's errors would.
 NEARLY_DONE = 0.9
 FEW_LEFT = 200
+POOR = 0.1  # An estimated error at which the patches are worth a try.
 STALE = 1.2  # A model is worth training again on so many times its images.
 
 # Each kind of step: the least role that can take it, its page, and its button.
@@ -28,6 +40,8 @@ KINDS = {
     "disputes": (Role.REVIEWER, "disputes", "Check labels"),
     "questions": (Role.REVIEWER, "questions", "Decide"),
     "audit": (Role.REVIEWER, "audits", "Audit"),
+    "defects": (Role.ADMIN, "defects", "Defect maps"),
+    "patches": (Role.ADMIN, "defects-use", "Use the patches"),
     "train": (Role.ADMIN, "train", "Train"),
     "release": (Role.ADMIN, "models", "See the models"),
     "export": (Role.ADMIN, "export", "Export"),
@@ -42,6 +56,10 @@ class Step(NamedTuple):
     @property
     def route(self) -> str:
         return KINDS[self.kind][1]
+
+    @property
+    def is_done_by_a_click(self) -> bool:
+        return self.kind == "patches"
 
     @property
     def button(self) -> str:
@@ -70,6 +88,9 @@ def _for_the_project(project: Project, summary: dict[str, Any], history: Sequenc
         if not summary["jobs_pending"]:
             yield Step("import", "Import images", "A folder, a zip or a video. Labelling can start at once.")
         return
+    setup = defect_rounds.setup_of(project)
+    if setup and not setup.driving and setup.comparison.get("patches_win"):
+        yield Step("patches", "Patches beat whole images", defects.verdict(setup.comparison))
     labelling = list(_labelling(project, unlabelled, summary["suggested"], history))
     modelling = list(_modelling(project))
     checking = list(_checking(project))
@@ -77,6 +98,9 @@ def _for_the_project(project: Project, summary: dict[str, Any], history: Sequenc
         yield from labelling + checking + modelling
     else:
         yield from modelling + labelling + checking
+    is_untried = not (setup and setup.comparison) and project.pass_class_id
+    if is_untried and history and history[-1].error > POOR and not defects.why_not_compare(project):
+        yield Step("defects", "Look for small defects", "If whole images hide them, patches may do much better.")
     if not unlabelled:
         yield Step("export", "Export the labels", "Every image has one.")
 

@@ -5,7 +5,7 @@ import numpy as np
 from labeler.models.jobs import PENDING
 from labeler.models.projects import Project
 from labeler.models.suggestions import Snapshot
-from labeler.services import jobs
+from labeler.services import jobs, logits
 from labeler.services.refresh_inputs import Inputs
 
 NEW_LABELS = 120
@@ -32,6 +32,7 @@ def _could_help(snapshot: Snapshot, inputs: Inputs) -> bool:
         and (snapshot.probe_error or 0) > snapshot.project.error_bound
         and len(inputs.unlabelled) >= LEAST_UNLABELLED
         and int((teachers >= LEAST_OF_A_CLASS).sum()) > 1
+        and logits.PATCHES not in logits.sources(snapshot.project)
     )
 
 

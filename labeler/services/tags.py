@@ -12,7 +12,7 @@ from labeler.models.images import Image
 from labeler.models.labels import Action
 from labeler.models.projects import Project
 from labeler.models.tags import Tag, Tagging, Untagging
-from labeler.services import actions, bulk, classes, current_labels
+from labeler.services import actions, bulk, classes, current_labels, defect_rounds
 
 MOST_TAGS = 10_000
 LONGEST_NAME = 100
@@ -62,6 +62,8 @@ def record(*, action: Action, taggings: Iterable[tuple[int, str]]) -> int:
             new = set(batch) - set(Tagging.objects.filter(tag=tag, image__in=batch).values_list("image", flat=True))
             bulk.insert(Tagging, ("action_id", "tag_id", "image_id"), [(action.pk, tag.pk, pk) for pk in new])
             added += len(new)
+    if images_by_name:
+        defect_rounds.notice(action.project)
     return added
 
 
@@ -86,6 +88,7 @@ def untag_images(
             rows = [(action.pk, *row) for row in removed.values_list("tag", "image", "action")]
             bulk.insert(Untagging, ("action_id", "tag_id", "image_id", "tagged_by_id"), rows)
             removed.delete()
+        defect_rounds.notice(project)
     return action
 
 

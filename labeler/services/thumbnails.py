@@ -11,7 +11,7 @@ from PIL import Image as Pillow
 from labeler import imaging
 from labeler.models.images import Image
 from labeler.models.projects import Project
-from labeler.services import pictures
+from labeler.services import defect_pictures, pictures
 
 BACKDROP = (11, 12, 14)  # --stage in base.css
 REMEMBERED_PIXELS = 16_000_000  # 64 MB
@@ -48,15 +48,19 @@ class Recent:
 recent = Recent(REMEMBERED_PIXELS)
 
 
-def sheet(project: Project, image_ids: Sequence[int], *, cell: tuple[int, int], crop: bool) -> Sheet:
+def sheet(
+    project: Project, image_ids: Sequence[int], *, cell: tuple[int, int], crop: bool, heat: bool = False
+) -> Sheet:
     """One column of cells, each with a whole picture (or its region) in the middle."""
     images = Image.objects.in_bulk(image_ids)
     width, height = cell
     column = Pillow.new("RGB", (width, height * len(image_ids)), BACKDROP)
-    missing = []
+    missing, region = [], project.region if crop else None
+    heats = defect_pictures.heats(project, image_ids) if heat else {}
     for row, pk in enumerate(image_ids):
         known = pk in images and images[pk].project_id == project.pk
-        if picture := known and _thumbnail(project, images[pk], cell, project.region if crop else None):
+        if picture := known and _thumbnail(project, images[pk], cell, region):
+            picture = heats[pk].over(picture, region) if pk in heats else picture
             column.paste(picture, ((width - picture.width) // 2, row * height + (height - picture.height) // 2))
         else:
             missing.append(pk)

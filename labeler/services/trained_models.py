@@ -75,7 +75,8 @@ def _classifier(onnx_file: str) -> Classifier:
 
 def read(model: TrainedModel, data: bytes) -> Reading:
     """The model's answer for an image file, with its heat map over the model's region."""
-    picture = imaging.decode(data, size=(model.width, model.height), region=model.region, white=model.white_level)
+    size = None if model.reads_patches else (model.width, model.height)
+    picture = imaging.decode(data, size=size, region=model.region, white=model.white_level)
     return classifier(model).read(np.asarray(picture))
 
 

@@ -16,6 +16,7 @@ def grid_page(request: ProjectRequest, template: str, **context: Any) -> HttpRes
     setup = {
         "classes": [tiles.class_summary(image_class) for image_class in project.classes],
         "region": project.region,
+        "hasMaps": project.defect_maps.exists(),
         # The same address for any image, once its id replaces the 0.
         "picture": pictures.url(project, 0),
         "cropped": pictures.url(project, 0, crop=True),

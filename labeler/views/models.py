@@ -53,6 +53,8 @@ def _model(request: ProjectRequest, number: int) -> TrainedModel:
 
 
 def _recipe(model: TrainedModel) -> str:
+    if model.reads_patches:
+        return "DINOv2 patches · top-k scorer"
     preset = "labels only" if hasattr(model, "twin_of") else PRESET_TITLES.get(model.settings.get("preset"), "")
     return f"{NETWORKS.get(model.settings.get('network'), '')} · {preset}"
 

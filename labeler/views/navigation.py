@@ -20,15 +20,21 @@ SECTIONS = {
     "Label": [Tab("label", "Label", Role.ANNOTATOR)],
     "Review": [
         Tab("review", "Suggestions", Role.REVIEWER),
+        Tab("tag-review", "Tags", Role.REVIEWER),
         Tab("clips", "Clips", Role.REVIEWER),
         Tab("questions", "Unsure and disagreed", Role.REVIEWER),
         Tab("disputes", "Likely mistakes", Role.REVIEWER),
     ],
     "Audit": [Tab("audits", "Audit", Role.REVIEWER)],
-    "Explore": [Tab("gallery", "Gallery", Role.REVIEWER), Tab("map", "Map", Role.REVIEWER)],
+    "Explore": [
+        Tab("gallery", "Gallery", Role.REVIEWER),
+        Tab("map", "Map", Role.REVIEWER),
+        Tab("suspects", "Suspect images", Role.REVIEWER),
+    ],
     "Models": [
         Tab("models", "Models", Role.REVIEWER),
         Tab("train", "Train", Role.ADMIN),
+        Tab("defects", "Defect maps", Role.ADMIN),
         Tab("predict", "Try an image", Role.REVIEWER),
     ],
     "Live": [Tab("live", "Live", Role.ANNOTATOR), Tab("verdicts", "Verdict log", Role.REVIEWER)],

@@ -104,7 +104,6 @@ def _detector(project: Project, labels: Labels, pool: NDArray[np.float16]) -> De
 
 def _sources(project: Project) -> list[Source]:
     places, class_count = class_places(project), len(project.classes)
-    names = project.logit_rounds.order_by("source").values_list("source", flat=True).distinct()
 
     def today(past: logits.Logits) -> Round:
         columns = [places[class_id] for class_id in past.class_ids]
@@ -112,6 +111,7 @@ def _sources(project: Project) -> list[Source]:
 
     # A round that knew a class which has been withdrawn since says nothing of today's.
     usable = (
-        [past for past in logits.recent(project, source=name) if set(past.class_ids) <= set(places)] for name in names
+        [past for past in logits.recent(project, source=name) if set(past.class_ids) <= set(places)]
+        for name in logits.sources(project)
     )
     return [[today(past) for past in rounds] for rounds in usable if rounds]

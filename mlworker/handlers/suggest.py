@@ -6,7 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labeler.models.projects import Project
-from labeler.services import refresh_inputs, specialist_rounds, suggestions, training, unfamiliar, useful_asks, vectors
+from labeler.services import (
+    defect_maps,
+    defect_rounds,
+    refresh_inputs,
+    specialist_rounds,
+    suggestions,
+    training,
+    unfamiliar,
+    useful_asks,
+    vectors,
+)
 from labeler.services.attempts import Attempt
 from labeler.services.refresh_inputs import Inputs
 from labeler.services.suggestions import EMPTY_SEAT, NEIGHBOUR, NewDispute, Suggested
@@ -17,6 +27,7 @@ from mlworker.ml.suggester import STRANGE_TRUST
 from mlworker.ml.vote import NOBODY
 
 ASKS = 90
+SUSPECT_ASKS = 30
 SURE_ENOUGH = 0.8  # Below this, a suggestion from a file stands against the vote.
 TEST_SPLIT_WORTH = 0.5  # A label there teaches the probe but never the specialist.
 
@@ -47,6 +58,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
         specialist_rounds.request_if_due(snapshot=snapshot, inputs=inputs)
     suggestions.clear_before(snapshot=snapshot)
     training.retrain_if_due(project)
+    defect_rounds.request_if_due(project)
     cells = found.searched_cells if found else None
     counts = {
         "suggested": len(made),
@@ -144,4 +156,6 @@ def _asks(project: Project, inputs: Inputs, found: Survey) -> tuple[list[int], l
         )
     else:
         chosen = asking.choose_covering(looks[rows], answered, ASKS)
-    return found.image_ids[rows[chosen]].tolist(), draws.tolist()
+    suspects = np.array(defect_maps.to_ask_first(project, SUSPECT_ASKS), np.int64)
+    useful = np.r_[suspects[np.isin(suspects, rest)], found.image_ids[rows[chosen]]]
+    return list(dict.fromkeys(useful.tolist())), draws.tolist()

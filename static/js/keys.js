@@ -17,6 +17,14 @@ export function bindKeys(added) {
   bindings.push(...added);
 }
 
+/** Give keys to the buttons and links of these ids, such as `{ save: "s" }`, where the page has them. */
+export function bindButtons(keysById) {
+  for (const [id, key] of Object.entries(keysById)) {
+    const button = document.getElementById(id);
+    if (button) bindKeys([{ keys: [key], text: button.firstChild.textContent.trim(), run: () => button.click() }]);
+  }
+}
+
 /** Digit N runs `choose(classes[N - 1], event)`. With more than nine classes, 0 finds one by number or `name`. */
 export function bindClassKeys(classes, choose, text = "Give the class") {
   const digits = classes.slice(0, DIRECT_CLASSES).map((_, index) => String(index + 1));

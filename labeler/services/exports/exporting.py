@@ -59,6 +59,13 @@ FORMATS = {
         JSON,
         writers.label_studio,
     ),
+    "masks": Format(
+        "Defect masks and boxes",
+        "From the defect maps: a PNG mask for each defective image, and boxes as COCO JSON.",
+        "masks.zip",
+        ZIP,
+        writers.defect_masks,
+    ),
     "archive": Format(
         "Project archive",
         "Images, history, audits and models, for another Plumbline.",

@@ -106,6 +106,12 @@ def split_folders(project: Project, selection: Selection) -> Chunks:
     return folder_zips.write(project, selection, by_split=True)
 
 
+def defect_masks(project: Project, selection: Selection) -> Chunks:
+    from labeler.services.exports import defect_masks
+
+    return defect_masks.write(project, selection)
+
+
 def archive(project: Project, selection: Selection) -> Chunks:
     """All of the project, whatever the selection."""
     from labeler.services.archives import writing

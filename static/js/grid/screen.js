@@ -20,10 +20,10 @@ export function bindClasses(choose, text) {
   document.querySelectorAll("[data-class]").forEach((button, index) => (button.onclick = () => choose(setup.classes[index])));
 }
 
-export function openGrid({ size = 220, evidence = false, ...options } = {}) {
+export function openGrid({ size = 220, evidence = false, heat = false, ...options } = {}) {
   grid = new TileGrid(byId("grid"), options);
   bindMoves();
-  bindView(size);
+  bindView({ size, heat });
   bindEvidence(evidence);
   byId("keys").onclick = showKeys;
   keepFocus(byId("main"));
@@ -63,12 +63,13 @@ function bindMoves() {
 }
 
 /** Remembered for each screen. */
-function bindView(size) {
+function bindView(usual) {
   const name = `plumbline.view.${location.pathname}`;
-  const view = { size, crop: true, bright: false, ...JSON.parse(localStorage.getItem(name)) };
+  const view = { ...usual, crop: true, bright: false, ...JSON.parse(localStorage.getItem(name)) };
   function show() {
     grid.setView({ ...view });
     byId("crop")?.setAttribute("aria-pressed", view.crop);
+    byId("heat")?.setAttribute("aria-pressed", view.heat);
     byId("brighten").ariaPressed = byId("main").classList.toggle("bright", view.bright);
   }
   function change(wanted) {
@@ -85,8 +86,16 @@ function bindView(size) {
   if (setup.region) {
     bindActions([{ id: "crop", keys: ["r"], text: "The region, or whole frames", run: () => change({ crop: !view.crop }) }]);
   }
+  if (setup.hasMaps) {
+    bindActions([
+      { id: "heat", keys: ["h"], text: "Heat maps of the defects", run: () => change({ heat: !view.heat }) },
+      { keys: ["d"], text: "Draw boxes round this image's defects", run: drawBoxes },
+    ]);
+  }
   show();
 }
+
+const drawBoxes = () => grid.cursor && location.assign(`${byId("evidence").dataset.below}${grid.cursor.id}/boxes/`);
 
 function bindEvidence(isOpen) {
   const panel = byId("evidence");

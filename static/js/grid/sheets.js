@@ -23,6 +23,7 @@ export function framingOf(tiles, view) {
     width: Math.floor(side * Math.max(width / longer, 0.5)),
     height: Math.floor(side * Math.max(height / longer, 0.25)),
     crop,
+    heat: view.heat && setup.hasMaps,
     pixels: crop ? setup.cropped : setup.picture, // Changes with the region and the white level, so sheets may be kept.
   };
 }

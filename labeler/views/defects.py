@@ -1,0 +1,98 @@
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.utils.dateparse import parse_datetime
+from django.views.decorators.http import require_POST
+
+from labeler.models.defects import DefectSetup
+from labeler.models.people import Role
+from labeler.services import defect_boxes, defects, pictures, tag_review
+from labeler.views.base import ProjectRequest, project_page
+from labeler.views.forms import posted, refusals_shown_in
+from labeler.views.grids import grid_page
+from labeler.views.region import FRAME_SIDE
+
+EXAMPLES_SHOWN = 6
+
+
+class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
+    class Meta:
+        model = DefectSetup
+        fields = ["most_patches", "storage_gb"]
+
+
+@project_page(Role.ADMIN)
+def overview(request: ProjectRequest) -> HttpResponse:
+    project, state = request.project, defects.state(request.project)
+    form = SettingsForm(posted(request), initial=vars(state.setup or DefectSetup()))
+    if form.is_valid():
+        with refusals_shown_in(form):
+            defects.start(project=project, **form.cleaned_data)
+            return redirect(request.path)
+    surest = project.defect_maps.order_by("-score").values_list("pk", flat=True)[:EXAMPLES_SHOWN]
+    context = {"state": state, "setup": state.setup, "form": form, "examples": surest}
+    if comparison := state.setup and state.setup.comparison:
+        context |= {
+            "comparison": comparison,
+            "compared": parse_datetime(comparison["compared"]),
+            "verdict": defects.verdict(comparison),
+            "rows": [row | {"title": defects.TITLES.get(row["name"], row["name"])} for row in comparison["learners"]],
+            "has_tags": comparison["learners"][0]["tag_accuracy"] is not None,
+        }
+    return render(request, "defects/overview.html", context)
+
+
+@project_page(Role.ADMIN)
+@require_POST
+def change(request: ProjectRequest, step: str) -> HttpResponse:
+    project = request.project
+    if step == "compare":
+        defects.compare(project=project, user=request.user)
+    elif step == "use":
+        defects.drive(project=project, user=request.user)
+        model = defects.why_not_train(project) or "A model of them is being made."
+        messages.success(request, f"The patches now drive suggestions, the label queue and new audits. {model}")
+    elif step == "stop":
+        defects.stop_driving(project=project)
+    else:
+        defects.remove(project=project)
+    return redirect("defects", project.slug)
+
+
+@project_page(Role.REVIEWER)
+def suspects(request: ProjectRequest) -> HttpResponse:
+    return grid_page(request, "defects/suspects.html")
+
+
+@project_page(Role.REVIEWER)
+def tags(request: ProjectRequest) -> HttpResponse:
+    return grid_page(request, "defects/tags.html", waiting=tag_review.waiting(request.project))
+
+
+@project_page(Role.REVIEWER)
+def boxes(request: ProjectRequest, image_id: int) -> HttpResponse:
+    project = request.project
+    image, others = get_object_or_404(project.images, pk=image_id), defect_boxes.defective(project)
+    context = {
+        "image": image,
+        "picture": pictures.url(project, image_id, size=FRAME_SIDE),
+        "has_map": project.defect_maps.filter(pk=image_id).exists(),
+        "boxes": defect_boxes.of_image(image),
+        "previous": others.filter(pk__lt=image_id).last(),
+        "next": others.filter(pk__gt=image_id).first(),
+    }
+    return render(request, "defects/boxes.html", context)
+
+
+urlpatterns = [
+    path("p/<slug:slug>/defects/", overview, name="defects"),
+    *(
+        path(f"p/<slug:slug>/defects/{step}/", change, {"step": step}, name=f"defects-{step}")
+        for step in ("compare", "use", "stop", "remove")
+    ),
+    path("p/<slug:slug>/suspects/", suspects, name="suspects"),
+    path("p/<slug:slug>/tag-review/", tags, name="tag-review"),
+    path("p/<slug:slug>/gallery/<int:image_id>/boxes/", boxes, name="boxes"),
+]

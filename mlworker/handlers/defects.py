@@ -1,0 +1,75 @@
+"""Cross-validate every learner of bags on the project's labels, beside the vote on whole images."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from django.utils import timezone
+
+from labeler.errors import Refusal
+from labeler.models.jobs import Status
+from labeler.models.projects import Project
+from labeler.services import defect_lessons, defects, jobs, patch_bags, vectors
+from labeler.services.attempts import Attempt
+from mlworker.lessons import lesson_of
+from mlworker.ml.mil.bags import Bag
+from mlworker.ml.mil.comparison import NAMES, Contest
+from mlworker.ml.mil.detector import whole_groups
+
+
+def run(attempt: Attempt) -> dict[str, Any]:
+    project, drawing = attempt.project, attempt.job.after
+    if drawing and drawing.status != Status.DONE:
+        raise Refusal(drawing.message or "Embedding the patches was cancelled.")
+    contest, image_ids = _contest(project, attempt.job.result.get("image_ids"))
+    learners: list[dict[str, Any]] = attempt.job.result.get("learners", [])
+
+    def report(share: float) -> None:
+        attempt.report((len(learners) + share) / len(NAMES), defects.TITLES[NAMES[len(learners)]])
+
+    for name in NAMES[len(learners) :]:
+        learners.append(contest.run(name, report))
+        with attempt.publishing():
+            attempt.job.result = {"learners": learners, "image_ids": image_ids}
+        if len(learners) < len(NAMES) and jobs.ready("suggest").exists():
+            attempt.continue_later()  # Suggestions must not wait for all of it.
+            return {}
+    result = {
+        "learners": learners,
+        "labels": len(image_ids),
+        "defective": int(np.count_nonzero(contest.classes)),
+        "by_group": bool(whole_groups(contest.groups, contest.classes).all()),
+        "patches_win": defects.patches_win(learners),
+        "compared": timezone.now().isoformat(),
+    }
+    with attempt.publishing():
+        defects.record_comparison(project=project, result=result)
+        attempt.finish(result)
+    return result
+
+
+def _contest(project: Project, only: list[int] | None) -> tuple[Contest, list[int]]:
+    """Of the labelled images that have both a bag and a vector. One that goes on later keeps to the same images."""
+    examples = [each for each in defect_lessons.examples(project) if each.class_id]
+    encoding = vectors.active_encoding(project)
+    if encoding is None:
+        raise Refusal("The images have no vectors yet. Compare the learners once they are embedded.")
+    ids, rows = vectors.load(encoding, only or [each.image_id for each in examples])
+    places = {pk: row for row, pk in enumerate(ids.tolist())}
+    lesson = lesson_of(
+        project, examples, _stored(project, [each.image_id for each in examples if each.image_id in places])
+    )
+    if not lesson.has_both(defects.FEWEST_TO_COMPARE):
+        raise Refusal(defects.why_not_compare(project) or "Too few of the labelled images are embedded yet.")
+    whole = rows[[places[pk] for pk in lesson.image_ids]].astype(np.float32)
+    class_count = len(lesson.class_ids) - 1
+    return Contest(
+        lesson.bags, whole, lesson.targets(), lesson.groups, class_count, project.neighbours
+    ), lesson.image_ids
+
+
+def _stored(project: Project, image_ids: list[int]) -> Iterator[tuple[int, Bag]]:
+    files = dict(project.stored_bags.filter(pk__in=image_ids).values_list("pk", "file"))
+    for pk in image_ids:
+        if pk in files and (grid := patch_bags.load(files[pk])) is not None:
+            yield pk, Bag(grid)

@@ -1,0 +1,109 @@
+"""Fit the top-k scorer to the training groups, and store it with the backbone as a model that can be released."""
+
+import json
+from collections.abc import Iterator
+from time import monotonic
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from labeler import imaging
+from labeler.errors import Refusal
+from labeler.models.images import Split
+from labeler.models.projects import Project
+from labeler.models.training import PATCHES, TrainedModel
+from labeler.services import (
+    defect_lessons,
+    defect_rounds,
+    defects,
+    evaluations,
+    stored_arrays,
+    trained_models,
+    training,
+)
+from labeler.services.archives.tables import LARGEST_SIDE
+from labeler.services.attempts import Attempt
+from labeler.services.trained_models import Labelled, TrainingLabels
+from mlworker.lessons import Lesson, lesson_of
+from mlworker.ml.mil.bags import Bag
+from mlworker.ml.mil.detector import fit_top_k
+from mlworker.ml.mil.top_k import TOP
+from mlworker.ml.patch_graph import model_graph
+from mlworker.shelf import Shelf
+
+
+def run(attempt: Attempt) -> dict[str, Any]:
+    project, started = attempt.project, monotonic()
+    setup = defect_rounds.setup_of(project)
+    if setup is None:
+        raise Refusal("This project's defect maps have been removed.")
+    shelf = Shelf(attempt, setup)
+    lesson = _lesson(attempt, shelf)
+    class_ids = lesson.class_ids
+    attempt.report(0.5, "Learning where the defects are")
+    detector, _ = fit_top_k(lesson.bags, lesson.targets(with_tags=False), lesson.groups, len(class_ids) - 1)
+
+    names, size = {each.pk: each.name for each in project.classes}, _typical_size(project)
+    model = TrainedModel(
+        project=Project.objects.get(pk=project.pk),  # Its classes may have changed during the run.
+        job=attempt.job,
+        user=attempt.job.user,
+        settings={"preset": PATCHES, "backbone": project.backbone, "most_patches": setup.most_patches, "top": TOP},
+        class_ids=class_ids,
+        class_names=[names[pk] for pk in class_ids],
+        region=project.region,
+        white_level=project.white_level,
+        width=size[0],
+        height=size[1],
+        folder=f"{training.new_folder(project)}/model",
+        format_version=trained_models.FORMAT,
+        label_count=len(lesson.examples),
+        best_epoch=0,
+        seconds=monotonic() - started,
+    )
+    about = {"classes": model.class_names, "size": size, "region": project.region}
+    stored_arrays.save_bytes(model.onnx_file, model_graph(shelf.encoder.tile, setup.most_patches, detector, **about))
+    parts = {f"{part}.{name}": array for part, each in vars(detector).items() for name, array in vars(each).items()}
+    facts = {"format_version": model.format_version, "classes": model.class_names, "settings": model.settings}
+    weights = {name: np.ascontiguousarray(array) for name, array in parts.items()}
+    texts = {name: json.dumps(fact) for name, fact in facts.items()}
+    stored_arrays.save_bytes(model.weights_file, safetensors.numpy.save(weights, texts))
+    trained_models.save_training_labels(model.labels_file, _labels(lesson))
+    trained_models.score_held_out(model, lambda _: attempt.report(0.8, "Scoring on the held-out images"))
+    with attempt.publishing():
+        training.publish(model=model)
+        evaluations.start(model=model)  # It times the model, for its page.
+        result = {"model": model.number, "labels": model.label_count, "scores": model.scores}
+        attempt.finish(result)
+    return result
+
+
+def _lesson(attempt: Attempt, shelf: Shelf) -> Lesson:
+    project = attempt.project
+    examples = [each for each in defect_lessons.examples(project) if each.class_id and each.split == Split.TRAIN]
+
+    def bags() -> Iterator[tuple[int, Bag]]:
+        for done, found in enumerate(shelf.bags([each.image_id for each in examples])):
+            attempt.report(0.5 * done / len(examples), "Reading the patches")
+            yield found
+
+    lesson = lesson_of(project, examples, bags())
+    if not lesson.has_both(training.FEWEST_LABELS):
+        lost = "The stored files of the labelled images are missing or damaged. Import those images again."
+        raise Refusal(defects.why_not_start(project) or defects.why_not_train(project) or lost)
+    return lesson
+
+
+def _labels(lesson: Lesson) -> TrainingLabels:
+    pairs = np.array(sorted((each.image_id, each.class_id) for each in lesson.examples), np.int64)
+    none = np.empty(0, np.int64)
+    return TrainingLabels(Labelled(*pairs.T), Labelled(none, none), Labelled(none, none), Labelled(none, none), none)
+
+
+def _typical_size(project: Project) -> tuple[int, int]:
+    """Only to describe the model, which takes any size."""
+    left, top, right, bottom = project.region or imaging.WHOLE_FRAME
+    sample = list(project.images.order_by("pk").values_list("width", "height")[:1000])
+    width, height = (np.median(sample, axis=0) * (right - left, bottom - top)).round().clip(1, LARGEST_SIDE)
+    return int(width), int(height)
