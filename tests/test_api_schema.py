@@ -11,5 +11,6 @@ def test_the_reference_is_served_from_this_server_alone(web, browse, annotator):
     page, asked = browse(web, annotator, "/account/"), []
     page.on("request", lambda request: asked.append(request.url))
     page.get_by_role("link", name="API reference").click()
+    page.get_by_placeholder("Filter by tag").fill("next")
     expect(page.locator('[data-path="/api/projects/{slug}/next/"]')).to_be_visible()
     assert all(url.startswith((web.url, "data:")) for url in asked)
