@@ -18,7 +18,7 @@ from benchmarks.subsets import part
 from labeler.management.base import ProjectCommand
 from labeler.models.jobs import PENDING
 from labeler.models.people import Role
-from labeler.services import predictions, tokens, training
+from labeler.services import predictions, projects, tokens, training
 from labeler.services.importing import NewFile
 
 ROUNDS = 3
@@ -34,7 +34,9 @@ def main():
     ProjectCommand().wait(training.start(project=project, epochs=epochs, use_suggestions=False))
     files = part(mill, labelled, labelled + timed).files
     classifier(project, files[: timed // 3])
-    api(project, files)
+    api(project, files, "with the check for unfamiliar frames", target=100)
+    projects.change_settings(project=project, novelty_score="off")
+    api(project, files, "the classifier alone", target=50)
 
 
 def eager_torch():
@@ -50,7 +52,7 @@ def eager_torch():
 
 
 def classifier(project, files):
-    answering, baseline = predictions.answering(project), eager_torch()
+    answering, baseline = predictions.answering(project, classes_only=True), eager_torch()
 
     def read(files):
         return (NewFile(file.name, file.read_bytes()) for file in files)
@@ -73,9 +75,9 @@ def milliseconds_each(classify, files):
     return 1000 * (perf_counter() - started) / len(files)
 
 
-def api(project, files):
-    """With the default settings: every verdict is logged, and some frames join the queue and are embedded."""
-    _, token = tokens.create(user=harness.member(project, Role.REVIEWER), name="Camera")
+def api(project, files, title, target):
+    """Every verdict is logged, and some frames join the queue and are embedded."""
+    _, token = tokens.create(user=harness.member(project, Role.REVIEWER, f"camera-{target}"), name="Camera")
     with harness.Serve() as server, requests.Session() as camera:
         harness.wait_for(lambda: not project.jobs.filter(status__in=PENDING).exists(), seconds=900)
         camera.headers["Authorization"] = f"Token {token}"
@@ -87,8 +89,8 @@ def api(project, files):
         first, *delays = (milliseconds_each(post, [file]) for file in files)
     median, p95 = np.percentile(delays, [50, 95])
     queued = project.verdicts.exclude(image=None).count()
-    print(f"API, {len(files)} frames back to back, {queued} of them queued: median {median:.1f} ms")
-    print(f"p95 {p95:.1f} ms (target 50 ms); the first, which loads the model, {first:.0f} ms")
+    print(f"API, {title}, {len(files)} frames back to back, {queued} of them queued: median {median:.1f} ms")
+    print(f"p95 {p95:.1f} ms (target {target} ms); the first, which loads the model, {first:.0f} ms")
 
 
 if __name__ == "__main__":

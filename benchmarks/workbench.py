@@ -22,10 +22,10 @@ from labeler.services import actions, attempts, importing, jobs, labels, project
 from mlworker import tasks
 
 
-def embedded_project(dataset):
-    """A project with default settings, and its truth as image id -> class id. The vectors come from the cache."""
+def embedded_project(dataset, features=None):
+    """A project with default settings, and its truth as image id -> class id. Vectors default to the cached."""
     migrate()
-    features = cached_features(dataset)
+    features = cached_features(dataset) if features is None else features
     project = projects.create_project(slug=dataset.name, class_names=dataset.classes)
     files = (importing.NewFile(path, (dataset.folder / path).read_bytes()) for path in dataset.truth)
     image_ids = [outcome.image_id for outcome in importing.add_images(project=project, files=files)]

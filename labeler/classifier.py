@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -25,15 +26,19 @@ class Reading:
     heat: NDArray[np.float32]  # [classes, h, w]: each place's evidence for each class, over the region
 
 
+def open_session(onnx_file: bytes, threads: int = 1) -> Any:
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(onnx_file, options, providers=["CPUExecutionProvider"])
+
+
 class Classifier:
     """Safe to share between threads. For many images, one thread each beats several threads on each."""
 
     def __init__(self, onnx_file: bytes, *, threads: int = 1) -> None:
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(onnx_file, options, providers=["CPUExecutionProvider"])
+        self._session = open_session(onnx_file, threads)
         facts = {key: json.loads(text) for key, text in self._session.get_modelmeta().custom_metadata_map.items()}
         if facts.get("format_version") != FORMAT_VERSION:
             raise ModelFormatError("This model was made by another version of Plumbline. Train a new one.")

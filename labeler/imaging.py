@@ -80,7 +80,7 @@ def decode(
 def examine(data: bytes) -> Facts:
     """Decode the whole file, as cheaply as its format allows, to prove that it can be shown."""
     with _opened(data) as stored:
-        width, height = stored.size
+        stored_size = stored.size
         # A file that was given its size first and never filled. libjpeg would decode the zeros without a word.
         if stored.format == "JPEG" and data.endswith(bytes(16)) and data.rfind(JPEG_END) < data.rfind(JPEG_SCAN):
             raise BadImage("It is cut short: its end is nothing but zeros.")
@@ -88,14 +88,23 @@ def examine(data: bytes) -> Facts:
         stored.draft(None, (32, 32))
         samples = _deep_samples(stored, data)
         pixels = (_opaque(stored) if samples is None else samples).tobytes()
-        # Pillow reports a TIFF's size upright already.
-        if stored.format != "TIFF" and _orientation(stored) in ON_ITS_SIDE:
-            width, height = height, width
+        width, height = _upright(stored, stored_size)
     digest = hashlib.sha256(f"{width}x{height}".encode())
     digest.update(pixels)
     fingerprint = int.from_bytes(digest.digest()[:8], signed=True)
     peak = None if samples is None else int(np.quantile(samples[..., :3], 1 - HOT_PIXELS, method="higher"))
     return Facts(width, height, peak, fingerprint, pages)
+
+
+def upright_size(data: bytes) -> tuple[int, int]:
+    """From the header alone."""
+    with _opened(data) as stored:
+        return _upright(stored, stored.size)
+
+
+def _upright(stored: Image.Image, size: tuple[int, int]) -> tuple[int, int]:
+    # Pillow reports a TIFF's size upright already.
+    return (size[1], size[0]) if stored.format != "TIFF" and _orientation(stored) in ON_ITS_SIDE else size
 
 
 def browser_type(data: bytes) -> str | None:

@@ -27,6 +27,7 @@ KINDS = {
     "suggest": Kind("Refresh suggestions", "suggest", merges=True, routine=True),
     "pseudolabel": Kind("Choose suggestions to train on", "suggest", routine=True),
     "compare_encodings": Kind("Compare regions", "suggest", merges=True),
+    "unknowns": Kind("Cluster the unfamiliar images", "suggest", merges=True),
     "map": Kind("Draw the map", "suggest", merges=True),
     "specialist": Kind("Train the specialist", "train", merges=True),
     "patches": Kind("Draw the defect maps", "train", merges=True, routine=True),

@@ -35,6 +35,7 @@ ROUTES = {
         api-audit-stop api-audit-same-person api-audit-undo api-audit-redo
         api-models api-model api-model-scores api-model-mistakes api-model-compare api-model-claim api-model-heat
         suspects tag-review boxes api-suspects api-tag-review api-defect-map api-heat api-boxes
+        unknowns drift api-unknowns api-cluster api-drift
         api-test-draws api-predict api-verdicts api-live-accuracy
     """,
     (Role.REVIEWER, Role.ADMIN): "verdicts api-defects api-model-evaluations api-live-settings",

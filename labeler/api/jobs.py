@@ -15,6 +15,7 @@ from labeler.services import defects, evaluations, jobs, training
 
 STARTED_BY = {
     "suggest": Role.REVIEWER,
+    "unknowns": Role.REVIEWER,
     "embed": Role.ADMIN,
     "train": Role.ADMIN,
     "evaluate": Role.ADMIN,

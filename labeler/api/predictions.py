@@ -25,7 +25,7 @@ class SentFrame(Serializer):
 
 
 class ShortVerdict(Serializer):
-    verdict = serializers.CharField(help_text="What a line acts on: the likeliest class, or `unsure`.")
+    verdict = serializers.CharField(help_text="What a line acts on: the likeliest class, `unsure` or `unfamiliar`.")
     sure = serializers.BooleanField(help_text="Whether the verdict is a class.")
     passed = serializers.BooleanField(help_text="Whether the verdict is the project's pass class.")
     colour = serializers.IntegerField(source="image_class.colour", allow_null=True, help_text="The class's colour.")
@@ -34,6 +34,7 @@ class ShortVerdict(Serializer):
 class Prediction(ShortVerdict):
     label = serializers.CharField(source="image_class.name", allow_null=True, help_text="The likeliest class.")  # type: ignore[assignment]
     confidence = serializers.FloatField(allow_null=True)
+    novelty = serializers.FloatField(allow_null=True, help_text="0 is typical, above 1 unfamiliar. Null: no check.")
     model = serializers.IntegerField(source="model.number")
     trial = serializers.BooleanField(help_text="No model is released, so the newest one answered.")
 

@@ -43,8 +43,8 @@ def _lines(text: Iterable[str], separator: str) -> Iterator[table.Line]:
         raise Refusal(f"Row {number} cannot be read ({error}). Look for a stray or unclosed quote.") from None
 
 
-def write(rows: Iterable[Row]) -> Iterator[bytes]:
-    yield text_of([COLUMNS])
+def write(rows: Iterable[Row], columns: Sequence[str] = COLUMNS) -> Iterator[bytes]:
+    yield text_of([columns])
     remaining = map(table.cells_of, rows)
     while chunk := text_of(islice(remaining, 500)):
         yield chunk

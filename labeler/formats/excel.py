@@ -2,7 +2,7 @@
 
 import warnings
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from tempfile import TemporaryFile
@@ -55,11 +55,11 @@ def _lines(sheet: Any) -> Iterator[table.Line]:
         yield number, [cells.text_of(value) for value in values[:WIDEST]]
 
 
-def write(rows: Iterable[Row]) -> Iterator[bytes]:
+def write(rows: Iterable[Row], columns: Sequence[str] = COLUMNS) -> Iterator[bytes]:
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("labels")
     sheet.freeze_panes = "A2"
-    sheet.append(COLUMNS)
+    sheet.append(columns)
     for row in rows:
         sheet.append([_storable(value) for value in table.cells_of(row)])
     with TemporaryFile() as file:

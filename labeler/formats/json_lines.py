@@ -1,7 +1,7 @@
 """JSON Lines, and any other run of JSON records."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -77,6 +77,7 @@ def _cell(value: Any, tags: bool = False) -> str:
     return json.dumps(value) if isinstance(value, dict) else cells.guard(cells.text_of(value))
 
 
-def write(rows: Iterable[Row]) -> Iterator[bytes]:
+def write(rows: Iterable[Row], columns: Sequence[str] = COLUMNS) -> Iterator[bytes]:
     encode = json.JSONEncoder(ensure_ascii=False).encode
-    return (f"{encode(dict(zip(COLUMNS, row, strict=False)))}\n".encode() for row in rows)
+    records = (dict(zip(columns, (*row[: len(COLUMNS)], *row.novelty), strict=True)) for row in rows)
+    return (f"{encode(record)}\n".encode() for record in records)

@@ -30,9 +30,11 @@ class Row(NamedTuple):
     number: int = 0  # Its line, or its place in a JSON file, from 1.
     rank: int = 0  # Orders the opinions on one image, lowest first. 0 where the format has no such order.
     fault: str = ""  # Why it cannot be used.
+    novelty: tuple[int | None, ...] = ()  # Under NOVELTY_COLUMNS, in an export with suggestions.
 
 
 COLUMNS = Row._fields[:10]
+NOVELTY_COLUMNS = ("unfamiliar", "cluster")
 
 
 @dataclass(frozen=True)

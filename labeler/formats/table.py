@@ -100,7 +100,7 @@ def _row(number: int, picked: Sequence[str], hints: Hints) -> Row:
 
 
 def cells_of(row: Row) -> tuple[str | float | None, ...]:
-    """The row's cells, under COLUMNS."""
+    """The row's cells, under COLUMNS and, if it has them, NOVELTY_COLUMNS."""
     guard = cells.guard
     names = guard(row.path), row.sha256, guard(row.group), row.split, guard(row.label), row.origin
-    return (*names, row.confidence, guard(cells.join_tags(row.tags)), guard(row.author), guard(row.note))
+    return (*names, row.confidence, guard(cells.join_tags(row.tags)), guard(row.author), guard(row.note), *row.novelty)

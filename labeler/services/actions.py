@@ -11,7 +11,7 @@ from labeler.models.labels import UNLABELLED, Action, Label, Rejection
 from labeler.models.projects import Project
 from labeler.models.queue import Ask, Reason
 from labeler.models.tags import Tagging
-from labeler.services import audits, bulk, current_labels, queue, suggestions
+from labeler.services import audits, bulk, cluster_decisions, current_labels, queue, suggestions
 from labeler.services.label_files import given_splits
 
 LABEL, SKIP = KEYSTROKES = ("label", "skip")
@@ -43,6 +43,7 @@ def undo(*, action: Action) -> None:
     _restore_tags(action)
     given_splits.take_back(action=action)
     _restore_asks(action)
+    cluster_decisions.take_back(action=action)
     if action.kind in KEYSTROKES and action.user:
         # The image comes back to the person's screen, so nobody else may be given it.
         held = {skip.image_id: skip.reason for skip in action.skips.all()}

@@ -14,6 +14,7 @@ from labeler.services import changes
 MOST_CLASSES = 1_000
 LONGEST_NAME = 100
 VERDICTS = ("unsure", "unfamiliar")
+WITHDRAWN = "That class has been withdrawn. Reload the page."
 
 
 def comparable(name: str) -> str:
@@ -36,17 +37,18 @@ def find(project: Project, name: str) -> ImageClass:
 
 
 def by_id(project: Project) -> dict[int, ImageClass]:
-    """Every id that the project's classes have had, with the class that it means today."""
+    """Every id that the project's classes have had, with the class that it means today. A withdrawn one is itself."""
     rows = {row.pk: row for row in sql.select(ImageClass, "project_id = %s ORDER BY position", [project.pk])}
     return {pk: rows[row.merged_into_id or pk] for pk, row in rows.items()}
 
 
 def with_id(project: Project, class_id: int) -> ImageClass:
     """The class that this id means today."""
-    try:
-        return by_id(project)[class_id]
-    except KeyError:
-        raise Refusal(f"This project has no class with the id {class_id}.") from None
+    if (found := by_id(project).get(class_id)) is None:
+        raise Refusal(f"This project has no class with the id {class_id}.")
+    if found.merged_into_id:
+        raise Refusal(WITHDRAWN)
+    return found
 
 
 def lock(project: Project) -> None:

@@ -13,7 +13,7 @@ from labeler.models.labels import SCORING, VOTING, Action, Label, Origin, Skip
 from labeler.models.people import Role
 from labeler.models.projects import ImageClass, Project
 from labeler.models.queue import FURTHER_LOOKS, Reason
-from labeler.services import actions, audits, bulk, current_labels, queue, suggestions
+from labeler.services import actions, audits, bulk, classes, current_labels, queue, suggestions
 
 SHARE_STEPS = 10_000
 
@@ -59,6 +59,8 @@ def record(*, action: Action, labels: Iterable[NewLabel]) -> None:
     # A class may have been merged since the caller looked.
     merged: dict[int, int] = {old: new for old, new in sql.run(MERGED, [action.project_id])}  # noqa: C416
     for batch in bulk.batches(labels):
+        if merged and any(merged.get(label.image_class_id) == label.image_class_id for label in batch):
+            raise Refusal(classes.WITHDRAWN)
         image_ids = [label.image_id for label in batch]
         rows = [(action.pk, pk, merged.get(class_id, class_id), *rest) for pk, class_id, *rest in batch]
         bulk.insert(Label, ("action_id", *NewLabel._fields), rows)

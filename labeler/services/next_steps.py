@@ -14,9 +14,12 @@ from labeler.models.projects import Project
 from labeler.services import (
     audit_offers,
     audits,
+    clusters,
     defect_rounds,
     defects,
     disputes,
+    drift,
+    junk,
     questions,
     releases,
     suggestions,
@@ -39,6 +42,8 @@ KINDS = {
     "review": (Role.REVIEWER, "review", "Review"),
     "disputes": (Role.REVIEWER, "disputes", "Check labels"),
     "questions": (Role.REVIEWER, "questions", "Decide"),
+    "unknowns": (Role.REVIEWER, "unknowns", "Look"),
+    "drift": (Role.REVIEWER, "drift", "See the drift"),
     "audit": (Role.REVIEWER, "audits", "Audit"),
     "defects": (Role.ADMIN, "defects", "Defect maps"),
     "patches": (Role.ADMIN, "defects-use", "Use the patches"),
@@ -69,10 +74,16 @@ class Step(NamedTuple):
 def for_role(project: Project, role: Role, summary: dict[str, Any], history: Sequence[ErrorEstimate]) -> list[Step]:
     """Best first. `summary` and `history` are those of `counts`."""
     if role == Role.ANNOTATOR:
-        steps = _for_annotators(project, summary["images"] - summary["labelled"])
+        steps = _for_annotators(project, _to_label(project, summary))
     else:
         steps = _for_the_project(project, summary, history)
     return [step for step in steps if role >= KINDS[step.kind][0]]
+
+
+def _to_label(project: Project, summary: dict[str, Any]) -> int:
+    return (
+        int(summary["images"] - summary["labelled"]) - junk.exclusions(project).filter(image__origin=UNLABELLED).count()
+    )
 
 
 def _for_annotators(project: Project, unlabelled: int) -> Iterator[Step]:
@@ -83,11 +94,13 @@ def _for_annotators(project: Project, unlabelled: int) -> Iterator[Step]:
 
 
 def _for_the_project(project: Project, summary: dict[str, Any], history: Sequence[ErrorEstimate]) -> Iterator[Step]:
-    images, unlabelled = summary["images"], summary["images"] - summary["labelled"]
+    images, unlabelled = summary["images"], _to_label(project, summary)
     if not images:
         if not summary["jobs_pending"]:
             yield Step("import", "Import images", "A folder, a zip or a video. Labelling can start at once.")
         return
+    if warning := drift.warning(project):
+        yield Step("drift", "The line has drifted", warning)
     setup = defect_rounds.setup_of(project)
     if setup and not setup.driving and setup.comparison.get("patches_win"):
         yield Step("patches", "Patches beat whole images", defects.verdict(setup.comparison))
@@ -102,7 +115,7 @@ def _for_the_project(project: Project, summary: dict[str, Any], history: Sequenc
     if is_untried and history and history[-1].error > POOR and not defects.why_not_compare(project):
         yield Step("defects", "Look for small defects", "If whole images hide them, patches may do much better.")
     if not unlabelled:
-        yield Step("export", "Export the labels", "Every image has one.")
+        yield Step("export", "Export the labels", "No image is left to label.")
 
 
 def _labelling(project: Project, unlabelled: int, suggested: int, history: Sequence[ErrorEstimate]) -> Iterator[Step]:
@@ -156,6 +169,9 @@ def _audit(project: Project, suggested: int) -> tuple[Step | None, float]:
 
 
 def _checking(project: Project) -> Iterator[Step]:
+    if found := clusters.open_count(project):
+        why = f"Images unlike all the labelled ones form {counted(found, 'cluster')}: new classes, known ones or junk."
+        yield Step("unknowns", "Name the unknowns", why)
     if waiting := len(questions.waiting(project)):
         why = f"People were unsure of, or disagreed on, {counted(waiting, 'image')}."
         yield Step("questions", "Answer the annotators", why)

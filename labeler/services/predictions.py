@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
+from typing import NamedTuple
 
 import joblib
 import numpy as np
@@ -13,28 +14,38 @@ from labeler import imaging, paths
 from labeler.errors import Refusal
 from labeler.models.live import Verdict
 from labeler.models.projects import Project
-from labeler.services import importing, reading, releases, sources, trained_models
+from labeler.services import importing, model_novelty, reading, releases, sources, trained_models
 from labeler.services.importing import NewFile
 from labeler.services.releases import Answering
 
 
-def answering(project: Project) -> Answering:
+class Seen(NamedTuple):
+    probabilities: NDArray[np.float32]
+    novelty: float | None
+
+
+def answering(project: Project, *, classes_only: bool = False) -> Answering:
+    """With `classes_only`, it makes no check for unfamiliar frames, which takes most of a verdict's time."""
     if found := releases.answering(project):
-        trained_models.classifier(found.model)  # A model that cannot be loaded is no fault of any frame.
+        if classes_only:
+            found.model.novelty_file = ""
+        # A model that cannot be loaded is no fault of any frame.
+        trained_models.classifier(found.model)
+        model_novelty.load(found.model)
         return found
     raise Refusal("This project has no model yet. Train one first.")
 
 
 def judge(answering: Answering, file: NewFile) -> Verdict:
     """An unsaved verdict. That of a file which cannot be read has no class, and says why."""
-    return _verdict(answering, file, _probabilities(answering, file))
+    return _verdict(answering, file, _look(answering, file))
 
 
 def judge_all(answering: Answering, files: Iterable[NewFile]) -> Iterator[tuple[NewFile, Verdict]]:
     """In order, on every core."""
     with ThreadPoolExecutor(joblib.cpu_count()) as pool:
         for batch in importing.in_batches(files):
-            for file, found in zip(batch, pool.map(partial(_probabilities, answering), batch), strict=True):
+            for file, found in zip(batch, pool.map(partial(_look, answering), batch), strict=True):
                 yield file, _verdict(answering, file, found)
 
 
@@ -49,20 +60,25 @@ def files_at(location: str, *, every: int | None = None, per_second: float | Non
             yield from frames.read(source, entry)
 
 
-def _probabilities(answering: Answering, file: NewFile) -> NDArray[np.float32] | str:
-    """Or why there are none."""
+def _look(answering: Answering, file: NewFile) -> Seen | str:
+    """Or why the file cannot be seen."""
+    model = answering.model
     try:
-        return file.fault or trained_models.read(answering.model, file.data).probabilities
+        return file.fault or Seen(
+            trained_models.read(model, file.data).probabilities, model_novelty.of(model, file.data)
+        )
     except imaging.BadImage as error:
         return str(error)
 
 
-def _verdict(answering: Answering, file: NewFile, found: NDArray[np.float32] | str) -> Verdict:
+def _verdict(answering: Answering, file: NewFile, found: Seen | str) -> Verdict:
     project = answering.model.project
     verdict = Verdict(project=project, model=answering.model, trial=answering.trial, name=paths.printable(file.path))
     if isinstance(found, str):
         verdict.problem = found
     else:
-        verdict.image_class, verdict.confidence, verdict.sure = answer = answering.answer(found)
-        verdict.passed = answer.sure and answer.label.pk == project.pass_class_id
+        answer, verdict.novelty = answering.answer(found.probabilities), found.novelty
+        verdict.image_class, verdict.confidence = answer.label, answer.confidence
+        verdict.sure = answer.sure and not verdict.unfamiliar
+        verdict.passed = verdict.sure and answer.label.pk == project.pass_class_id
     return verdict

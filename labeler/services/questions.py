@@ -12,7 +12,7 @@ from labeler import sql
 from labeler.models.images import Image
 from labeler.models.labels import SCORING, UNLABELLED, VOTING, Action, Label, Origin, Skip
 from labeler.models.projects import ImageClass, Project
-from labeler.services import actions, labels
+from labeler.services import actions, junk, labels
 
 RULING = "ruling"
 LATER = Q(image=OuterRef("image"), action__gt=OuterRef("action"), action__undone=None)
@@ -76,7 +76,7 @@ def rule(*, project: Project, user: User, image_id: int, image_class: ImageClass
 
 
 def _closed() -> Exists:
-    return Exists(Skip.objects.filter(LATER, action__kind=RULING))
+    return Exists(Skip.objects.filter(LATER, action__kind__in=(RULING, junk.KIND)))
 
 
 def _standing_in(project: Project) -> Q:

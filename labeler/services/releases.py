@@ -15,7 +15,7 @@ from labeler.errors import Refusal
 from labeler.models.projects import ImageClass, Project
 from labeler.models.releases import OperatingPoint, Release
 from labeler.models.training import TrainedModel
-from labeler.services import changes, trained_models
+from labeler.services import changes, model_novelty, trained_models
 
 
 class Answer(NamedTuple):
@@ -69,6 +69,7 @@ def thresholds(model: TrainedModel) -> NDArray[np.float64]:
 def release(*, model: TrainedModel, user: User | None) -> None:
     """Put the model on the line."""
     trained_models.classifier(model)  # A model that cannot be loaded must not replace one that works.
+    model_novelty.load(model)
     latest = standing(model.project).first()
     if latest is None or latest.model != model:
         model.releases.create(project=model.project, user=user)

@@ -101,6 +101,8 @@ def pending(project: Project, *, among: Sequence[int] | None = None) -> Suggeste
         labelled, rejections = Image.objects.filter(LABELLED, pk__in=among), rejections.filter(image__in=among)
 
     for class_id, today in classes.by_id(project).items():
+        if today.merged_into_id:  # Withdrawn.
+            made = made[made.class_ids != class_id]
         if today.pk != class_id and (merged := made.class_ids == class_id).any():
             made = Suggested(made.image_ids, np.where(merged, today.pk, made.class_ids), made.confidence)
     waiting = ~np.isin(made.image_ids, id_arrays.read(labelled))

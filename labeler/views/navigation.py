@@ -24,6 +24,7 @@ SECTIONS = {
         Tab("clips", "Clips", Role.REVIEWER),
         Tab("questions", "Unsure and disagreed", Role.REVIEWER),
         Tab("disputes", "Likely mistakes", Role.REVIEWER),
+        Tab("unknowns", "Unknowns", Role.REVIEWER),
     ],
     "Audit": [Tab("audits", "Audit", Role.REVIEWER)],
     "Explore": [
@@ -37,7 +38,11 @@ SECTIONS = {
         Tab("defects", "Defect maps", Role.ADMIN),
         Tab("predict", "Try an image", Role.REVIEWER),
     ],
-    "Live": [Tab("live", "Live", Role.ANNOTATOR), Tab("verdicts", "Verdict log", Role.REVIEWER)],
+    "Live": [
+        Tab("live", "Live", Role.ANNOTATOR),
+        Tab("verdicts", "Verdict log", Role.REVIEWER),
+        Tab("drift", "Drift", Role.REVIEWER),
+    ],
     "Data": [
         Tab("import-images", "Import images", Role.ADMIN),
         Tab("import-labels", "Import labels", Role.ADMIN),

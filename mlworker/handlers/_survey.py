@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from labeler.models.images import Image
 from labeler.models.projects import Project
 from labeler.models.vectors import Encoding
 from labeler.services import logits, vectors
@@ -15,7 +16,7 @@ from mlworker.ml import search_effort
 from mlworker.ml.appearance import SAMPLE, Appearance, fit_appearance
 from mlworker.ml.arrays import Floats, Ints
 from mlworker.ml.ballot import Suggestions
-from mlworker.ml.novelty import Detector, fit_detector
+from mlworker.ml.novelty import Detector, Pool, fit_detector
 from mlworker.ml.sources import Round, Source, regroup
 from mlworker.ml.suggester import Labels, Outlook, Suggester
 
@@ -55,7 +56,8 @@ def fit(project: Project, encoding: Encoding, inputs: Inputs, voters: NDArray[np
         features, class_count = rows[at].astype(np.float32), len(project.classes)
         labels = Labels(voters["id"], features, voters["class"], voters["group"], voters["hard"], class_count)
         plain = project.vote_space == Project.VoteSpace.PLAIN
-        detector = _detector(project, labels, pool=rows[~np.isin(ids, voters["id"])])
+        waiting = np.isin(ids, sample_ids[embedded["unlabelled"][:SAMPLE]])
+        detector = _detector(project, labels, ids[waiting], rows[waiting])
         suggester = Suggester(
             labels, appearance, k=project.neighbours, plain=plain, sources=_sources(project), detector=detector
         )
@@ -89,15 +91,17 @@ def survey(attempt: Attempt, encoding: Encoding, inputs: Inputs, voters: NDArray
     return Survey(suggester, fitted.voters, image_ids, Outlook.join(outlooks)[order], cells)
 
 
-def _detector(project: Project, labels: Labels, pool: NDArray[np.float16]) -> Detector | None:
+def _detector(project: Project, labels: Labels, ids: Ints, rows: NDArray[np.float16]) -> Detector | None:
+    """`ids` and `rows` are a random sample of the unlabelled images."""
     if project.novelty_score == Project.NoveltyScore.OFF:
         return None
+    groups = dict(Image.objects.filter(pk__in=ids.tolist()).values_list("pk", "group"))
     return fit_detector(
         labels.features,
         labels.classes,
         labels.groups,
         score=project.novelty_score,
-        pool=pool.astype(np.float32),
+        pool=Pool(rows.astype(np.float32), np.isin([groups.get(pk, 0) for pk in ids.tolist()], labels.groups)),
         class_missing=labels.class_missing,
     )
 

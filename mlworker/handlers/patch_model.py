@@ -25,6 +25,7 @@ from labeler.services import (
 from labeler.services.archives.tables import LARGEST_SIDE
 from labeler.services.attempts import Attempt
 from labeler.services.trained_models import Labelled, TrainingLabels
+from mlworker import model_novelty
 from mlworker.lessons import Lesson, lesson_of
 from mlworker.ml.mil.bags import Bag
 from mlworker.ml.mil.detector import fit_top_k
@@ -69,12 +70,13 @@ def run(attempt: Attempt) -> dict[str, Any]:
     weights = {name: np.ascontiguousarray(array) for name, array in parts.items()}
     texts = {name: json.dumps(fact) for name, fact in facts.items()}
     stored_arrays.save_bytes(model.weights_file, safetensors.numpy.save(weights, texts))
-    trained_models.save_training_labels(model.labels_file, _labels(lesson))
+    trained_models.save_training_labels(model.labels_file, labels := _labels(lesson))
+    model_novelty.store(attempt, model, labels.labelled)
     trained_models.score_held_out(model, lambda _: attempt.report(0.8, "Scoring on the held-out images"))
     with attempt.publishing():
         training.publish(model=model)
         evaluations.start(model=model)  # It times the model, for its page.
-        result = {"model": model.number, "labels": model.label_count, "scores": model.scores}
+        result = attempt.job.result | {"model": model.number, "labels": model.label_count, "scores": model.scores}
         attempt.finish(result)
     return result
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from labeler.models.projects import Project
 from labeler.services import (
+    clusters,
     defect_maps,
     defect_rounds,
     refresh_inputs,
@@ -20,6 +21,7 @@ from labeler.services import (
 from labeler.services.attempts import Attempt
 from labeler.services.refresh_inputs import Inputs
 from labeler.services.suggestions import EMPTY_SEAT, NEIGHBOUR, NewDispute, Suggested
+from mlworker.handlers import _discovery
 from mlworker.handlers._survey import Survey, survey
 from mlworker.ml import asking
 from mlworker.ml.disputes import find_disputes
@@ -57,6 +59,8 @@ def run(attempt: Attempt) -> dict[str, Any]:
         useful_asks.replace(project=project, useful=useful, draws=draws, label_count=len(inputs.voters))
         specialist_rounds.request_if_due(snapshot=snapshot, inputs=inputs)
     suggestions.clear_before(snapshot=snapshot)
+    if clusters.are_outdated(project):
+        _discovery.search(attempt)
     training.retrain_if_due(project)
     defect_rounds.request_if_due(project)
     cells = found.searched_cells if found else None

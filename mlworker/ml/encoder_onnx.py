@@ -24,7 +24,8 @@ FORMAT = 1  # Raise it with any change to the vectors: graphs are then rebuilt a
 
 class OnnxEncoder:
     def __init__(self, backbone: str, *, cache: Path) -> None:
-        self._session = one_thread_session(cached_graph(f"encoder-{FORMAT}", backbone, cache, _build))
+        self.graph_file = cached_graph(f"encoder-{FORMAT}", backbone, cache, _build)
+        self._session = one_thread_session(self.graph_file)
         about = self._session.get_modelmeta().custom_metadata_map
         self.version = f"int8-{FORMAT}-{about['fingerprint']}"
         self.dimensions: int = self._session.get_outputs()[0].shape[0]

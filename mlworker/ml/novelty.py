@@ -1,7 +1,7 @@
 """Whether an image is unlike all the labelled ones: a score, and a threshold on it."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -37,41 +37,77 @@ class Detector:
         return np.asarray((self.score(view_of(features)) - self.typical) / (self.threshold - self.typical), np.float32)
 
 
+class Pool(NamedTuple):
+    """A random sample of the unlabelled images that the detector is for."""
+
+    features: Floats
+    beside_labels: Mask  # Its group has a label.
+
+
 def fit_detector(
     features: Floats,
     classes: Ints,
     groups: Ints,
     *,
     score: str = DEFAULT_SCORE,
-    pool: Floats | None = None,
+    pool: Pool | None = None,
     class_missing: bool = False,
 ) -> Detector | None:
-    """None with too few labels. `pool` is a sample of the unlabelled images' features, if there are any."""
+    """None with too few labels. With no `pool`, it is for images of new groups, among which few are unknown."""
     if len(classes) < FEWEST_LABELS:
         return None
     views = view_of(features)
     rows, ordinary = _references(views, classes)
-    views, classes, folds = views[rows], classes[rows], thresholds.folds_of(groups[rows], classes[rows])
-
-    def score_without(taught: Mask, tried: Mask) -> Floats:
-        return fit_score(score, views[taught], classes[taught])(views[tried])
-
-    whole = fit_score(score, views, classes)
-    held_out = thresholds.held_out_scores(score_without, folds)[ordinary]
+    labels = _Labels(score, views[rows], classes[rows], groups[rows], ordinary)
+    whole = fit_score(score, labels.views, labels.classes)
+    held_out = labels.held_out()
     typical, threshold = float(np.median(held_out)), thresholds.fence(held_out)
     rule: Rule = "held_out"
-    if len(np.unique(classes)) > 2:
-        # The oddities are never held out as known: they would pass for more of the images than they are.
-        trials = list(thresholds.leave_classes_out(score_without, classes, np.where(ordinary, folds, -1)))
-        excess = thresholds.excess_share(held_out, whole(view_of(pool))) if pool is not None else 0
-        best = thresholds.best_mean_f1(trials, float(np.clip(excess, *UNKNOWN_SHARES))) if trials else -np.inf
-        if np.mean(held_out > best) <= ALIKE_CLASSES:
-            threshold, rule = max(best, float(np.quantile(held_out, 1 - MOST_MISTAKEN))), "cross_class"
+    if len(np.unique(classes)) > 2 and (found := _cross_class(labels, whole, held_out, pool)):
+        (typical, threshold), rule = found, "cross_class"
     if class_missing:
         wary = float(np.quantile(held_out, 1 - np.clip(UNSEEN_LABELS / len(features), *UNSEEN_SHARES)))
         if wary < threshold:
             threshold, rule = wary, "missing_class"
     return Detector(whole, typical, max(threshold, typical + thresholds.NARROWEST), rule)
+
+
+@dataclass(frozen=True)
+class _Labels:
+    score: str
+    views: Floats
+    classes: Ints
+    groups: Ints
+    ordinary: Mask  # The others are never held out as known: they would pass for more of the images than they are.
+
+    def without(self, taught: Mask, tried: Mask) -> Floats:
+        return fit_score(self.score, self.views[taught], self.classes[taught])(self.views[tried])
+
+    def held_out(self) -> Floats:
+        return thresholds.held_out_scores(self.without, thresholds.folds_of(self.groups, self.classes))[self.ordinary]
+
+    def trials(self) -> list[thresholds.Trial]:
+        folds = np.where(self.ordinary, thresholds.folds_of(self.groups, self.classes), -1)
+        return list(thresholds.leave_classes_out(self.without, self.classes, folds))
+
+
+def _cross_class(labels: _Labels, whole: Score, held_out: Floats, pool: Pool | None) -> tuple[float, float] | None:
+    """The typical score and the threshold. None where the classes look so alike that leaving one out tells nothing."""
+    excess = 0.0
+    if pool and len(pool.features):
+        scores = whole(view_of(pool.features))
+        # Images beside a label score lower than those of a new group, so hold out as many in that way as the pool has.
+        # Of the new groups' images, half of the known ones score below the median, and hardly an unknown one.
+        if beside := pool.beside_labels.sum():
+            share = beside / (beside + 2 * np.sum(scores[~pool.beside_labels] < np.median(held_out)))
+            labels = replace(labels, groups=thresholds.break_up(labels.groups, share))
+            held_out = labels.held_out()
+        excess = thresholds.excess_share(held_out, scores)
+    trials = labels.trials()
+    best = thresholds.best_mean_f1(trials, float(np.clip(excess, *UNKNOWN_SHARES))) if trials else -np.inf
+    if np.mean(held_out > best) > ALIKE_CLASSES and excess <= UNKNOWN_SHARES[0]:
+        return None
+    return float(np.median(held_out)), max(best, float(np.quantile(held_out, 1 - MOST_MISTAKEN)))
 
 
 def _references(views: Floats, classes: Ints) -> tuple[Ints, Mask]:

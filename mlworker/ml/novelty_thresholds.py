@@ -9,6 +9,7 @@ from mlworker.ml.arrays import Floats, Ints, Mask
 from mlworker.ml.folds import FOLDS, deal_folds
 
 SHOULDER, FENCE = 0.8, 4.5
+TAIL_SEEN = 100  # Labels. With so many, the fence is at most one spread beyond the highest score.
 NARROWEST = 1e-5
 MOST_TRIALS = 20  # With more classes than this, several are left out at a time.
 
@@ -24,7 +25,17 @@ def folds_of(groups: Ints, classes: Ints) -> Ints:
     """A class of very few groups is dealt label by label. Held out whole, it would set the mark for what is known."""
     pairs = np.unique(np.column_stack([classes, groups]), axis=0)
     scarce = np.bincount(pairs[:, 0])[classes] < FOLDS
-    return deal_folds(np.where(scarce, -1 - np.arange(len(groups)), groups), classes)
+    return deal_folds(_singly(groups, scarce), classes)
+
+
+def break_up(groups: Ints, share: float) -> Ints:
+    """Make each label of this share of the groups a group of its own."""
+    names, group_of = np.unique(groups, return_inverse=True)
+    return _singly(groups, (np.random.default_rng(0).random(len(names)) < share)[group_of])
+
+
+def _singly(groups: Ints, alone: Mask) -> Ints:
+    return np.where(alone, groups.max() + 1 + np.arange(len(groups)), groups)
 
 
 def held_out_scores(score: ScoreWithout, folds: Ints) -> Floats:
@@ -36,9 +47,13 @@ def held_out_scores(score: ScoreWithout, folds: Ints) -> Floats:
 
 
 def fence(held_out: Floats) -> float:
-    """Far out in the tail, but measured from the bulk, which neither few labels nor some odd ones upset."""
+    """Far out in the tail, but measured from the bulk, which neither few labels nor some odd ones upset.
+
+    Where images differ much, a score cannot get that far. So many labels also bring it in to the highest of theirs.
+    """
     middle, shoulder = np.quantile(held_out, [0.5, SHOULDER])
-    return float(middle + FENCE * max(shoulder - middle, NARROWEST))
+    spread = max(shoulder - middle, NARROWEST)
+    return float(min(middle + FENCE * spread, held_out.max() + spread * TAIL_SEEN / len(held_out)))
 
 
 def leave_classes_out(score: ScoreWithout, classes: Ints, folds: Ints) -> Iterator[Trial]:
@@ -70,4 +85,4 @@ def best_mean_f1(trials: Sequence[Trial], unknown_share: float) -> float:
 
 def excess_share(held_out: Floats, pool: Floats) -> float:
     """The share of unknown images in an unlabelled pool, from how much more of it scores high than known ones do."""
-    return float((np.mean(pool > np.quantile(held_out, SHOULDER)) - (1 - SHOULDER)) / SHOULDER) if len(pool) else 0.0
+    return float((np.mean(pool > np.quantile(held_out, SHOULDER)) - (1 - SHOULDER)) / SHOULDER)

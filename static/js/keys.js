@@ -65,7 +65,7 @@ function belongsToFocus(target, key) {
   return /Arrow|Home|End/.test(key) && target.closest("input");
 }
 
-function findClass(classes, choose) {
+export function findClass(classes, choose) {
   const field = element("input", { ariaLabel: "Number or name", placeholder: "Number or name", autocomplete: "off" });
   const list = element("div", { className: "row" });
   const dialog = showDialog("Find a class", field, list, element("p", { className: "help" }, "Enter takes the first."));

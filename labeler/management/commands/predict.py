@@ -17,7 +17,7 @@ from labeler.models.projects import Project
 from labeler.services import predictions, sources
 from labeler.services.importing import NewFile
 
-COLUMNS = ("path", "frame", "seconds", "label", "verdict", "confidence", "model", "trial", "problem")
+COLUMNS = ("path", "frame", "seconds", "label", "verdict", "confidence", "model", "trial", "problem", "novelty")
 
 Row = dict[str, Any]
 
@@ -29,6 +29,7 @@ class Command(ProjectCommand):
         super().add_arguments(parser)
         parser.add_argument("path", help="a folder, zip, image, video or s3://bucket/prefix")
         parser.add_argument("--output", type=Path, metavar="FILE", help="write the verdicts to this CSV file")
+        parser.add_argument("--classes-only", action="store_true", help="faster, but nothing is called unfamiliar")
         rate = parser.add_mutually_exclusive_group()
         rate.add_argument("--every", type=int, metavar="N", help="take every Nth frame of a video (default: all)")
         rate.add_argument("--per-second", type=float, metavar="N", help="take N frames a second")
@@ -37,7 +38,7 @@ class Command(ProjectCommand):
         rate = {name: options[name] for name in ("every", "per_second") if options[name] is not None}
         if not all(0 < value < 1e9 for value in rate.values()):
             raise Refusal("--every and --per-second must be above 0.")
-        answering = predictions.answering(project)
+        answering = predictions.answering(project, classes_only=options["classes_only"])
         files = predictions.files_at(sources.checked_location(options["path"]), **rate)
         counts: Counter[str] = Counter()
         rows = _rows(predictions.judge_all(answering, files), counts)
@@ -65,7 +66,8 @@ def _rows(judged: Iterable[tuple[NewFile, Verdict]], counts: Counter[str]) -> It
             label = verdict.image_class and verdict.image_class.name
             confidence = verdict.confidence and round(verdict.confidence, 6)
             answer = (label, verdict.verdict, confidence, verdict.model.number, verdict.trial, verdict.problem)
-            yield dict(zip(COLUMNS, (verdict.name, file.frame, file.seconds, *answer), strict=True))
+            novelty = verdict.novelty and round(verdict.novelty, 4)
+            yield dict(zip(COLUMNS, (verdict.name, file.frame, file.seconds, *answer, novelty), strict=True))
 
 
 def _write(target: Path, rows: Iterable[Row]) -> None:

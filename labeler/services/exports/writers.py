@@ -15,6 +15,7 @@ from labeler.models.jobs import Status
 from labeler.models.labels import VOTING, Label, Origin
 from labeler.models.projects import Project
 from labeler.services import bulk, classes
+from labeler.services.exports import novelty
 from labeler.services.exports.selection import Guesses, Selection, author_of, rows
 
 Chunks = Iterator[bytes]
@@ -23,13 +24,13 @@ Chunks = Iterator[bytes]
 
 
 def csv(project: Project, selection: Selection) -> Chunks:
-    return delimited.write(rows(project, selection))
+    return delimited.write(*novelty.table(project, selection))
 
 
 def json_lines(project: Project, selection: Selection) -> Chunks:
     from labeler.formats import json_lines
 
-    return json_lines.write(rows(project, selection))
+    return json_lines.write(*novelty.table(project, selection))
 
 
 def workbook(project: Project, selection: Selection) -> Chunks:
@@ -37,7 +38,7 @@ def workbook(project: Project, selection: Selection) -> Chunks:
 
     if project.images.count() >= excel.MOST_ROWS and sum(1 for _ in rows(project, selection)) >= excel.MOST_ROWS:
         raise Refusal(f"An Excel sheet holds {excel.MOST_ROWS - 1:,} labels. Export CSV, or filter by origin.")
-    return excel.write(rows(project, selection))
+    return excel.write(*novelty.table(project, selection))
 
 
 def label_studio(project: Project, selection: Selection) -> Chunks:

@@ -1,0 +1,24 @@
+"""How an image file becomes DINOv2's input, in the workers and in the web process."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labeler import imaging
+
+PATCHES = 196
+
+
+def input_size(width: float, height: float, patch_size: int) -> tuple[int, int]:
+    """The width and height, in about `PATCHES` whole patches, that keep a frame's aspect best."""
+    short = max(1, round(math.sqrt(PATCHES * min(width, height) / max(width, height))))
+    long = round(PATCHES / short)
+    columns, rows = (long, short) if width >= height else (short, long)
+    return columns * patch_size, rows * patch_size
+
+
+def pixels(data: bytes, patch_size: int, *, region: imaging.Region | None, white: int | None) -> NDArray[np.uint8]:
+    (width, height), (left, top, right, bottom) = imaging.upright_size(data), region or imaging.WHOLE_FRAME
+    size = input_size(width * (right - left), height * (bottom - top), patch_size)
+    return np.asarray(imaging.decode(data, size=size, region=region, white=white))

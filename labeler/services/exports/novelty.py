@@ -1,0 +1,23 @@
+"""The two columns that a table with suggestions gains."""
+
+from collections.abc import Iterable, Iterator
+
+from labeler.formats.rows import COLUMNS, NOVELTY_COLUMNS, SUGGESTED, Row
+from labeler.models.projects import Project
+from labeler.services.exports.selection import Selection, rows
+
+
+def table(project: Project, selection: Selection) -> tuple[Iterable[Row], tuple[str, ...]]:
+    """The rows and their columns."""
+    if SUGGESTED not in selection.wanted:
+        return rows(project, selection), COLUMNS
+    return _flagged(project, rows(project, selection)), (*COLUMNS, *NOVELTY_COLUMNS)
+
+
+def _flagged(project: Project, plain: Iterable[Row]) -> Iterator[Row]:
+    from labeler.services import clusters  # It brings in NumPy, which a plain export need not wait for.
+
+    found = clusters.found(project)
+    numbers = {pk: number for number, ids in found.clusters.items() for pk in ids.tolist()}
+    flags = {pk: (1, numbers.get(pk)) for pk in found.unfamiliar.tolist()}
+    return (row._replace(novelty=flags.get(row.number, (0, None))) for row in plain)

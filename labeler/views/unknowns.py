@@ -1,0 +1,72 @@
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils import timezone
+from django.utils.safestring import SafeString
+
+from labeler.charts import Axis, Series, line_chart
+from labeler.errors import Refusal
+from labeler.models.jobs import PENDING
+from labeler.models.live import UNFAMILIAR
+from labeler.models.people import Role
+from labeler.models.unknowns import Discovery
+from labeler.services import clusters, drift, model_novelty, releases, tiles, unfamiliar, unknowns
+from labeler.views.base import ProjectRequest, project_page
+
+UNITS = {"days": 86_400, "hours": 3_600, "minutes": 60}
+LOWEST, HIGHEST = -1, 3  # A covered lens would flatten the rest of the chart.
+
+
+@project_page(Role.REVIEWER)
+def clusters_page(request: ProjectRequest) -> HttpResponse:
+    project = request.project
+    if request.method == "POST":
+        if (method := request.POST.get("method", "")) not in Discovery.Method.values:
+            raise Refusal("Choose a way to cluster.")
+        clusters.request_search(project=project, method=method)
+        return redirect("unknowns", project.slug)
+    context = {
+        "report": unknowns.report(project),
+        "check": unfamiliar.last_check(project),
+        "classes": [tiles.class_summary(image_class) for image_class in project.classes],
+        "methods": Discovery.Method.choices,
+        "job": project.jobs.filter(kind="unknowns", status__in=PENDING).last(),
+    }
+    return render(request, "unknowns/clusters.html", context)
+
+
+@project_page(Role.REVIEWER)
+def drift_page(request: ProjectRequest) -> HttpResponse:
+    project, answering = request.project, releases.answering(request.project)
+    runs = [(run["images"], run["median"], run["high"]) for run in drift.by_arrival(project)]
+    context = {
+        "answering": answering,
+        "checks": answering and model_novelty.checks(answering.model),
+        "warning": drift.warning(project),
+        "live": _live_chart(drift.periods(project)),
+        "imported": runs and _chart(runs, Axis("Unlabelled images, in the order of import", whole=True)),
+    }
+    return render(request, "unknowns/drift.html", context)
+
+
+def _live_chart(periods: list[drift.Period]) -> SafeString | None:
+    if not periods:
+        return None
+    ages = [(period.end - timezone.now()).total_seconds() for period in periods]
+    unit = next((unit for unit, seconds in UNITS.items() if -ages[0] >= 3 * seconds), "minutes")
+    points = [(age / UNITS[unit], period.median, period.high) for age, period in zip(ages, periods, strict=True)]
+    return _chart(points, Axis(f"{unit.capitalize()} from now", high=0))
+
+
+def _chart(points: list[tuple[float, float, float]], x: Axis) -> SafeString:
+    series = [
+        Series(name, [(point[0], min(max(point[column], LOWEST), HIGHEST)) for point in points])
+        for column, name in ((1, "Median"), (2, "Strangest 5%"))
+    ]
+    return line_chart(series, x=x, y=Axis("Novelty"), level=("unfamiliar", UNFAMILIAR))
+
+
+urlpatterns = [
+    path("p/<slug:slug>/unknowns/", clusters_page, name="unknowns"),
+    path("p/<slug:slug>/drift/", drift_page, name="drift"),
+]

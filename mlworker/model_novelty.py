@@ -1,0 +1,76 @@
+"""Gives a new model its check for unfamiliar frames, fitted on the people's labels that it learned from."""
+
+from functools import partial
+
+import numpy as np
+import onnx
+from django.conf import settings
+
+from labeler import encoder_input
+from labeler.models.labels import VOTING
+from labeler.models.projects import Project
+from labeler.models.training import TrainedModel
+from labeler.services import bulk, stored_arrays, trained_models, vectors
+from labeler.services.attempts import Attempt
+from labeler.services.trained_models import Labelled
+from mlworker.frames import hashes_of
+from mlworker.ml.encoder import BackboneError
+from mlworker.ml.encoder_onnx import OnnxEncoder
+from mlworker.ml.novelty import EVEN_SAMPLE, FEWEST_LABELS, fit_detector
+from mlworker.ml.novelty_graph import joined
+from mlworker.ml.sampling import sample_evenly
+
+MOST_LABELS = 20_000
+BATCH = 32
+
+
+def store(attempt: Attempt, model: TrainedModel, *parts: Labelled) -> None:
+    """Write the file and set `model.novelty_file`. Where that cannot be done, the job's result says why."""
+    project = model.project
+    if project.novelty_score == Project.NoveltyScore.OFF:
+        return
+    try:
+        encoder = OnnxEncoder(project.backbone, cache=settings.CACHE_DIR)
+    except BackboneError as error:
+        attempt.job.result["no_novelty"] = str(error)
+        return
+    labels = _sample(parts, model.class_ids)
+    ids, rows = _vectors(attempt, model, encoder, labels)
+    groups = dict(project.images.filter(origin__in=VOTING).values_list("pk", "group").iterator())
+    detector = fit_detector(
+        rows.astype(np.float32),
+        np.unique(labels.class_ids, return_inverse=True)[1][labels.image_ids.searchsorted(ids)],
+        np.array([groups.get(pk, 0) for pk in ids.tolist()]),
+        score=project.novelty_score,
+    )
+    if detector is None:
+        attempt.job.result["no_novelty"] = f"That takes {FEWEST_LABELS} labelled images that can be read."
+        return
+    model.novelty_file = f"{model.folder}/novelty.onnx"
+    stored_arrays.save_bytes(model.novelty_file, joined(onnx.load(encoder.graph_file), detector))
+
+
+def _sample(parts: tuple[Labelled, ...], taught: list[int]) -> Labelled:
+    """By image id. A class that the model never answers must stay unfamiliar to it."""
+    ids, first = np.unique(np.concatenate([part.image_ids for part in parts]), return_index=True)
+    class_ids = np.concatenate([part.class_ids for part in parts])[first]
+    rows = np.flatnonzero(np.isin(class_ids, taught))
+    kept = rows[sample_evenly(class_ids[rows], MOST_LABELS, np.random.default_rng(0))]
+    return Labelled(ids[kept], class_ids[kept])
+
+
+def _vectors(attempt: Attempt, model: TrainedModel, encoder: OnnxEncoder, labels: Labelled) -> vectors.Vectors:
+    """Stored ones serve only if they are what this very graph makes of the model's region."""
+    found = {}
+    for encoding in model.project.encodings.filter(version=encoder.version, white_level=model.white_level):
+        if encoding.region == model.region:
+            found |= dict(zip(*vectors.load(encoding, labels.image_ids), strict=True))
+    lacking = ~np.isin(labels.image_ids, list(found))
+    wanted = labels.image_ids[lacking][sample_evenly(labels.class_ids[lacking], EVEN_SAMPLE, np.random.default_rng(0))]
+    read = partial(encoder_input.pixels, patch_size=encoder.patch_size, region=model.region, white=model.white_level)
+    frames = zip(wanted, trained_models.for_each_file(read, hashes_of(wanted)), strict=True)
+    for batch in bulk.batches(((pk, frame) for pk, frame in frames if frame is not None), BATCH):
+        attempt.report(attempt.job.progress, "Learning what is familiar")
+        ids, pixels = zip(*batch, strict=True)
+        found |= dict(zip(ids, encoder.encode(pixels), strict=True))
+    return np.array(list(found), np.int64), np.array(list(found.values()))
