@@ -94,7 +94,11 @@ def serve(queue: str) -> None:
         repeat(verdict_log.forget_old, every=TIDY_INTERVAL, title="forget old verdicts")
         clean_up.start()
         watches.keep_looking()
-    app.WorkController(queues=[queue], pool_cls="solo", concurrency=1, hostname=NAME, ready_callback=on_ready).start()
+    # Workers learn of each other from the database. Celery's gossip would take a busy one for a clock that drifts.
+    alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+    app.WorkController(
+        queues=[queue], pool_cls="solo", concurrency=1, hostname=NAME, ready_callback=on_ready, **alone
+    ).start()
 
 
 def _limit_idle_transactions(connection: Any, **signal: Any) -> None:

@@ -95,7 +95,7 @@ class Annotator(threading.Thread):
         self.classes = [image_class.name for image_class in project.classes]
         self.random, self.pause, self.relabel, self.flaky = random.Random(seed), pause, relabel, flaky
         self.seen, self.sent = [], []
-        self.finished = False
+        self.hurry, self.finished = threading.Event(), False
 
     def run(self):
         while not self.stop.is_set():
@@ -106,9 +106,11 @@ class Annotator(threading.Thread):
             for image in offered or self.random.sample(self.seen, min(len(self.seen), 10)):
                 self.client.insist(image["url"])
                 self.label(image)
-                if self.stop.wait(self.random.uniform(0, 2 * self.pause)):
+                self.hurry.wait(self.random.uniform(0, 2 * self.pause))
+                if self.stop.is_set():
                     break
-            self.stop.wait(self.pause)
+            if not self.seen:
+                self.stop.wait(self.pause)
         self.finished = True
 
     def label(self, image):

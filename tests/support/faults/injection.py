@@ -109,7 +109,7 @@ class Injector:
         return ("idle", first, worker) if (worker := first.children().get(queue)) else (None, None, None)
 
     def kill_web(self, dice):
-        with suppress(KeyError, psutil.Error):
+        with self.workload.rush(dice.uniform(0.2, 0.5)), suppress(KeyError, psutil.Error):
             self.plant.machines[0].children()["web"].kill()
             return "idle"
 
@@ -170,21 +170,35 @@ class Injector:
                 sql.run("PRAGMA busy_timeout=200")
                 sql.run("PRAGMA wal_checkpoint(TRUNCATE)")
         with disk.filling(self.plant.disk) as top_up:
-            busy = self.aim(dice, dice.choice(DOUBLED_QUEUES))
-            for _ in range(dice.randint(10, 50)):
+            self.aim(dice, dice.choice(DOUBLED_QUEUES))
+            top_up()
+            hit = _what_is_hit()
+            with self.workload.rush(0.5):
+                top_up()
+            for _ in range(dice.randint(5, 45)):
                 top_up()
                 self.stop.wait(0.1)
         for server in self.plant.servers.values():
             if server.process.poll() is not None:  # PostgreSQL ends if it cannot write its log.
                 server.start()
-        return "job" if busy else "idle"
+        return hit
 
     def kill_server(self, dice, server):
-        busy = self.aim(dice, dice.choice(DOUBLED_QUEUES))
-        server.kill()
+        self.aim(dice, dice.choice(DOUBLED_QUEUES))
+        with self.workload.rush(dice.uniform(0.1, 0.3)):
+            hit = _what_is_hit()
+            server.kill()
         self.stop.wait(dice.uniform(0, 3))
         server.start()
-        return "job" if busy else "idle"
+        return hit
+
+
+def _what_is_hit():
+    try:
+        return "job" if Job.objects.filter(status=Status.RUNNING).exists() else "idle"
+    except Error:
+        connection.close()
+        return "idle"
 
 
 @contextmanager

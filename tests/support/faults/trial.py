@@ -24,6 +24,7 @@ def run(plant, frames, *, seed, faults, training, fillable, log):
     plant.start_machines()
     workload.start()
     _wait(plant, lambda: not jobs.unattended_queues() and ledger.labels)
+    workload.give_work("train")
 
     injector = Injector(plant, workload, seed=seed, fillable=fillable, log=log)
     injector.run(faults)

@@ -2,7 +2,8 @@
 
 import itertools
 import threading
-from contextlib import suppress
+import time
+from contextlib import contextmanager, suppress
 
 from django.contrib.auth.models import User
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -51,6 +52,16 @@ class Workload:
         for thread in (*self.annotators, self.camera):
             thread.join(seconds)
         return [str(each.client.user) for each in self.annotators if not each.finished]
+
+    @contextmanager
+    def rush(self, seconds):
+        """The annotators do not pause, from so long before the block until its end: labels are then on their way."""
+        for annotator in self.annotators:
+            annotator.hurry.set()
+        time.sleep(seconds)
+        yield
+        for annotator in self.annotators:
+            annotator.hurry.clear()
 
     def give_work(self, queue):
         """See that a job of this queue starts soon, if the server can be asked."""
