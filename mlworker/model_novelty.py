@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import onnx
 from django.conf import settings
+from numpy.typing import NDArray
 
 from labeler import encoder_input
 from labeler.models.labels import VOTING
@@ -61,7 +62,7 @@ def _sample(parts: tuple[Labelled, ...], taught: list[int]) -> Labelled:
 
 def _vectors(attempt: Attempt, model: TrainedModel, encoder: OnnxEncoder, labels: Labelled) -> vectors.Vectors:
     """Stored ones serve only if they are what this very graph makes of the model's region."""
-    found = {}
+    found: dict[int, NDArray[np.float16]] = {}
     for encoding in model.project.encodings.filter(version=encoder.version, white_level=model.white_level):
         if encoding.region == model.region:
             found |= dict(zip(*vectors.load(encoding, labels.image_ids), strict=True))

@@ -6,13 +6,17 @@ from io import BytesIO, StringIO
 
 import numpy as np
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 from django.utils import timezone
 from PIL import Image
 from playwright.sync_api import expect
 
 from labeler.models.live import Verdict
-from labeler.services import drift, projects, training
+from labeler.models.projects import Project
+from labeler.services import class_changes, classes, drift, predictions, projects, training
+from labeler.services.archives import restoring, writing
+from labeler.services.importing import NewFile
 from tests.support import factories, line, stored_models
 
 
@@ -116,3 +120,17 @@ def test_drift_is_charted_and_warned_of(project, camera, newest, said):
     assert (report["live"][0]["median"], report["live"][-1]["median"]) == (0, newest[0] or 0)
     assert len(report["live"]) <= drift.PERIODS
     assert "<polyline" in page
+
+
+def test_the_check_travels_in_an_archive(model, project, admin):
+    class_changes.withdraw(project=project, image_class=classes.add(project=project, names=["rag"])[0])
+    copy = projects.create_project(slug="copy", admin=admin)
+    restoring.start_upload(project=copy, user=admin, file=SimpleUploadedFile("a.zip", b"".join(writing.write(project))))
+    factories.run_jobs("files")
+
+    copy = Project.objects.get(slug="copy")
+    answering = predictions.answering(copy)
+
+    assert answering.model.novelty_file != model.novelty_file
+    assert predictions.judge(answering, NewFile("static.png", static())).verdict == "unfamiliar"
+    assert [each.name for each in copy.classes] == ["aligned", "not_aligned"]

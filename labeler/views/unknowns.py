@@ -14,7 +14,8 @@ from labeler.services import clusters, drift, model_novelty, releases, tiles, un
 from labeler.views.base import ProjectRequest, project_page
 
 UNITS = {"days": 86_400, "hours": 3_600, "minutes": 60}
-LOWEST, HIGHEST = -1, 3  # A covered lens would flatten the rest of the chart.
+LOWEST, HIGHEST = -2, 3  # A covered lens would flatten the rest of the chart.
+LEAST_TOP = 1.5  # Leaves room for the threshold's name.
 
 
 @project_page(Role.REVIEWER)
@@ -63,7 +64,8 @@ def _chart(points: list[tuple[float, float, float]], x: Axis) -> SafeString:
         Series(name, [(point[0], min(max(point[column], LOWEST), HIGHEST)) for point in points])
         for column, name in ((1, "Median"), (2, "Strangest 5%"))
     ]
-    return line_chart(series, x=x, y=Axis("Novelty"), level=("unfamiliar", UNFAMILIAR))
+    top = min(max(LEAST_TOP, *(point[2] for point in points)), HIGHEST)
+    return line_chart(series, x=x, y=Axis("Novelty", high=top), level=("unfamiliar", UNFAMILIAR))
 
 
 urlpatterns = [

@@ -76,7 +76,11 @@ def run(attempt: Attempt) -> dict[str, Any]:
     with attempt.publishing():
         training.publish(model=model)
         evaluations.start(model=model)  # It times the model, for its page.
-        result = attempt.job.result | {"model": model.number, "labels": model.label_count, "scores": model.scores}
+        result: dict[str, Any] = attempt.job.result | {
+            "model": model.number,
+            "labels": model.label_count,
+            "scores": model.scores,
+        }
         attempt.finish(result)
     return result
 
