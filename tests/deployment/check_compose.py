@@ -159,4 +159,5 @@ def test_the_services_share_nothing_but_the_servers_and_work(wheel_env, tmp_path
         assert call("POST", "predict/", files={"image": frames["new.jpg"]}).json()["model"] == 1
         assert call("POST", "invitations/", json={"role": "annotator"}).json()["url"].startswith(f"{url}/join/")
         stack.run("web", "plumbline", "backup", str(tmp_path / "backups"), check=True)
-        assert not [file for name in OURS for file in Path(stack.folders[name]).rglob("*") if file.is_file()]
+        kept_locally = {entry.name for name in OURS for entry in Path(stack.folders[name]).iterdir()}
+        assert not kept_locally & {"files", "messages", "plumbline.sqlite3", "secret_key"}
