@@ -1,5 +1,9 @@
+from datetime import timedelta
+
+from django.utils import timezone
 from playwright.sync_api import expect
 
+from labeler.models.jobs import Worker
 from labeler.services import jobs
 from tests.support import auditing
 from tests.support.browsing import accessibility_faults
@@ -25,6 +29,7 @@ def test_a_reviewer_audits_from_the_offer_to_the_certificate(project, reviewer, 
 def test_the_dashboard_is_live_but_leaves_what_is_in_hand(project, admin, web, browse):
     add_images(project, 4)
     job = jobs.enqueue(project=project, kind="embed")
+    Worker.objects.create(name="busy elsewhere", queue="embed", heartbeat=timezone.now() + timedelta(hours=1))
     page = browse(web, admin, "/p/mill/")
     page.get_by_role("button", name="Cancel").focus()
     page.locator("#figures dd").first.evaluate("figure => getSelection().selectAllChildren(figure)")
