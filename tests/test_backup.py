@@ -119,6 +119,7 @@ def test_a_later_backup_copies_only_what_is_new_and_old_ones_can_go(mill, tmp_pa
     writing.back_up(tmp_path)
     default_storage.delete("maps/1/early.npz")
     (added,) = factories.add_images(mill, 1)
+    stored_arrays.save_bytes("bags/1/cached.npz", b"cached")
 
     result = writing.back_up(tmp_path, keep=1)
 

@@ -32,6 +32,7 @@ from labeler.services.backups.repository import Repository
 TRIES = 5
 COPIED_TOGETHER = 32
 FAULTS_NAMED = 20
+CACHES = ("bags",)  # Large, and made again where they are missing.
 
 
 class Overtaken(Exception):
@@ -65,7 +66,7 @@ class Writer:
         tables = {table._meta.db_table: table for table in rows.tables(apps)}
         with TemporaryFile("w+", dir=self.draft) as hashes:
             with sql.one_moment():
-                needed = stored_files.needed()
+                needed = {name for name in stored_files.needed() if name.partition("/")[0] not in CACHES}
                 others = list(self._copy(self._short_lived_first(needed)))
                 lists = {name: repository.write_list(self.draft, name, rows.dump(t)) for name, t in tables.items()}
                 last_ids = {name: rows.last_id(table) for name, table in tables.items()}
@@ -93,8 +94,9 @@ class Writer:
         }
 
     def _short_lived_first(self, needed: set[str]) -> list[str]:
-        """Every stored file but the images."""
-        files = (file for folder in stored_files.FOLDERS for file in storage.current().walk(folder))
+        """Every stored file but the images and the caches."""
+        folders = [folder for folder in stored_files.FOLDERS if folder not in CACHES]
+        files = (file for folder in folders for file in storage.current().walk(folder))
         newest_first = [file.name for file in sorted(files, key=lambda file: file.modified, reverse=True)]
         return [name for name in dict.fromkeys([*newest_first, *needed]) if not name.endswith(storage.DRAFT)]
 
