@@ -37,6 +37,8 @@ def pytest_runtest_makereport(item):
 @pytest.fixture(scope="session")
 def django_db_setup(django_db_blocker):
     """The test database is the scratch installation's own, so `serve` and commands in other processes share it."""
+    # A worker that `call_command` starts would otherwise make a scratch installation of its own.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "labeler.settings"
     with django_db_blocker.unblock():
         migrate()
 
