@@ -26,6 +26,7 @@ from labeler.models.queue import Reason
 from labeler.models.tags import Tagging
 from labeler.models.vectors import VectorChunk
 from labeler.services import bulk, projects, vectors
+from tests.support import stored_models
 from tests.support.factories import member
 
 CLIP = 50
@@ -37,7 +38,7 @@ SPLITS = ("train",) * 7 + ("val",) + ("test",) * 2
 
 
 def generate(dataset, image_count, label_count):
-    """The project `mill`, with a stand-in for a round of the specialist. Its images' ids run from 1."""
+    """The project `mill`, with stand-ins for a round of the specialist and a model. Its images' ids run from 1."""
     workbench.migrate()
     project = projects.create_project(slug="mill")
     rng = np.random.default_rng(0)
@@ -61,6 +62,8 @@ def generate(dataset, image_count, label_count):
 
     truth = dict(enumerate(truth.tolist(), 1))
     add_stand_in_round(project, truth, labelled[:3_000] + 1)
+    passing = project.pass_class_id
+    stored_models.with_answers(project, lambda image: float((truth[image.pk] == passing) ^ (image.pk % 100 == 0)))
     project.snapshots.create(label_count=label_count, round_images=image_count)
     project.jobs.all().delete()
     return project, truth

@@ -76,6 +76,12 @@ class Child:
         os.close(self._pulses_in)
 
 
+class WebChild(Child):
+    def start(self) -> None:
+        # With its usual heap for each thread, glibc keeps every thread's largest request.
+        self._launch(self.descriptors, MALLOC_ARENA_MAX="1")
+
+
 class WorkerChild(Child):
     def start(self) -> None:
         name = f"{socket.gethostname()}:{uuid4().hex[:12]}"

@@ -15,10 +15,12 @@ def main(descriptor: int) -> None:
     follow_supervisor()
     import waitress
     from django.conf import settings
+    from django.db.backends.signals import connection_created
     from django.urls import get_resolver
 
     from labeler.wsgi import application
 
+    connection_created.connect(_keep_cache_small)
     get_resolver().check()  # Loads every view now, not during somebody's first request.
     # From any other address, waitress drops these headers.
     proxy: dict[str, Any] = {"trusted_proxy": settings.TRUSTED_PROXY, "trusted_proxy_headers": PROXY_HEADERS}
@@ -32,6 +34,12 @@ def main(descriptor: int) -> None:
         ident="Plumbline",
         **(proxy if settings.TRUSTED_PROXY else {}),
     )
+
+
+def _keep_cache_small(connection: Any, **signal: Any) -> None:
+    """Each thread has a cache of its own, and one count of a large project fills it."""
+    if connection.vendor == "sqlite":
+        connection.cursor().execute("PRAGMA cache_size=-2000")
 
 
 if __name__ == "__main__":

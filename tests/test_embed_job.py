@@ -35,8 +35,8 @@ def stored_ids(project):
 
 
 def after_each_batch(monkeypatch, then):
-    embed_batch = embed._Embedding.embed_batch
-    monkeypatch.setattr(embed._Embedding, "embed_batch", lambda *arguments: (embed_batch(*arguments), then()))
+    embed_batch = embed.Embedding.embed_batch
+    monkeypatch.setattr(embed.Embedding, "embed_batch", lambda *arguments: (embed_batch(*arguments), then()))
 
 
 def test_the_command_embeds_with_real_weights_and_a_real_worker(transactional_db, project):
@@ -113,7 +113,7 @@ def test_new_weights_under_the_same_name_never_mix_with_the_old(small):
     run(small)
     old = vectors.active_encoding(small)
     tiny_backbone(small.backbone, seed=1)
-    embed._encoder.cache_clear()
+    embed.cached_encoder.cache_clear()
     factories.add_images(small, 2)
     assert run(small).result["added"] == 6
     [row] = encodings.overview(small)

@@ -30,9 +30,22 @@ def test_what_is_stored_comes_back(project, sizes, asked):
 
 def test_images_that_arrive_one_by_one_share_a_file(project):
     encoding = project.encodings.create()
-    for pk in range(5):
+    for pk in range(150):
         store(encoding, [pk])
-    assert encoding.chunks.get().count == 5
+    assert [len(ids) for ids, _ in vectors.stream(encoding)] == [136] + [1] * 14
+    assert np.array_equal(vectors.load(encoding)[1], ROWS[:150])
+
+
+def test_a_reader_keeps_its_files_while_they_are_joined(project):
+    encoding = project.encodings.create()
+    for pk in range(vectors.MOST_SMALL):
+        store(encoding, [pk])
+    _, first = next(reading := vectors.stream(encoding))
+    mark = vectors.mark(encoding)
+    store(encoding, [99])
+    assert encoding.chunks.count() == 1
+    assert np.array_equal(np.concatenate([first, *(rows for _, rows in reading)]), ROWS[: vectors.MOST_SMALL])
+    assert 99 in vectors.embedded_ids(encoding, since=mark)
 
 
 def test_a_write_that_is_rolled_back_leaves_no_trace(project):

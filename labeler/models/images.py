@@ -74,7 +74,7 @@ class Image(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "path", "sha256"], name="image_once")]
         indexes = [
-            models.Index(fields=["project", "origin", "image_class", "split", "id"], name="image_counts"),
+            models.Index(fields=["project", "origin", "split", "image_class", "id"], name="image_counts"),
             models.Index(fields=["project", "origin", "shuffle"], name="image_random_order"),
             models.Index(fields=["project", "origin", "id"], name="image_file_order"),
             models.Index(fields=["project", "fingerprint"], name="image_duplicates"),

@@ -17,8 +17,14 @@ class Origin(models.TextChoices):
 
 UNLABELLED = ""  # Image.origin of an image with no label.
 LABELLED = models.Q(origin__gt=UNLABELLED)  # Of images. Unlike "not equal", it is a range of an index.
+EVERY_ORIGIN = (UNLABELLED, *Origin.values)
 SCORING = (Origin.HUMAN, Origin.IMPORTED)
 VOTING = (*SCORING, Origin.ACCEPTED, Origin.CORRECTED, Origin.BULK)
+
+
+def in_split(split: str) -> models.Q:
+    """Of images. Their index has the origin before the split, so naming every origin lets the database seek."""
+    return models.Q(origin__in=EVERY_ORIGIN, split=split)
 
 
 class Action(models.Model):

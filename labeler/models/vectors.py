@@ -27,10 +27,27 @@ class Encoding(models.Model):
 
 
 class VectorChunk(models.Model):
-    """A stored .npy file of float16 vectors. Its first `count` rows are in use, and they never change."""
+    """A stored .npy file of float16 vectors. Its first `count` rows are in use. It is never written again."""
 
     encoding = models.ForeignKey(Encoding, models.CASCADE, related_name="chunks")
     file = models.CharField(max_length=200)
     format = models.PositiveSmallIntegerField()
     count = models.PositiveIntegerField()
     packed_ids = models.BinaryField()  # Each row's image, as little-endian int64.
+
+
+class EmbeddingClaim(models.Model):
+    """The images that a job is embedding. Other workers leave them alone for as long as it runs."""
+
+    job = models.OneToOneField("Job", models.CASCADE, primary_key=True, related_name="+")
+    encoding = models.ForeignKey(Encoding, models.CASCADE, related_name="claims")
+    packed_ids = models.BinaryField()
+
+
+class Sketch(models.Model):
+    """A stored file with a short code for each image that was embedded when it was made."""
+
+    project = models.OneToOneField(Project, models.CASCADE, related_name="+")
+    encoding = models.ForeignKey(Encoding, models.SET_NULL, null=True, related_name="+")
+    file = models.CharField(max_length=200)
+    count = models.PositiveIntegerField()

@@ -19,7 +19,7 @@ Members = NDArray[Any]
 
 NOTHING = "There are no suggestions to audit. They appear once some images are labelled."
 BOUNDS = (0.0005, 0.25)
-LARGEST_SET = 200_000  # Certifying is one transaction, and others wait for it.
+LARGEST_SET = 200_000  # Undoing a certificate is one transaction, and others wait for it.
 # The last few percent hold most of the errors, and one error nearly doubles an audit's cost.
 SHARES = (0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.35, 0.2)
 DEAR = 2 / 3  # An audit that costs this share of labelling its set is not worth what it leaves unproven.

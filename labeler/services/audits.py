@@ -5,17 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import Max, Q
+from django.db.models import Max
 from django.utils import timezone
 
 from labeler import sql
 from labeler.errors import Refusal
 from labeler.models.audits import AGAINST, WAITING, Audit, Draw, FrozenSet
-from labeler.models.labels import UNLABELLED, Action, Label, Origin, Rejection, Skip
+from labeler.models.labels import Action, Label, Skip
 from labeler.models.projects import ImageClass, Project
 from labeler.models.queue import Lease
 from labeler.sequential import Verdict
-from labeler.services import actions, audit_draws, audit_offers, classes, labels, logits, suggestions, unfamiliar
+from labeler.services import (
+    actions,
+    audit_draws,
+    audit_offers,
+    certifying,
+    logits,
+    suggestions,
+)
 
 Status = Audit.Status
 CERTIFY = "certify"  # The kind of the action that holds the certified labels.
@@ -169,23 +176,9 @@ def _advance(audit: Audit) -> None:
 
 
 def _certify(audit: Audit) -> None:
-    project = audit.project
-    today = classes.by_id(project)
-    unlabelled = set(project.images.filter(origin=UNLABELLED).values_list("pk", flat=True).iterator())
-    standing = Q(action__project=project, action__undone=None)
-    unlabelled -= set(Skip.objects.filter(standing).values_list("image", flat=True))
-    unlabelled -= set(unfamiliar.image_ids(project).tolist())
-    rejected = set(Rejection.objects.filter(standing).values_list("image", "image_class"))
-    audit.certification, _ = actions.begin(project=project, user=audit.user, kind=CERTIFY)
+    audit.certification, _ = actions.begin(project=audit.project, user=audit.user, kind=CERTIFY)
     _finish(audit, Status.PASSED)
-    labels.record(
-        action=audit.certification,
-        labels=(
-            labels.NewLabel(image_id, today[class_id].pk, Origin.CERTIFIED, confidence=round(confidence, 6))
-            for image_id, class_id, confidence in np.sort(audit_offers.members_of(audit), order="image").tolist()
-            if image_id in unlabelled and (image_id, today[class_id].pk) not in rejected
-        ),
-    )
+    certifying.begin(audit=audit)
 
 
 def _withdraw(audit: Audit, status: Audit.Status) -> None:

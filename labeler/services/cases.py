@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from labeler.errors import Refusal
 from labeler.models.evaluations import Evaluation
 from labeler.models.images import Image
-from labeler.models.labels import SCORING, Skip
+from labeler.models.labels import EVERY_ORIGIN, SCORING, Skip
 from labeler.models.projects import Project
 from labeler.models.queue import RANDOM_DRAWS
 from labeler.models.training import TrainedModel
-from labeler.services import classes, stored_arrays, trained_models
+from labeler.services import random_order, stored_arrays, trained_models
+from labeler.services.refresh_inputs import class_places
 
 FORMAT = 1
 
@@ -67,22 +68,29 @@ def known(model: TrainedModel, split: str) -> trained_models.Scored:
 def held_out(model: TrainedModel, split: str) -> Cases:
     """Against today's labels, so a corrected label changes the scores at once."""
     scored = known(model, split)
-    row_of = {image_id: row for row, image_id in enumerate(scored.image_ids.tolist())}
     columns = ("pk", "path", "sha256", "group", "image_class", "shuffle", "label__reason")
     images = trained_models.scoring_images(model.project, split).order_by("pk").values_list(*columns)
+    labelled = np.flatnonzero(np.isin(scored.image_ids, [row[0] for row in images]))
+    row_of = dict(zip(scored.image_ids[labelled].tolist(), labelled.tolist(), strict=True))
     rows = [row for row in images if row[0] in row_of]
     image_ids, paths, hashes, groups, class_ids, places, reasons = zip(*rows, strict=True) if rows else [()] * 7
     # Up to the first gap in the project's random order, the labelled images are a uniform sample.
-    gap = undrawn(model.project, split).values_list("shuffle", flat=True).first()
+    gap = next((place for (place,) in next_undrawn(model.project, split, 1, "shuffle")), None)
     random = [gap is None or place < gap or why in RANDOM_DRAWS for place, why in zip(places, reasons, strict=True)]
     return _cases(model, paths, hashes, groups, class_ids, scored.probabilities[[row_of[i] for i in image_ids]], random)
 
 
 def undrawn(project: Project, split: str) -> QuerySet[Image]:
-    """The split's images that could score but lack a blind label, in the project's random order."""
+    """The split's images that could score but lack a blind label."""
     skipped = Skip.objects.filter(image=OuterRef("pk"), action__undone=None)
     images = project.images.filter(~Exists(skipped), split=split, group__scores=True)
-    return images.exclude(origin__in=SCORING).order_by("shuffle")
+    return images.exclude(origin__in=SCORING)
+
+
+def next_undrawn(project: Project, split: str, count: int, *columns: str) -> list[tuple[Any, ...]]:
+    """In the project's random order."""
+    origins = [origin for origin in EVERY_ORIGIN if origin not in SCORING]
+    return random_order.first(undrawn(project, split), count, *columns, origins=origins)
 
 
 def stored(evaluation: Evaluation) -> Cases:
@@ -97,13 +105,12 @@ def stored(evaluation: Evaluation) -> Cases:
 
 def _cases(model: TrainedModel, *columns: Any) -> Cases:
     paths, hashes, groups, class_ids, probabilities, random = columns
-    position = {image_class.pk: index for index, image_class in enumerate(model.project.classes)}
-    today = classes.by_id(model.project)
+    today = class_places(model.project)
     return Cases(
         paths=np.array(paths, str),
         hashes=np.array(hashes, str),
         groups=np.array(groups, np.int64),
-        truth=np.array([position[today[class_id].pk] for class_id in class_ids], np.intp),
+        truth=np.array([today[class_id] for class_id in class_ids], np.intp),
         probabilities=trained_models.in_current_classes(model, probabilities),
         random=np.array(random, bool),
     )

@@ -9,6 +9,7 @@ from django.db.models.functions import Coalesce
 
 from labeler import intervals
 from labeler.models.audits import AGAINST, Audit, Draw
+from labeler.models.images import Image
 from labeler.models.projects import ImageClass
 from labeler.services import audit_offers, audits, classes
 from labeler.services.exports.selection import author_of
@@ -61,7 +62,7 @@ def record(audit: Audit) -> Record:
         audit=audit,
         progress=progress,
         classes=_class_counts(audit),
-        certified=audit.project.images.filter(label__action=audit.certification_id).count() if is_passed else 0,
+        certified=Image.objects.filter(label__action=audit.certification_id).count() if is_passed else 0,
         people=sorted(filter(None, people)),
         **{
             name: tally[name]

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from django.db.models import Count
 
+from labeler.models.images import Split
 from labeler.models.jobs import PENDING
-from labeler.models.labels import UNLABELLED, Origin
+from labeler.models.labels import LABELLED, UNLABELLED, Origin, in_split
 from labeler.models.projects import ImageClass, Project
 from labeler.services import suggestions, vectors
 
@@ -27,11 +28,26 @@ class ErrorEstimate(NamedTuple):
 
 def by_origin_and_class(project: Project) -> Counter[tuple[str, int | None]]:
     """Images by (origin, class id). Those with no label are under (UNLABELLED, None)."""
-    rows = project.images.values_list("origin", "image_class").annotate(images=Count("*")).order_by()
-    return Counter({(origin, class_id): images for origin, class_id, images in rows})
+    counts: Counter[tuple[str, int | None]] = Counter()
+    # With the split, as the index has it, so that nothing is sorted.
+    rows = project.images.filter(LABELLED).values_list("origin", "split", "image_class").annotate(images=Count("*"))
+    for origin, _, class_id, images in rows:
+        counts[origin, class_id] += images
+    # Most images have no label, and are counted in half the time that grouping them would take.
+    counts[UNLABELLED, None] = max(0, project.images.count() - counts.total())
+    return counts
+
+
+def by_split(project: Project) -> dict[str, int]:
+    """Without the splits that have no image."""
+    return {split: images for split in Split.values if (images := project.images.filter(in_split(split)).count())}
 
 
 def summary(project: Project) -> dict[str, Any]:
+    return summary_and_counts(project)[0]
+
+
+def summary_and_counts(project: Project) -> tuple[dict[str, Any], Counter[tuple[str, int | None]]]:
     # Jobs first: once none is pending, the counts that follow hold all of their work.
     jobs_pending = project.jobs.filter(status__in=PENDING).count()
     counts = by_origin_and_class(project)
@@ -41,7 +57,7 @@ def summary(project: Project) -> dict[str, Any]:
         "labelled": counts.total() - counts[UNLABELLED, None],
         "suggested": len(suggestions.pending(project)),
         "jobs_pending": jobs_pending,
-    }
+    }, counts
 
 
 def by_class(project: Project, counts: Counter[tuple[str, int | None]]) -> list[ClassCounts]:

@@ -21,7 +21,7 @@ from labeler.models.jobs import Job
 from labeler.models.labels import VOTING
 from labeler.models.projects import Project
 from labeler.models.vectors import Encoding, VectorChunk
-from labeler.services import changes, jobs, projects, suggestions, vectors
+from labeler.services import changes, embedding_shares, jobs, projects, random_order, suggestions, vectors
 
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 SPARES_KEPT = 4  # Beside the active and the wanted one, to compare with and to go back to.
@@ -96,7 +96,7 @@ def compare(*, project: Project) -> None:
 def embed(*, project: Project, afresh: bool = False) -> Job:
     """The job that embeds what lacks a vector. With `afresh`, every stored vector is thrown away first."""
     if afresh:
-        for job in project.jobs.filter(kind="embed", finished=None):
+        for job in project.jobs.filter(kind__in=(embedding_shares.LEAD, embedding_shares.SHARE), finished=None):
             jobs.cancel(job=job)
         _delete(list(project.encodings.all()))
     return jobs.enqueue(project=project, kind="embed")
@@ -104,8 +104,7 @@ def embed(*, project: Project, afresh: bool = False) -> Job:
 
 def comparison_labels(project: Project) -> list[tuple[int, int, int]]:
     """Image, class and group ids of a fixed sample of people's labels."""
-    labelled = project.images.filter(origin__in=VOTING).order_by("shuffle")
-    return list(labelled.values_list("pk", "image_class", "group")[:COMPARED_LABELS])
+    return random_order.first(project.images.all(), COMPARED_LABELS, "pk", "image_class", "group", origins=VOTING)
 
 
 def can_compare(project: Project) -> bool:

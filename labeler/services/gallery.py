@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from django.db.models import QuerySet
+from django.db import connection
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Collate, Upper
+from django.db.models.lookups import Contains
 from numpy.typing import NDArray
 
 from labeler.errors import Refusal
 from labeler.models.images import Image
-from labeler.models.labels import LABELLED, UNLABELLED, Origin
+from labeler.models.labels import LABELLED, UNLABELLED, Origin, in_split
 from labeler.models.projects import ImageClass, Project
 from labeler.services import id_arrays, likeness, selections, suggestions, tags, tiles
 from labeler.services.id_arrays import Ids
@@ -43,7 +46,8 @@ def page(project: Project, filters: Filters, *, after: tiles.Cursor | None, coun
         cosine_of = dict(zip(ids[shown].tolist(), cosines[shown].tolist(), strict=True))
         return found._replace(tiles=[tile | {"cosine": cosine_of[tile["id"]]} for tile in found.tiles])
     order = ORDERS[filters.order]
-    if _only_suggested(filters) or _may_be_suggested(filters):
+    # No index finds a part of a path, so one look at them all serves both the page and its total.
+    if _only_suggested(filters) or _may_be_suggested(filters) or (filters.path and order == "pk"):
         ids, values = _listed(project, filters)
         return tiles.page_of(project, ids, values, descending=order.startswith("-"), after=after, count=count)
     return tiles.page(project, _by_rows(project, filters), order=order, after=after, count=count)
@@ -98,13 +102,23 @@ def _by_rows(project: Project, filters: Filters) -> QuerySet[Image]:
     wanted = {
         "origin": {NO_LABEL: UNLABELLED, SUGGESTED: UNLABELLED, "": None}.get(filters.origin, filters.origin),
         "image_class": filters.image_class,
-        "split": filters.split or None,
-        "path__icontains": unicodedata.normalize("NFC", filters.path) or None,
+        "label__isnull": False if filters.order == "recent" else None,
     }
-    # Each narrowing filter implies the project. Given that too, SQLite would walk all of the project's index.
+    # Each narrowing filter implies the project, and is the better place for the database to start.
     images = Image.objects.filter(**narrowing) if narrowing else project.images.all()
     images = images.filter(**{name: value for name, value in wanted.items() if value is not None})
+    if filters.split:
+        images = images.filter(in_split(filters.split))
+    if filters.path:
+        images = images.filter(_path_has(unicodedata.normalize("NFC", filters.path)))
     return images.filter(LABELLED) if filters.image_class or filters.order == "recent" else images
+
+
+def _path_has(part: str) -> Q:
+    if connection.vendor == "postgresql" and part.isascii():
+        # In the C collation, only ASCII changes case, which is three times as quick.
+        return Q(Contains(Upper(Collate("path", "C")), part.upper()))
+    return Q(path__icontains=part)
 
 
 def _by_suggestion(project: Project, filters: Filters) -> suggestions.Suggested:

@@ -35,7 +35,7 @@ def ask(*, project: Project, count: int, split: str = Split.TEST) -> None:
     """See that the split's next `count` random draws are in the label queue."""
     if not 1 <= count <= MOST_ASKS:
         raise Refusal(f"Ask for 1 to {MOST_ASKS:,} labels.")
-    image_ids = list(cases.undrawn(project, split).values_list("pk", flat=True)[:count])
+    image_ids = [pk for (pk,) in cases.next_undrawn(project, split, count, "pk")]
     if not image_ids:
         raise Refusal(f"Every {split} image that can score has a blind label. Import more clips to get more.")
     queue.ask(project=project, image_ids=image_ids, reason=Reason.TEST)

@@ -12,17 +12,24 @@ from labeler import sql
 
 Ids = NDArray[np.int64]
 
-JOINED = {"sqlite": "group_concat(id)", "postgresql": "string_agg(id::text, ',')"}
+JOINED = {"sqlite": "group_concat({})", "postgresql": "string_agg(({})::text, ',')"}
 
 
 def read(rows: QuerySet[Any], column: str = "pk") -> Ids:
-    """In no order. They travel as one text, which takes a fifth of the time and memory of a Python tuple each."""
+    """In no order."""
+    return read_table(rows, column)[:, 0]
+
+
+def read_table(rows: QuerySet[Any], *columns: str) -> Ids:
+    """(rows, columns) of whole numbers. As one text they take a fifth of the time and memory of a Python tuple each."""
     try:
-        query, values = rows.order_by().values(column).query.sql_with_params()
+        query, values = rows.order_by().values_list(*columns).query.sql_with_params()
     except EmptyResultSet:
-        return np.empty(0, np.int64)
-    [(text,)] = sql.run(f"WITH chosen (id) AS ({query}) SELECT {JOINED[connection.vendor]} FROM chosen", values)
-    return np.fromstring(text or "", np.int64, sep=",")
+        return np.empty((0, len(columns)), np.int64)
+    names = [f"c{number}" for number in range(len(columns))]
+    joined = JOINED[connection.vendor].format(" || ',' || ".join(names))
+    [(text,)] = sql.run(f"WITH chosen ({', '.join(names)}) AS ({query}) SELECT {joined} FROM chosen", values)
+    return np.fromstring(text or "", np.int64, sep=",").reshape(-1, len(columns))
 
 
 def places(ids: Ids, among: Ids) -> NDArray[np.intp]:

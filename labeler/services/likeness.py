@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from labeler.errors import Refusal
 from labeler.models.projects import Project
 from labeler.models.vectors import Encoding
-from labeler.services import vectors
+from labeler.services import sketches, vectors
 
 SAMPLE = 500  # Images are embedded in shuffled order, so the first ones stand for all.
 NOT_EMBEDDED = "That image is not embedded yet, so there is nothing to compare."
+NOT_SKETCHED = "The newest images are being prepared for this. Try again in a minute."
 
 
 class Ranking(NamedTuple):
-    image_ids: NDArray[np.int64]  # The most alike first.
+    image_ids: NDArray[np.int64]
     cosines: NDArray[np.float32]
 
 
@@ -26,6 +27,11 @@ def ranking(project: Project, image_id: int) -> Ranking:
     encoding = vectors.active_encoding(project)
     if encoding is None:
         raise Refusal(NOT_EMBEDDED)
+    if sketches.are_needed(encoding):
+        sketches.request_if_due(encoding, growth=1)
+        if (found := sketches.cosines_to(encoding, image_id)) is None:
+            raise Refusal(NOT_SKETCHED if image_id in vectors.embedded_ids(encoding) else NOT_EMBEDDED)
+        return Ranking(*found)
     return _rank(encoding, image_id, newest_chunk=encoding.chunks.values_list("file", "count").last())
 
 
@@ -45,9 +51,7 @@ def _rank(encoding: Encoding, image_id: int, *, newest_chunk: tuple[str, int] | 
         rows *= scale
         ids.append(chunk_ids)
         cosines.append(rows @ query / np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), 1e-12))
-    all_ids, all_cosines = np.concatenate(ids), np.concatenate(cosines)
-    order = np.lexsort((all_ids, -all_cosines))
-    return Ranking(all_ids[order], all_cosines[order])
+    return Ranking(np.concatenate(ids), np.concatenate(cosines))
 
 
 def _feature_scales(encoding: Encoding) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from labeler.errors import Refusal
 from labeler.models.jobs import Job
-from labeler.models.labels import UNLABELLED
+from labeler.models.labels import Origin
 from labeler.models.maps import Map
 from labeler.models.projects import Project
 from labeler.models.vectors import Encoding
-from labeler.services import classes, jobs, stored_arrays, suggestions, vectors
+from labeler.services import id_arrays, jobs, stored_arrays, suggestions, vectors
 
 FORMAT = 1
+MOST_POINTS = 50_000  # Of a larger project, a random sample is drawn: more would only hide one another.
 SIDE = 65_535  # Places run from 0 to this.
 NOTHING_EMBEDDED = "No image is embedded yet, so there is nothing to draw."
 
@@ -41,8 +42,8 @@ def request_drawing(*, project: Project) -> Job:
 
 
 @transaction.atomic
-def store(*, encoding: Encoding, image_ids: NDArray[np.int64], places: NDArray[np.float32]) -> None:
-    """Replace the project's map. `places` (n, 2) may be in any units."""
+def store(*, encoding: Encoding, image_ids: NDArray[np.int64], places: NDArray[np.float32], count: int) -> None:
+    """Replace the project's map. `places` (n, 2) may be in any units, and `count` images were embedded."""
     centred = places - (places.min(axis=0) + places.max(axis=0)) / 2
     whole = np.rint((centred / (np.ptp(centred, axis=0).max() or 1) + 0.5).clip(0, 1) * SIDE).astype(np.uint16)
     name = f"maps/{encoding.project_id}/{uuid4().hex}.npz"
@@ -50,7 +51,7 @@ def store(*, encoding: Encoding, image_ids: NDArray[np.int64], places: NDArray[n
     if old := current(encoding.project):
         transaction.on_commit(partial(default_storage.delete, old.file))
     Map.objects.update_or_create(
-        project=encoding.project, defaults={"encoding": encoding, "file": name, "count": len(image_ids)}
+        project=encoding.project, defaults={"encoding": encoding, "file": name, "count": count}
     )
 
 
@@ -60,14 +61,14 @@ def points(project: Project, drawn: Map) -> dict[str, Any]:
         arrays = stored_arrays.load(drawn.file, version=FORMAT)
     except FileNotFoundError:
         raise Refusal("The map's file is missing from the storage. Draw it again.") from None
-    ids, places = arrays["image_ids"].tolist(), arrays["places"]
-    today = {pk: image_class.pk for pk, image_class in classes.by_id(project).items()}
-    labelled = dict(project.images.exclude(origin=UNLABELLED).values_list("pk", "image_class"))
-    known = {pk: class_id for pk, (class_id, _) in suggestions.pending(project).by_image().items()} | labelled
-    return {
-        "ids": ids,
-        "x": places[:, 0].tolist(),
-        "y": places[:, 1].tolist(),
-        "classes": [today.get(known.get(pk, 0), 0) for pk in ids],
-        "labelled": [int(pk in labelled) for pk in ids],
-    }
+    ids, places = arrays["image_ids"], arrays["places"]
+    by_id, class_ids = np.argsort(ids), np.zeros(len(ids), np.int64)
+    pending = suggestions.pending(project)
+    suggested = pending[id_arrays.places(ids[by_id], pending.image_ids)]
+    class_ids[by_id[id_arrays.places(suggested.image_ids, ids[by_id])]] = suggested.class_ids
+    labelled = np.zeros(len(ids), np.int8)
+    for image_class in project.classes:
+        rows = np.isin(ids, id_arrays.read(project.images.filter(origin__in=Origin.values, image_class=image_class)))
+        class_ids[rows], labelled[rows] = image_class.pk, 1
+    columns = {"ids": ids, "x": places[:, 0], "y": places[:, 1], "classes": class_ids, "labelled": labelled}
+    return {name: column.tolist() for name, column in columns.items()}

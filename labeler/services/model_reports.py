@@ -82,13 +82,19 @@ def report(model: TrainedModel, found: Cases, evaluation: Evaluation | None = No
 
 def _by_tag(project: Project, found: Cases) -> list[dict[str, Any]]:
     tagged = defaultdict(list)
-    for hashes in bulk.batches(set(found.hashes.tolist())):
-        taggings = Tagging.objects.filter(image__project=project, image__sha256__in=hashes)
-        for name, sha256 in taggings.values_list("tag__name", "image__sha256"):
-            tagged[name].append(sha256)
+    names, hashes = dict(project.tags.values_list("pk", "name")), set(found.hashes.tolist())
+    taggings = Tagging.objects.filter(tag__in=names).values_list("tag", "image__sha256")
+    # Read from whichever side is shorter: looking a hash up costs about what reading four tags does.
+    few = Tagging.objects.filter(tag__in=names).count() < 4 * len(hashes)
+    for rows in [taggings] if few else (taggings.filter(image__sha256__in=batch) for batch in bulk.batches(hashes)):
+        for tag_id, sha256 in rows:
+            if sha256 in hashes:
+                tagged[names[tag_id]].append(sha256)
     commonest = sorted(tagged, key=lambda name: (-len(tagged[name]), name))[:MOST_TAGS]
-    rows = [{"tag": name, **measure(project, found[np.isin(found.hashes, tagged[name])])} for name in commonest]
-    return [{key: row[key] for key in row if key not in ("classes", "confusion")} for row in rows]
+    in_order = found.hashes.tolist()
+    masks = {name: np.fromiter(map(set(tagged[name]).__contains__, in_order), bool) for name in commonest}
+    measured = [{"tag": name, **measure(project, found[mask])} for name, mask in masks.items()]
+    return [{key: row[key] for key in row if key not in ("classes", "confusion")} for row in measured]
 
 
 def _curve(project: Project, found: Cases) -> dict[str, Any]:

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from django.core.cache import cache
-from django.db.models import Count
 
 from labeler.models.images import Split
 from labeler.models.jobs import PENDING
-from labeler.models.labels import UNLABELLED
+from labeler.models.labels import UNLABELLED, Origin
 from labeler.models.people import Role
 from labeler.models.projects import Project
 from labeler.services import (
@@ -194,7 +193,7 @@ def _modelling(project: Project) -> Iterator[Step]:
             yield Step("release", f"Release {newest.name}", "It answers as a trial until you have seen its scores.")
         elif latest.created < newest.created:
             yield Step("release", f"Compare {newest.name}", f"It is newer than {latest.model.name}, which is released.")
-    labelled = project.images.filter(split=Split.TRAIN).exclude(origin=UNLABELLED).aggregate(n=Count("*"))["n"]
+    labelled = project.images.filter(origin__in=Origin.values, split=Split.TRAIN).count()
     if labelled > STALE * newest.label_count and labelled > STALE * (newest.label_count + newest.suggestion_count):
         why = f"The training groups now have {counted(labelled, 'label')}, well over what {newest.name} learned from."
         yield Step("train", "Train again", why)

@@ -18,11 +18,11 @@ class Overview:
 
 
 def overview(project: Project, role: Role) -> Overview:
-    summary = counts.summary(project)
+    summary, by_origin_and_class = counts.summary_and_counts(project)
     history = counts.error_history(project) if role >= Role.REVIEWER else []
     return Overview(
         summary=summary,
-        classes=counts.by_class(project, counts.by_origin_and_class(project)),
+        classes=counts.by_class(project, by_origin_and_class),
         history=history,
         steps=next_steps.for_role(project, role, summary, history),
         unattended_queues=sorted(jobs.unattended_queues()),

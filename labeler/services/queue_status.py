@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from labeler.models.jobs import PENDING
-from labeler.models.labels import UNLABELLED, Action, Skip
+from labeler.models.labels import LABELLED, UNLABELLED, Action, Skip
 from labeler.models.projects import Project
 from labeler.models.queue import Ask
 from labeler.services import audits, questions
@@ -28,10 +28,10 @@ class QueueStatus:
 
 def status(project: Project, user: User) -> QueueStatus:
     importing = project.jobs.filter(kind__in=IMPORTS, status__in=PENDING).exists()
-    images = project.images.count()
+    labelled = project.images.filter(LABELLED).count()
     return QueueStatus(
-        images=images,
-        labelled=max(0, images - project.images.filter(origin=UNLABELLED).count()),
+        images=project.images.count(),
+        labelled=labelled,
         importing=importing,
         held_by_others=project.leases.filter(_still_open(), expires__gt=timezone.now()).exclude(user=user).count(),
         skipped=_skipped(project, user).values("image").distinct().count(),

@@ -10,11 +10,11 @@ from django.utils import timezone
 from numpy.typing import NDArray
 
 from labeler.models.images import Split
-from labeler.models.labels import UNLABELLED, VOTING, Label, Origin, Rejection, Skip
+from labeler.models.labels import LABELLED, UNLABELLED, VOTING, Label, Origin, Rejection, Skip, in_split
 from labeler.models.projects import Project
 from labeler.models.queue import Reason
 from labeler.models.suggestions import ImportedSuggestion
-from labeler.services import classes, junk
+from labeler.services import classes, id_arrays, junk
 
 HARD_REASONS = (Reason.ACTIVE, Reason.REJECTED, Reason.LIVE)
 UNKNOWN_CONFIDENCE = 0.5
@@ -59,10 +59,7 @@ def read(project: Project) -> Inputs:
     ]
     # Read after the voters, so that none of them is newer.
     newest = last_label_id()
-    images = project.images.values_list("pk", "shuffle", "origin", "split").iterator()
-    table = np.fromiter(
-        ((pk, at, origin == UNLABELLED, split == Split.TEST) for pk, at, origin, split in images), IMAGE
-    )
+    table = _images(project)
     table["unlabelled"] &= ~np.isin(table["id"], junk.image_ids(project))
 
     rejected = defaultdict(set)
@@ -71,6 +68,15 @@ def read(project: Project) -> Inputs:
         rejected[image_id].add(places[class_id])
     barred = {image_id: frozenset(class_places) for image_id, class_places in rejected.items()}
     return Inputs(newest, _by_id(table), _by_id(np.array(voters, VOTER)), barred)
+
+
+def _images(project: Project) -> NDArray[np.void]:
+    ids, places = id_arrays.read_table(project.images.all(), "pk", "shuffle").T
+    labelled, test = (id_arrays.read(project.images.filter(which)) for which in (LABELLED, in_split(Split.TEST)))
+    table = np.empty(len(ids), IMAGE)
+    table["id"], table["shuffle"] = ids, places
+    table["unlabelled"], table["test"] = ~np.isin(ids, labelled), np.isin(ids, test)
+    return table
 
 
 def _by_id(table: NDArray[np.void]) -> NDArray[np.void]:

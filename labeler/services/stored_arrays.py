@@ -26,7 +26,7 @@ def save(name: str, *, version: int, **arrays: Any) -> None:
 
 
 def load(name: str, *, version: int) -> dict[str, NDArray[Any]]:
-    with np.load(BytesIO(load_bytes(name))) as file:
+    with default_storage.open(name) as stored, np.load(stored) as file:
         arrays = dict(file)
     if arrays.pop("format") != version:
         raise Refusal(f"The stored file {name} was written by another version of Plumbline.")

@@ -16,7 +16,7 @@ from labeler.services.archives import restoring
 from labeler.services.archives.table import Table
 
 # These hold a folder for each project, named by its id.
-PROJECT_FOLDERS = ("bags", "evaluations", "label-uploads", "logits", "maps", "models", "pseudolabels")
+PROJECT_FOLDERS = ("bags", "evaluations", "label-uploads", "logits", "maps", "models", "pseudolabels", "sketches")
 # Only these are cleaned, so that nothing is lost from a bucket that also holds other things.
 FOLDERS = (*PROJECT_FOLDERS, "restored", "uploads", "vectors")
 

@@ -17,7 +17,7 @@ from labeler.models.images import Image
 from labeler.models.labels import LABELLED, UNLABELLED, Rejection
 from labeler.models.projects import Project
 from labeler.models.suggestions import Dispute, Snapshot, SuggestionBlock
-from labeler.services import bulk, classes, id_arrays, jobs
+from labeler.services import bulk, classes, id_arrays, jobs, vectors
 from labeler.services.id_arrays import Ids
 
 REFRESH_DELAY = timedelta(seconds=2)  # Lets a burst of labels share one refresh.
@@ -94,18 +94,18 @@ def pending(project: Project, *, among: Sequence[int] | None = None) -> Suggeste
         return made
     rejections = Rejection.objects.filter(action__undone=None)
     if among is None:
-        labelled = project.images.filter(LABELLED)
+        waiting = _unlabelled(project, made.image_ids)
         rejections = rejections.filter(sql.unindexed("action__project", project.pk), image__origin=UNLABELLED)
     else:
         made = made[id_arrays.places(np.unique(np.array(among, np.int64)), made.image_ids)]
-        labelled, rejections = Image.objects.filter(LABELLED, pk__in=among), rejections.filter(image__in=among)
+        waiting = ~np.isin(made.image_ids, id_arrays.read(Image.objects.filter(LABELLED, pk__in=among)))
+        rejections = rejections.filter(image__in=among)
 
     for class_id, today in classes.by_id(project).items():
         if today.merged_into_id:  # Withdrawn.
-            made = made[made.class_ids != class_id]
+            waiting &= made.class_ids != class_id
         if today.pk != class_id and (merged := made.class_ids == class_id).any():
             made = Suggested(made.image_ids, np.where(merged, today.pk, made.class_ids), made.confidence)
-    waiting = ~np.isin(made.image_ids, id_arrays.read(labelled))
     rejected = np.array(rejections.values_list("image", "image_class"), np.int64).reshape(-1, 2)
     rejected = rejected[np.isin(rejected[:, 0], made.image_ids)]
     rows = made.image_ids.searchsorted(rejected[:, 0])
@@ -143,6 +143,13 @@ def check_block(block: dict[str, Any]) -> None:
         raise ValueError("a suggestion is out of range, or refers to something that the archive does not hold")
 
 
+def _unlabelled(project: Project, suggested_ids: Ids) -> NDArray[np.bool_]:
+    """It reads the labelled images or the others, whichever were fewer at the refresh."""
+    if 2 * len(suggested_ids) < vectors.embedded_count(project):
+        return np.isin(suggested_ids, id_arrays.read(project.images.filter(origin=UNLABELLED)))
+    return ~np.isin(suggested_ids, id_arrays.read(project.images.filter(LABELLED)))
+
+
 def _current_blocks(project_id: int) -> QuerySet[SuggestionBlock]:
     return SuggestionBlock.objects.filter(snapshot__project=project_id, snapshot__current=True).order_by("start")
 
@@ -150,11 +157,19 @@ def _current_blocks(project_id: int) -> QuerySet[SuggestionBlock]:
 def _published(project: Project) -> Suggested:
     version = project.snapshots.filter(current=True).values_list("pk", "created").first()
     with _reading:  # Requests that meet a new snapshot together share one copy of it.
-        return _unpacked(project.pk, version)
+        if version not in (kept := _kept(project.pk)):
+            kept.clear()
+            kept[version] = _unpacked(project.pk)
+        return kept[version]
 
 
 @lru_cache(maxsize=2)
-def _unpacked(project_id: int, version: tuple[int, datetime] | None) -> Suggested:
+def _kept(project_id: int) -> dict[tuple[int, datetime] | None, Suggested]:
+    """For each of the projects that were used last, its newest snapshot alone."""
+    return {}
+
+
+def _unpacked(project_id: int) -> Suggested:
     """One statement reads the blocks, so they are all of one snapshot, whatever is published meanwhile."""
     blocks = [np.frombuffer(data, SUGGESTION) for data in _current_blocks(project_id).values_list("packed", flat=True)]
     blocks = blocks or [np.empty(0, SUGGESTION)]

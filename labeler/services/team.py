@@ -8,7 +8,7 @@ from itertools import combinations, pairwise
 from django.contrib.auth.models import User
 from django.db.models import Count
 
-from labeler import agreement
+from labeler import agreement, sql
 from labeler.models.labels import Action, Label, Skip
 from labeler.models.projects import ImageClass, Project
 from labeler.models.queue import Reason
@@ -72,7 +72,7 @@ def report(project: Project) -> Report:
 def _units(project: Project) -> list[Unit]:
     """The images that several people labelled blind. An audit's second looks are left out: it picks doubtful ones."""
     blind = Label.objects.filter(action__kind=actions.LABEL, action__undone=None).exclude(reason=Reason.SECOND_LOOK)
-    seen_again = Label.objects.filter(opinion=True, image__project=project).values("image")
+    seen_again = Label.objects.filter(sql.unindexed("action__project", project.pk), opinion=True).values("image")
     units: defaultdict[int, Unit] = defaultdict(dict)
     rows = blind.filter(image__in=seen_again).order_by("pk").values_list("image", "action__user", "image_class")
     for image_id, user_id, class_id in rows:

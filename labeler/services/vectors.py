@@ -8,7 +8,7 @@ import numpy as np
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import transaction
-from django.db.models import Sum
+from django.db.models import Max, Sum
 from numpy.typing import ArrayLike, NDArray
 
 from labeler.errors import Refusal
@@ -16,7 +16,9 @@ from labeler.models.projects import Project
 from labeler.models.vectors import Encoding, VectorChunk
 
 FORMAT = 1
-CHUNK_ROWS = 512  # A chunk grows to this size, so that images which arrive one by one do not make a file each.
+CHUNK_ROWS = 512  # A good size, for a caller that has many vectors at once.
+# Images that arrive one by one must not make a file each: so many small chunks in a row are joined.
+SMALL, MOST_SMALL = 128, 15
 ID = np.dtype("<i8")
 VALUE = np.dtype("<f2")
 
@@ -36,25 +38,39 @@ def count(encoding: Encoding) -> int:
     return int(encoding.chunks.aggregate(total=Sum("count", default=0))["total"])
 
 
-def embedded_ids(encoding: Encoding) -> NDArray[np.int64]:
-    """In stored order. It reads no file."""
-    return np.frombuffer(b"".join(encoding.chunks.order_by("pk").values_list("packed_ids", flat=True)), ID)
+def mark(encoding: Encoding) -> int:
+    """This moment, for `embedded_ids`."""
+    return int(encoding.chunks.aggregate(last=Max("pk", default=0))["last"])
+
+
+def embedded_ids(encoding: Encoding, *, since: int = 0) -> NDArray[np.int64]:
+    """In stored order. It reads no file. With `since`, those stored after that mark, and perhaps a few more."""
+    chunks = encoding.chunks.filter(pk__gt=since).order_by("pk")
+    return np.frombuffer(b"".join(chunks.values_list("packed_ids", flat=True)), ID)
+
+
+def lock(encoding: Encoding) -> None:
+    """Make the encoding's other writers wait for this transaction."""
+    list(Encoding.objects.filter(pk=encoding.pk).select_for_update(no_key=True).values("pk"))
 
 
 @transaction.atomic
 def store(*, encoding: Encoding, image_ids: ArrayLike, vectors: ArrayLike) -> None:
-    """Add the vectors of images that have none. An encoding must have one writer at a time."""
+    """Add the vectors of images that have none.
+
+    No file is written twice, so a writer that has lost its job cannot spoil one. Small files are joined into a new
+    one, and are left for the clean-up, since a refresh or a backup may be reading them.
+    """
     ids, rows = np.asarray(image_ids, ID), np.asarray(vectors, VALUE)
-    chunk = encoding.chunks.order_by("pk").last()
-    if chunk and chunk.count + len(ids) <= CHUNK_ROWS:
-        # The longer file begins as the old one did, so a reader or a rollback meanwhile comes to no harm.
-        ids, rows = np.concatenate([_ids(chunk), ids]), np.concatenate([_read(chunk), rows])
-    else:
-        chunk = VectorChunk(encoding=encoding, file=f"vectors/{encoding.pk}/{uuid4().hex}.npy", format=FORMAT)
+    lock(encoding)
+    newest = encoding.chunks.order_by("-pk")[:MOST_SMALL]
+    if len(ids) < SMALL and len(newest) == MOST_SMALL and all(chunk.count < SMALL for chunk in newest):
+        small = list(newest)[::-1]
+        ids, rows = np.concatenate([*map(_ids, small), ids]), np.concatenate([*map(_read, small), rows])
+        encoding.chunks.filter(pk__gte=small[0].pk).delete()
     np.save(buffer := BytesIO(), np.ascontiguousarray(rows))
-    chunk.file = default_storage.save(chunk.file, ContentFile(buffer.getvalue()))
-    chunk.count, chunk.packed_ids = len(ids), ids.tobytes()
-    chunk.save()
+    name = default_storage.save(f"vectors/{encoding.pk}/{uuid4().hex}.npy", ContentFile(buffer.getvalue()))
+    encoding.chunks.create(file=name, format=FORMAT, count=len(ids), packed_ids=ids.tobytes())
 
 
 def stream(encoding: Encoding) -> Iterator[Vectors]:
@@ -70,6 +86,11 @@ def load(encoding: Encoding, image_ids: ArrayLike | None = None) -> Vectors:
     masks = np.split(wanted, np.cumsum([chunk.count for chunk in chunks], dtype=int))
     rows = [_read(chunk, np.flatnonzero(mask)) for chunk, mask in zip(chunks, masks, strict=False) if mask.any()]
     return ids[wanted], np.concatenate(rows) if rows else np.empty((0, 0), np.float16)
+
+
+def sample(encoding: Encoding, size: int) -> Vectors:
+    """So many random images, or all, in stored order. The same ones each time, until more are embedded."""
+    return load(encoding, np.random.default_rng(0).permutation(embedded_ids(encoding))[:size])
 
 
 def _ids(chunk: VectorChunk) -> NDArray[np.int64]:

@@ -10,7 +10,7 @@ from labeler.errors import Refusal
 from labeler.models.audits import Draw
 from labeler.models.people import Role
 from labeler.models.projects import Project
-from labeler.services import audit_offers, audits, certificates
+from labeler.services import audit_offers, audits, certificates, certifying
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.fields import PercentField
 from labeler.views.forms import cleaned
@@ -57,6 +57,7 @@ def one_audit(request: ProjectRequest, audit_id: int) -> HttpResponse:
     context = {
         "audit": audit,
         "record": record,
+        "certifying": certifying.unfinished(audit),
         "progress": record.progress,
         "steps": list(enumerate(audit.plan.pass_at))[: max(4, record.progress.verdict.errors + 2)],
         "notable": certificates.disagreements(audit)[:DRAWS_SHOWN],

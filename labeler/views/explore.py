@@ -28,6 +28,7 @@ def image(request: ProjectRequest, image_id: int) -> HttpResponse:
         neighbour["url"] = pictures.url(project, neighbour["id"], size=pictures.THUMBNAIL, crop=True)
     context = {
         "image": facts,
+        "has_map": project.defect_maps.filter(pk=image_id).exists(),
         "whole": pictures.url(project, image_id),
         "cropped": project.region and pictures.url(project, image_id, crop=True),
     }
@@ -46,7 +47,9 @@ def image_map(request: ProjectRequest) -> HttpResponse:
     if not drawn:
         return render(request, "explore/no_map.html", {"job": job, "embedded": embedded})
     state = {"drawn": drawn, "outdated": maps.is_outdated(project, drawn), "embedded": embedded}
-    return grid_page(request, "explore/map.html", job=job, tags=tags.names(project), **state)
+    return grid_page(
+        request, "explore/map.html", job=job, tags=tags.names(project), most_points=maps.MOST_POINTS, **state
+    )
 
 
 urlpatterns = [

@@ -1,7 +1,6 @@
 """The page only shows. Its script makes every change through the API."""
 
 from django.core.paginator import Paginator
-from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import path
@@ -10,7 +9,7 @@ from django.views.decorators.http import require_safe
 from labeler import video
 from labeler.models.imports import Watch
 from labeler.models.people import Role
-from labeler.services import folder_labels, image_imports, sources
+from labeler.services import counts, folder_labels, image_imports, sources
 from labeler.views.base import ProjectRequest, project_page
 
 IMPORTS_SHOWN = 8
@@ -37,7 +36,7 @@ def import_images(request: ProjectRequest) -> HttpResponse:
     context = {
         "imports": imports,
         "running": any(job.pending for job in latest),
-        "by_split": dict(project.images.values_list("split").annotate(Count("pk"))),
+        "by_split": counts.by_split(project),
         "watches": project.watches.order_by("pk"),
         "purposes": Watch.Purpose.choices,
         "zip_names": sources.ZIP_NAMES,

@@ -9,7 +9,7 @@ from django.urls import path
 from labeler import imaging
 from labeler.models.jobs import Status
 from labeler.models.people import Role
-from labeler.services import encodings, pictures
+from labeler.services import encodings, pictures, random_order
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.forms import posted, refusals_shown_in
 
@@ -43,7 +43,7 @@ def region(request: ProjectRequest) -> HttpResponse:
             messages.success(request, "Saved. Suggestions follow once the images are embedded.")
             return redirect(request.path)
 
-    sample = list(project.images.order_by("shuffle").values_list("pk", flat=True)[:SAMPLE_FRAMES])
+    sample = [pk for (pk,) in random_order.first(project.images.all(), SAMPLE_FRAMES, "pk")]
     newest_embed = project.jobs.filter(kind="embed").order_by("pk").last()
     context = {
         "form": form,

@@ -12,7 +12,7 @@ from labeler.models.vectors import Encoding
 from labeler.services import logits, vectors
 from labeler.services.attempts import Attempt
 from labeler.services.refresh_inputs import Inputs, class_places
-from mlworker.ml import search_effort
+from mlworker.ml import all_cores, search_effort
 from mlworker.ml.appearance import SAMPLE, Appearance, fit_appearance
 from mlworker.ml.arrays import Floats, Ints
 from mlworker.ml.ballot import Suggestions
@@ -75,18 +75,23 @@ def survey(attempt: Attempt, encoding: Encoding, inputs: Inputs, voters: NDArray
         cells = search_effort.cut(suggester, trial_ids, trials.astype(np.float32))
 
     unlabelled = np.ascontiguousarray(inputs.unlabelled["id"])
-    found_ids, outlooks, done = [], [], 0
-    for chunk_ids, chunk in vectors.stream(encoding):
-        attempt.report(0.1 + 0.6 * done / len(inputs.images), "Taking the vote")
-        done += len(chunk_ids)
-        wanted = np.searchsorted(unlabelled, chunk_ids, "right") > np.searchsorted(unlabelled, chunk_ids)
-        features = chunk[wanted].astype(np.float32)
-        found_ids.append(chunk_ids[wanted])
+
+    def look_at(chunk: vectors.Vectors) -> tuple[int, Ints, Outlook]:
+        ids, rows = chunk
+        wanted = np.searchsorted(unlabelled, ids, "right") > np.searchsorted(unlabelled, ids)
+        features = rows[wanted].astype(np.float32)
         if suggester:
-            outlooks.append(suggester.suggest(chunk_ids[wanted], features, inputs.rejected))
-        else:
-            looks, ones = appearance.looks(appearance.standardise(features)), np.ones(len(features), np.float32)
-            outlooks.append(Outlook(Suggestions.blank(len(features), project.neighbours), looks, ones, ones, 0 * ones))
+            return len(ids), ids[wanted], suggester.suggest(ids[wanted], features, inputs.rejected)
+        looks, ones = appearance.looks(appearance.standardise(features)), np.ones(len(features), np.float32)
+        blank = Suggestions.blank(len(features), project.neighbours)
+        return len(ids), ids[wanted], Outlook(blank, looks, ones, ones, 0 * ones)
+
+    found_ids, outlooks, done = [], [], 0
+    for size, ids, outlook in all_cores.in_order(look_at, vectors.stream(encoding)):
+        attempt.report(0.1 + 0.6 * done / len(inputs.images), "Taking the vote")
+        done += size
+        found_ids.append(ids)
+        outlooks.append(outlook)
     image_ids, order = np.unique(np.concatenate(found_ids), return_index=True)
     return Survey(suggester, fitted.voters, image_ids, Outlook.join(outlooks)[order], cells)
 

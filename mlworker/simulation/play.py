@@ -15,7 +15,7 @@ from labeler.models.jobs import PENDING, Status
 from labeler.models.labels import UNLABELLED, Origin
 from labeler.models.people import Role
 from labeler.models.projects import Project
-from labeler.services import audits, classes, labels, queue, suggestions
+from labeler.services import audits, certifying, classes, labels, queue, suggestions
 from labeler.simulation.scratch import Plan
 from labeler.supervisor import Supervisor
 from mlworker import tasks
@@ -89,6 +89,8 @@ def _audit(annotator: Annotator, spent: int, seed: int) -> dict[str, Any]:
     while audits.running(project) and annotator.label(1):
         spent += 1
     audit.refresh_from_db()
+    if certifying.unfinished(audit):
+        certifying.label_all(audit=audit)
     certified = project.images.filter(origin=Origin.CERTIFIED).values_list("pk", "image_class")
     outcome = {
         "passed": audit.status == Audit.Status.PASSED,

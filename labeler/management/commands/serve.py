@@ -10,7 +10,7 @@ from labeler.errors import Refusal
 from labeler.job_kinds import QUEUES
 from labeler.management.base import PlumblineCommand
 from labeler.services import invitations, projects
-from labeler.supervisor import Child, Supervisor
+from labeler.supervisor import Supervisor, WebChild
 
 
 class Command(PlumblineCommand):
@@ -33,7 +33,7 @@ class Command(PlumblineCommand):
         if options["demo"]:
             projects.ensure_demo()
         with Supervisor() as supervisor:
-            supervisor.add(Child("web server", ["labeler.web", str(listener.fileno())], [listener.fileno()]))
+            supervisor.add(WebChild("web server", ["labeler.web", str(listener.fileno())], [listener.fileno()]))
             for queue in () if options["no_workers"] else QUEUES:
                 supervisor.add_worker(queue)
             self.stdout.write(f"Plumbline is at http://{name}:{port}/ (Ctrl-C stops it)")

@@ -74,6 +74,7 @@ LEFT_OUT = {
     **dict.fromkeys(["storedbag", "defectmap", "tagsuggestion"], "It is drawn again from the images and labels."),
     "liveframe": "It is only the frame on show just now.",
     **dict.fromkeys(["discovery", "cluster"], "The next refresh finds the clusters again."),
-    "map": "It is drawn again from the vectors.",
+    **dict.fromkeys(["map", "sketch"], "It is drawn again from the vectors."),
+    "embeddingclaim": "It lasts only while a job of this server runs.",
     "attribution": "Its names travel in the columns that they stand for.",
 }
