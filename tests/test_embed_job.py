@@ -1,3 +1,4 @@
+import errno
 import json
 
 import numpy as np
@@ -8,7 +9,7 @@ from django.db.models import F
 
 from labeler.models.images import Image, original_name
 from labeler.models.jobs import Status
-from labeler.services import encodings, jobs, projects, vectors, white_level
+from labeler.services import attempts, encodings, jobs, projects, vectors, white_level
 from mlworker.handlers import embed
 from tests.support import factories, processes
 from tests.support.backbones import tiny_backbone
@@ -177,3 +178,16 @@ def test_a_long_job_gives_another_project_a_turn(small, monkeypatch):
     first.refresh_from_db()
     assert first.result["added"] == 40
     assert second.finished < first.finished
+
+
+def test_a_job_that_never_gets_a_vector_stored_fails_in_the_end(small, monkeypatch):
+    def no_room(**batch):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    factories.add_images(small, 2)
+    monkeypatch.setattr(vectors, "store", no_room)
+    job = encodings.embed(project=small)
+    for _ in range(attempts.MOST_STALLS):
+        factories.run_jobs("embed")
+    job.refresh_from_db()
+    assert (job.status, job.message.startswith("The disk is full.")) == (Status.FAILED, True)
