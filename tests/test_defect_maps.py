@@ -12,12 +12,24 @@ from PIL import Image as Pillow
 
 from labeler.models.defects import DefectSetup
 from labeler.models.people import Role
-from labeler.services import actions, defect_lessons, defect_rounds, defects, logits, suggestions, tag_review, tags
+from labeler.services import (
+    actions,
+    defect_boxes,
+    defect_lessons,
+    defect_rounds,
+    defects,
+    logits,
+    suggestions,
+    tag_review,
+    tags,
+)
 from mlworker import lessons, shelf
 from mlworker.handlers import patches
 from tests.support import flaws
 from tests.support.factories import add_images, add_labels, client_for, member, run_jobs
 from tests.support.grids import API, ids, listed
+from tests.support.label_files import export
+from tests.test_archive import restore
 
 
 def failures(project):
@@ -208,3 +220,18 @@ def test_the_command_lists_suspects_while_there_is_nothing_to_compare(transactio
     call_command("defects", "mill", "--json", stdout=(output := StringIO()))
     result = json.loads(output.getvalue())
     assert (result["learners"], sorted(result["suspects"])) == ([], [image.path for image in images[1::2]])
+
+
+def test_an_archive_carries_boxes_and_settings_and_the_maps_are_drawn_again(project, admin):
+    images = add_images(project, 6)
+    add_labels(project, images)
+    defect_boxes.draw(image=images[1], user=admin, boxes=[[0, 0, 0.5, 1]])
+    defects.start(project=project, most_patches=512, driving=True)
+
+    copy, job = restore(export(project, "archive"))
+
+    assert job.status == "done", job.message
+    setup = defect_rounds.setup_of(copy)
+    assert (setup.most_patches, setup.driving) == (512, True)
+    assert defect_boxes.of_image(copy.images.get(path=images[1].path)) == [[0, 0, 0.5, 1]]
+    assert copy.jobs.filter(kind="patches", status="queued").exists()

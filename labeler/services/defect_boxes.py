@@ -33,13 +33,17 @@ def defective(project: Project) -> QuerySet[Image]:
     return project.images.filter(origin__in=VOTING).exclude(image_class=project.pass_class_id).order_by("pk")
 
 
-@transaction.atomic
-def draw(*, image: Image, user: User | None, boxes: Sequence[Box], key: str = "") -> Action:
-    """Replace the image's boxes. With none, all of it is searched again."""
+def check(boxes: Sequence[Box]) -> None:
     if len(boxes) > MOST_BOXES:
         raise Refusal(f"An image can have at most {MOST_BOXES} boxes.")
     if not all(len(box) == 4 and 0 <= box[0] < box[2] <= 1 and 0 <= box[1] < box[3] <= 1 for box in boxes):
         raise Refusal("A box is its left, top, right and bottom, from 0 to 1, and has some width and height.")
+
+
+@transaction.atomic
+def draw(*, image: Image, user: User | None, boxes: Sequence[Box], key: str = "") -> Action:
+    """Replace the image's boxes. With none, all of it is searched again."""
+    check(boxes)
     action, is_new = actions.begin(project=image.project, user=user, kind="boxes", key=key)
     if is_new:
         DefectBoxes.objects.create(action=action, image=image, boxes=list(boxes))

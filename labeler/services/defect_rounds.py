@@ -43,6 +43,11 @@ def request_if_due(project: Project) -> None:
             request(project=project, delay=DELAY)
 
 
+def forget(setup: dict[str, Any]) -> None:
+    """For a DefectSetup's row from an archive, which carries none of the maps that these columns describe."""
+    setup |= {"comparison": {}, "asked": {}, "learner": "", "region": None, "conditions": {}}
+
+
 def _state(project: Project) -> dict[str, Any]:
     standing = {"action__project": project, "action__undone": None}
     counted = {

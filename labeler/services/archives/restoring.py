@@ -19,7 +19,7 @@ from django.db import DataError, IntegrityError
 from labeler.errors import Refusal
 from labeler.models.jobs import PENDING, Job
 from labeler.models.projects import Project
-from labeler.services import classes, encodings, importing, jobs, naming, projects, sources, uploads
+from labeler.services import classes, defect_rounds, encodings, importing, jobs, naming, projects, sources, uploads
 from labeler.services.archives.loading import Loader, folder_of
 from labeler.services.archives.reading import Archive
 from labeler.services.archives.table import Table
@@ -157,6 +157,7 @@ def _move(staging: Project, project: Project) -> None:
     Project.objects.filter(pk=project.pk).update(**settings)
     Project.objects.filter(pk=staging.pk).delete()
     jobs.ensure(project=project, kind="embed")  # For any images that had no vector yet.
+    defect_rounds.request_if_due(project)
 
 
 def _discard(staging: Project) -> None:
