@@ -41,9 +41,7 @@ def main():
         whole = wrong(project, truth)
         defects.start(project=project, driving=True)
         tasks.drain("train")
-        print(
-            f"{LABELS} labels: whole images {whole:.1%} wrong, patches {wrong(project, truth):.1%}", flush=True
-        )
+        print(f"{LABELS} labels: whole images {whole:.1%} wrong, patches {wrong(project, truth):.1%}", flush=True)
         defects.stop_driving(project=project)
         actions.undo(action=action)
 

@@ -39,7 +39,8 @@ def examples(project: Project) -> list[Example]:
         for image_id, tag_id in denials.values_list("image", "tag"):
             not_tags[image_id].add(tag_id)
 
-    turns, boxes, found = Counter[object](), defect_boxes.of_project(project), []
+    turns, boxes = Counter[object](), defect_boxes.of_project(project)
+    found: list[tuple[int, int, Example]] = []
     for _, pk, class_id, group_id, split in sorted(_images(project, {*tags, *not_tags})):
         is_complete = pk in chosen_by_person or class_id == project.pass_class_id
         turns[stratum := (class_id, min(tags[pk], default=0))] += 1

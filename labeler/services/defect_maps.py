@@ -60,7 +60,7 @@ def store(*, setup: DefectSetup, maps: Sequence[NewMap]) -> None:
 
 def heat_of(stored: DefectMap) -> Floats:
     """[rows, columns] over the setup's region: the log odds of a defect, were the best patches all like this one."""
-    return np.frombuffer(stored.packed_heat, np.int8).reshape(-1, stored.columns).astype(np.float32) / STEPS
+    return (np.frombuffer(stored.packed_heat, np.int8).reshape(-1, stored.columns) / STEPS).astype(np.float32)
 
 
 def as_logits(setup: DefectSetup, class_ids: Sequence[int]) -> Logits:

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
@@ -32,7 +34,7 @@ def overview(request: ProjectRequest) -> HttpResponse:
             defects.start(project=project, **form.cleaned_data)
             return redirect(request.path)
     surest = project.defect_maps.order_by("-score").values_list("pk", flat=True)[:EXAMPLES_SHOWN]
-    context = {"state": state, "setup": state.setup, "form": form, "examples": surest}
+    context: dict[str, Any] = {"state": state, "setup": state.setup, "form": form, "examples": surest}
     if comparison := state.setup and state.setup.comparison:
         context |= {
             "comparison": comparison,

@@ -1,6 +1,6 @@
 """What an archive carries, and what it leaves. A test fails on a table or a column that is in neither list."""
 
-from labeler.services import audit_offers, suggestions, unfamiliar, vectors
+from labeler.services import audit_offers, defect_boxes, defect_rounds, suggestions, unfamiliar, vectors
 from labeler.services.archives.table import Table
 
 LARGEST_SIDE = 4_096
@@ -22,8 +22,8 @@ CARRIED = (
     Table("tagging"),
     Table("untagging"),
     Table("tagrejection"),
-    Table("defectboxes", plain=["boxes"]),
-    Table("defectsetup", plain=["comparison"], omitted=["asked", "round", "learner", "region", "conditions"]),
+    Table("defectboxes", plain=["boxes"], check=lambda row: defect_boxes.check(row["boxes"])),
+    Table("defectsetup", plain=["comparison", "asked", "region", "conditions"], check=defect_rounds.forget),
     Table("labelimport", plain=["counts"]),
     Table("givensplit"),
     Table("importednote"),

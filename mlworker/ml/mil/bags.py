@@ -57,4 +57,4 @@ def sample_patches(bags: Sequence[Bag], count: int, rng: np.random.Generator) ->
     each = -(-count // len(bags))
     flat = (bag.grid.reshape(-1, bag.grid.shape[2]) for bag in bags)
     drawn = [patches[rng.choice(len(patches), min(each, len(patches)), replace=False)] for patches in flat]
-    return np.concatenate(drawn).astype(np.float32) / LEVELS
+    return Bag(np.concatenate(drawn)[None]).patches

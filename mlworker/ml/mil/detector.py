@@ -101,7 +101,10 @@ def fit_top_k(
 def fit_good_only(bags: Sequence[Bag], groups: Ints) -> tuple[GoodOnlyDetector, list[GoodOnlyDetector]]:
     """As `fit_top_k`, from two or more good images."""
     folds = deal_folds(groups, np.zeros(len(bags), dtype=np.intp))
-    others = {fold: fit_good_patches([bags[row] for row in np.flatnonzero(folds != fold)]) for fold in np.unique(folds)}
+    others = {
+        fold: fit_good_patches([bags[row] for row in np.flatnonzero(folds != fold).tolist()])
+        for fold in np.unique(folds)
+    }
     scores = [pool(others[fold].distances(bag.patches)[None])[0] for bag, fold in zip(bags, folds, strict=True)]
     usual = float(np.mean(scores))
     spread = max(float(np.std(scores)), LEAST_SPREAD * usual, 1e-3)

@@ -29,7 +29,7 @@ class Concept(NamedTuple):
 
     def gaps(self, instances: Floats) -> Doubles:
         """Minus the log of each instance's chance to be the concept."""
-        return np.asarray(np.square(instances - self.point) @ np.square(self.scales)) + 1e-9
+        return np.asarray(np.square(instances - self.point) @ np.square(self.scales) + 1e-9)
 
 
 class EmDd:

@@ -43,7 +43,7 @@ class MimlBoost:
 
     def decide(self, bags: Sequence[Bag]) -> Floats:
         small = self._small.transform(bags)
-        return np.sum([say * _mean_answers(trees, small) for say, trees in self._rounds], axis=0, dtype=np.float32)
+        return np.asarray(sum(say * _mean_answers(trees, small) for say, trees in self._rounds), dtype=np.float32)
 
 
 def _grow(small: Floats, signs: Ints, weights: Floats, rng: np.random.Generator) -> Any:
