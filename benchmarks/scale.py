@@ -32,10 +32,10 @@ from labeler.views.navigation import SECTIONS
 from tests.support import factories
 from tests.support.processes import Serve, wait_for
 
-PARTS = ("refresh", "labelling", "pages", "votes", "bulk")
+PARTS = ("refresh", "votes", "labelling", "pages", "bulk")
 LABEL_INTERVAL = 0.25  # For each of the annotators: as fast as anybody types.
-PAGE_REQUESTS = 4
-COMPARED_VOTES = 30_000
+PAGE_REQUESTS = 3
+COMPARED_VOTES, COMPARED_CLOSELY = 30_000, 3_000
 BULK = 100_000
 SCREEN_DATA = """
     . overview/ queue/ team/ questions/ disputes/ clips/ clips/?unfinished=1 clips/7/ images/7/around/ audits/offer/
@@ -133,7 +133,8 @@ class Measures:
         """The published suggestions against exact search, on images that took no part in choosing the cells."""
         from mlworker.handlers import _survey
 
-        self.finish("suggest") if not self.is_fresh() else None
+        if suggestions.current_snapshot(self.project).last_label_id != refresh_inputs.last_label_id():
+            self.finish("suggest")
         inputs, encoding = refresh_inputs.read(self.project), vectors.active_encoding(self.project)
         suggester = _survey.fit(self.project, encoding, inputs, inputs.voters).suggester
         last = inputs.unlabelled["id"][np.argsort(inputs.unlabelled["shuffle"])[-COMPARED_VOTES:]]
@@ -142,16 +143,13 @@ class Measures:
         pending = suggestions.pending(self.project)
         class_ids = np.array([image_class.pk for image_class in self.project.classes])
         same = pending.class_ids[id_arrays.places(ids, pending.image_ids)] == class_ids[exact.classes]
-        stored = [suggestions.vote_behind(self.project, pk) for pk in ids[:5_000].tolist()]
-        same_count = np.array([vote.votes for vote in stored]) == exact.votes[:5_000]
-        theirs = suggester.labels.image_ids[exact.neighbours]
-        found = [np.isin(row, [near.image_id for near in vote.neighbours]) for row, vote in zip(theirs, stored)]  # noqa: B905
+        stored = [suggestions.vote_behind(self.project, pk) for pk in ids[:COMPARED_CLOSELY].tolist()]
+        same_count = np.array([vote.votes for vote in stored]) == exact.votes[:COMPARED_CLOSELY]
+        pairs = zip(suggester.labels.image_ids[exact.neighbours[:COMPARED_CLOSELY]], stored, strict=True)
+        found = [np.isin(nearest, [near.image_id for near in vote.neighbours]) for nearest, vote in pairs]
         print(f"Of {len(ids):,} votes, {(~same).sum()} give another class than exact search: {same.mean():.3%} equal.")
-        print(f"Of {len(stored):,}, {(same[:5_000] & same_count).mean():.2%} have its class and its count too,")
+        print(f"Of {len(stored):,}, {(same[: len(stored)] & same_count).mean():.2%} have its class and its count too,")
         print(f"and {np.mean(found):.1%} of the nearest labels were found (target: 99.5% of votes).")
-
-    def is_fresh(self):
-        return suggestions.current_snapshot(self.project).last_label_id == refresh_inputs.last_label_id()
 
     def bulk(self):
         """What the annotators feel of the two largest writes."""

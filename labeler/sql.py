@@ -20,6 +20,16 @@ def run(statement: str, values: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
         return list(cursor.fetchall()) if cursor.description else []
 
 
+def blobs(statement: str, values: Sequence[Any]) -> list[bytes]:
+    """Its one column, for megabytes. Django's own cursor has PostgreSQL send them as hexadecimal text."""
+    if connection.vendor == "sqlite":
+        return [data for (data,) in run(statement, values)]
+    import psycopg  # It is an extra.
+
+    with connection.cursor(), connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+        return [data for (data,) in cursor.execute(statement.encode(), values, binary=True, prepare=False)]
+
+
 def slots(values: Sized) -> str:
     return ", ".join(["%s"] * len(values))
 

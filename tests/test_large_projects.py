@@ -6,6 +6,7 @@ from django.db import connection
 from hypothesis import given
 from hypothesis import strategies as st
 
+from labeler import sql
 from labeler.models.images import Image
 from labeler.models.labels import Label, Origin
 from labeler.services import (
@@ -47,10 +48,13 @@ def test_the_random_order_runs_across_origins(project):
     assert random_order.first(project.images.all(), 12, "pk") == expected
 
 
-@pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL measures its own statistics")
-@pytest.mark.parametrize("wanted", [{"sha256": "a"}, {"sha256__in": list("abcdefghijkl")}, {"pk__in": range(500)}])
-def test_sqlite_finds_images_by_key_without_reading_the_project(project, wanted):
-    assert "project_id=" not in project.images.filter(**wanted).explain()
+def test_no_migration_has_lost_what_the_planner_needs(project):
+    if connection.vendor == "postgresql":
+        [(options,)] = sql.run("SELECT reloptions FROM pg_class WHERE relname = 'labeler_image'")
+        assert "autovacuum_vacuum_threshold=2000" in options
+        return
+    for key in ({"sha256": "a"}, {"sha256__in": list("abcdefghijkl")}, {"pk__in": range(500)}):
+        assert "project_id=" not in project.images.filter(**key).explain(), key
 
 
 @pytest.mark.parametrize("suggested", [8, 30])

@@ -12,8 +12,6 @@ from labeler import sql
 
 Ids = NDArray[np.int64]
 
-JOINED = {"sqlite": "group_concat({})", "postgresql": "string_agg(({})::text, ',')"}
-
 
 def read(rows: QuerySet[Any], column: str = "pk") -> Ids:
     """In no order."""
@@ -21,15 +19,20 @@ def read(rows: QuerySet[Any], column: str = "pk") -> Ids:
 
 
 def read_table(rows: QuerySet[Any], *columns: str) -> Ids:
-    """(rows, columns) of whole numbers. As one text they take a fifth of the time and memory of a Python tuple each."""
+    """(rows, columns) of whole numbers. They travel as one value, since a Python tuple for each row is dear."""
     try:
         query, values = rows.order_by().values_list(*columns).query.sql_with_params()
     except EmptyResultSet:
         return np.empty((0, len(columns)), np.int64)
     names = [f"c{number}" for number in range(len(columns))]
-    joined = JOINED[connection.vendor].format(" || ',' || ".join(names))
-    [(text,)] = sql.run(f"WITH chosen ({', '.join(names)}) AS ({query}) SELECT {joined} FROM chosen", values)
-    return np.fromstring(text or "", np.int64, sep=",").reshape(-1, len(columns))
+    chosen = f"WITH chosen ({', '.join(names)}) AS ({query})"
+    if connection.vendor == "sqlite":
+        row = " || ',' || ".join(names)
+        [(text,)] = sql.run(f"{chosen} SELECT group_concat({row}) FROM chosen", values)
+        return np.fromstring(text or "", np.int64, sep=",").reshape(-1, len(columns))
+    row = " || ".join(f"int8send({name})" for name in names)
+    [data] = sql.blobs(f"{chosen} SELECT string_agg({row}, '') FROM chosen", values)
+    return np.frombuffer(data or b"", ">i8").astype(np.int64).reshape(-1, len(columns))
 
 
 def places(ids: Ids, among: Ids) -> NDArray[np.intp]:

@@ -171,7 +171,8 @@ def _kept(project_id: int) -> dict[tuple[int, datetime] | None, Suggested]:
 
 def _unpacked(project_id: int) -> Suggested:
     """One statement reads the blocks, so they are all of one snapshot, whatever is published meanwhile."""
-    blocks = [np.frombuffer(data, SUGGESTION) for data in _current_blocks(project_id).values_list("packed", flat=True)]
+    packed = sql.blobs(*_current_blocks(project_id).values("packed").query.sql_with_params())
+    blocks = [np.frombuffer(data, SUGGESTION) for data in packed]
     blocks = blocks or [np.empty(0, SUGGESTION)]
     columns = [np.concatenate([block[name] for block in blocks]) for name in ("image", "image_class", "confidence")]
     for column in columns:
