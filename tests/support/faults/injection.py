@@ -18,7 +18,7 @@ from labeler.job_kinds import KINDS, QUEUES
 from labeler.models.jobs import Job, Status
 from tests.support.faults import disk, messages
 
-AIMING_SECONDS = 3
+AIMING_SECONDS, TORCH_SECONDS = 3, 15
 DOUBLED_QUEUES = ("files", "embed", "suggest")  # Those with a second worker, to take a frozen one's job.
 
 
@@ -88,10 +88,12 @@ class Injector:
         self.workload.give_work(queue)
         running = Job.objects.filter(status=Status.RUNNING, kind__in=[k for k in KINDS if KINDS[k].queue == queue])
         deadline = time.monotonic() + AIMING_SECONDS
+        if queue == "train" and self.workload.training:  # Past its imports, so that it may be writing the model.
+            running, deadline = running.exclude(message=""), deadline + TORCH_SECONDS
         while time.monotonic() < deadline and not self.stop.wait(0.01):
             try:
                 if (job := running.first()) and (found := self.plant.find_worker(job.worker)):
-                    longest = {"files": 0.02, "embed": 0.2, "suggest": 0.2, "train": 6}[queue]
+                    longest = {"files": 0.02, "embed": 0.2, "suggest": 0.2, "train": 4}[queue]
                     time.sleep(dice.uniform(0, longest))
                     if running.filter(worker=job.worker).exists():
                         return found
@@ -145,7 +147,10 @@ class Injector:
         """A worker and its supervisor. The worker returns in the middle of a job that another has been given."""
         hit, machine, worker = self._worker(dice, dice.choice(DOUBLED_QUEUES))
         with _frozen([psutil.Process(machine.process.pid), worker] if hit else []):
+            held = hit == "job" and _jobs_of(worker)
             self.stop.wait(1.5 * settings.SILENCE_SECONDS)
+            if held and _jobs_of(worker) == 0:
+                self.workload.ledger.count("frozen workers that lost their job")
         return hit
 
     def intercept(self, dice, copies, late):
@@ -191,6 +196,14 @@ class Injector:
         self.stop.wait(dice.uniform(0, 3))
         server.start()
         return hit
+
+
+def _jobs_of(worker):
+    """How many it runs, or None if that cannot be told just now."""
+    try:
+        return Job.objects.filter(status=Status.RUNNING, worker=worker.environ()["PLUMBLINE_WORKER_NAME"]).count()
+    except (Error, psutil.Error, KeyError):
+        return connection.close()
 
 
 def _what_is_hit():
