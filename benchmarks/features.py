@@ -6,25 +6,18 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from benchmarks.datasets import CACHE, Dataset
 from benchmarks.published import BACKBONE
-from labeler import imaging
-from mlworker.ml.encoder import Precision, input_size, load_encoder
+from labeler import encoder_input
+from mlworker.ml.encoder import Precision, load_encoder
 
 BATCH = 128
 
 
 def embed_files(files: Sequence[Path], precision: Precision = "int8") -> NDArray[np.float16]:
     encoder = load_encoder(BACKBONE, precision=precision, cache=CACHE / "encoders")
-
-    def read(file: Path):
-        with Image.open(file) as header:
-            size = input_size(*header.size, encoder.patch_size)
-        return np.asarray(imaging.decode(file.read_bytes(), size=size))
-
-    frames = map(read, files)
+    frames = (encoder_input.pixels(file.read_bytes(), encoder.patch_size, region=None, white=None) for file in files)
     return np.concatenate([encoder.encode(batch) for batch in iter(lambda: list(islice(frames, BATCH)), [])])
 
 

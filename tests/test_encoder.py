@@ -15,8 +15,9 @@ from transformers import AutoConfig
 
 from labeler import imaging
 from labeler.demo import mill
+from labeler.encoder_input import input_size
 from mlworker.ml.backbone import load_backbone
-from mlworker.ml.encoder import BackboneError, input_size, load_encoder
+from mlworker.ml.encoder import BackboneError, load_encoder
 from mlworker.ml.encoder_graph import _resizer
 from mlworker.ml.onnx_builder import GraphBuilder
 from tests.support import factories, processes

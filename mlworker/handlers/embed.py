@@ -10,7 +10,7 @@ import numpy as np
 from django.conf import settings
 from numpy.typing import NDArray
 
-from labeler import imaging, outages
+from labeler import encoder_input, outages
 from labeler.errors import Refusal
 from labeler.models.images import Image
 from labeler.models.labels import VOTING
@@ -18,7 +18,7 @@ from labeler.models.projects import Project
 from labeler.models.vectors import Encoding
 from labeler.services import embedding_shares, encodings, id_arrays, jobs, pictures, sketches, suggestions, vectors
 from labeler.services.attempts import Attempt
-from mlworker.ml.encoder import BackboneError, Encoder, Frame, Precision, best_precision, input_size, load_encoder
+from mlworker.ml.encoder import BackboneError, Encoder, Frame, Precision, best_precision, load_encoder
 
 FIRST_BATCH = 16  # Batches start small, so that suggestions start early, and double.
 LARGEST_BATCH = 256
@@ -211,11 +211,9 @@ def in_order(project: Project) -> NDArray[np.int64]:
 
 def _read(encoding: Encoding, patch_size: int, image: Image) -> Frame | str:
     """The pixels, or why there are none."""
-    left, top, right, bottom = encoding.region or imaging.WHOLE_FRAME
-    size = input_size(image.width * (right - left), image.height * (bottom - top), patch_size)
     try:
         data = pictures.read(image.sha256)
-        return np.asarray(imaging.decode(data, size=size, region=encoding.region, white=encoding.white_level))
+        return encoder_input.pixels(data, patch_size, region=encoding.region, white=encoding.white_level)
     except FileNotFoundError:
         return "Its stored file is missing."
     except Exception as error:

@@ -1,9 +1,8 @@
-"""What an encoder is, the size at which it sees a frame, and how one is chosen.
+"""What an encoder is, and how one is chosen.
 
 A vector is the class token, then the mean, maximum and minimum of the patch tokens.
 """
 
-import math
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,13 +11,12 @@ from typing import Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-PATCHES = 196
 # The ImageNet statistics that every DINOv2 was trained with, for pixels of 0 to 255.
 PIXEL_MEAN = 255 * np.array([0.485, 0.456, 0.406], dtype=np.float32)
 PIXEL_STD = 255 * np.array([0.229, 0.224, 0.225], dtype=np.float32)
 
 Precision = Literal["int8", "float"]
-Frame = NDArray[np.uint8]  # [height, width, 3], at `input_size`.
+Frame = NDArray[np.uint8]  # [height, width, 3], in whole patches.
 
 
 class BackboneError(Exception):
@@ -32,14 +30,6 @@ class Encoder(Protocol):
 
     def encode(self, frames: Sequence[Frame]) -> NDArray[np.float16]:
         """One row for each frame. The frames may differ in size."""
-
-
-def input_size(width: float, height: float, patch_size: int) -> tuple[int, int]:
-    """The width and height, in about `PATCHES` whole patches, that keep a frame's aspect best."""
-    short = max(1, round(math.sqrt(PATCHES * min(width, height) / max(width, height))))
-    long = round(PATCHES / short)
-    columns, rows = (long, short) if width >= height else (short, long)
-    return columns * patch_size, rows * patch_size
 
 
 def best_precision() -> Precision:
