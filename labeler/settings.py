@@ -99,7 +99,9 @@ TEMPLATES = [
 ]
 
 if database_url := env.str("DATABASE_URL", ""):
-    DATABASES = {"default": {**env.db_url_config(database_url), "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
+    DATABASES: dict[str, dict[str, Any]] = {
+        "default": {**env.db_url_config(database_url), "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
+    }
     DATABASES["default"]["OPTIONS"] = {
         # Left to TCP's defaults, each side would wait two hours for a machine that has vanished.
         "connect_timeout": 5,
