@@ -15,13 +15,13 @@ from tests.support import flaws
 from tests.support.factories import add_labels
 from tests.support.processes import WebServer
 
-PLATES, LABELLED = 60, 32
+PLATES, LABELLED = 40, 20
 
 
 def main():
     folder = Path(sys.argv[1]) if sys.argv[1:] else FOLDER
     workbench.migrate()
-    project, images = flaws.plates(PLATES, side=224)
+    project, images = flaws.plates(PLATES, side=168)
     project.name = "Synthetic plates"
     project.save()
     add_labels(project, images[:LABELLED])

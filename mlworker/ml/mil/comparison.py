@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import logit, logsumexp
 from sklearn.metrics import roc_auc_score
 
 from mlworker.ml.appearance import SAMPLE, fit_appearance
@@ -69,7 +69,7 @@ class Contest:
         tags_right = (((for_tags > 0) == (tags == YES)) | (tags == UNKNOWN)).all(axis=1)[(tags != UNKNOWN).any(axis=1)]
         return {
             "accuracy": float(np.mean(given == self.classes)),
-            "auc": float(roc_auc_score(defective, for_classes.max(axis=1))),
+            "auc": float(roc_auc_score(defective, logsumexp(for_classes, axis=1))),
             "escape_rate": float(np.mean(given[defective] == 0)),
             "tag_accuracy": float(tags_right.mean()) if len(tags_right) else None,
         }

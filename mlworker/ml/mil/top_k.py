@@ -11,7 +11,8 @@ from mlworker.ml.mil.bags import UNKNOWN, YES, Bag, Targets
 from mlworker.ml.mil.novelty import GoodPatches
 
 TOP = 8
-STEPS = 400
+PASSES = 20  # Over the bags, within the bounds below.
+FEWEST_STEPS, MOST_STEPS = 400, 1_500
 BATCH = 16
 RATE = 0.01
 MOMENTUM = 0.9
@@ -49,7 +50,7 @@ def pool(maps: Floats) -> Floats:
 
 
 def fit_scorers(bags: Sequence[Bag], targets: Targets, good: GoodPatches) -> Scorers:
-    """One scorer for each column of `targets`, all in the same passes. The steps do not grow with the bags.
+    """One scorer for each column of `targets`, all in the same passes.
 
     Descent is in the space where good patches are white, so a direction in which they hardly vary is cheap to use.
     """
@@ -63,7 +64,8 @@ def fit_scorers(bags: Sequence[Bag], targets: Targets, good: GoodPatches) -> Sco
     chances = weight.sum(axis=1) / weight.sum()
     white, offsets = _first_weights(bags, sides, good, rng)
     speed, offset_speed = np.zeros_like(white), np.zeros_like(offsets)
-    for step in range(STEPS):
+    steps = min(max(PASSES * len(bags) // BATCH, FEWEST_STEPS), MOST_STEPS)
+    for step in range(steps):
         rows, weights = rng.choice(len(bags), BATCH, p=chances), white @ good.whitening.T
         tops = np.stack([_top_patch(bags[row], weights @ bags[row].patches.T, present[row]) for row in rows])
         tops -= good.mean
@@ -71,7 +73,7 @@ def fit_scorers(bags: Sequence[Bag], targets: Targets, good: GoodPatches) -> Sco
         pull = ((expit(scores) - present[rows]) * weight[rows] / (BATCH * chances[rows, None])).astype(np.float32)
         speed = MOMENTUM * speed + np.einsum("bs,bsw->sw", pull, tops) @ good.whitening + decay * white
         offset_speed = MOMENTUM * offset_speed + OFFSET_HASTE * pull.sum(axis=0)
-        rate = RATE * (1 - step / STEPS)
+        rate = RATE * (1 - step / steps)
         white, offsets = white - rate * speed, offsets - rate * offset_speed
     weights = good.whitening @ white.T
     return Scorers(weights, offsets - good.mean @ weights)
