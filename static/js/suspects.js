@@ -8,5 +8,5 @@ const grid = openGrid({ heat: true });
 const feed = new Feed(grid);
 
 grid.addEventListener("change", () => (byId("count").textContent = feed.total === null ? "" : counted(feed.total, "image")));
-bindBulk(grid, { allIds: () => grid.tiles.filter(grid.hasSeen).map(({ id }) => id) });
+bindBulk(grid, { all: "all that were seen", allIds: () => grid.tiles.filter(grid.hasSeen).map(({ id }) => id) });
 feed.open(pagesAt("defects/suspects/"));

@@ -9,7 +9,7 @@ const MOST_IMAGES = 100_000;
 const TILES_A_REQUEST = 500;
 
 /** `allIds()` gives every image that the grid would list. `afterwards()` runs when labels may have changed. */
-export function bindBulk(grid, { allIds, afterwards = () => {} }) {
+export function bindBulk(grid, { allIds, all = "all, loaded or not", afterwards = () => {} }) {
   const tag = byId("tag-name");
   let selecting = Promise.resolve(); // A key pressed just after "select all" waits for it.
 
@@ -52,7 +52,7 @@ export function bindBulk(grid, { allIds, afterwards = () => {} }) {
 
   bindClasses(label, "Give the selected images the class");
   bindActions([
-    { id: "select-all", keys: ["a", "Ctrl+a"], text: "Select all, loaded or not", run: selectAll },
+    { id: "select-all", keys: ["a", "Ctrl+a"], text: `Select ${all}`, run: selectAll },
     { id: "select-none", keys: ["Escape"], text: "Select none", run: () => grid.selectNone() },
     { keys: ["t"], text: "Type a tag: Enter adds it, Shift+Enter takes it off", run: () => tag.select() },
   ]);
