@@ -52,9 +52,10 @@ def merge(*, project: Project, class_id: int, into_id: int) -> ImageClass:
     return kept
 
 
+@transaction.atomic
 def withdraw(*, project: Project, image_class: ImageClass) -> None:
     """Take a class that has no labels off the list. History names it, so its row stays, as merged into itself."""
+    classes.lock(project)
     image_class.merged_into = image_class
     image_class.save(update_fields=["merged_into"])
     changes.record(project, "Class withdrawn", image_class.name, "")
-    del project.classes
