@@ -80,6 +80,7 @@ class Attempt:
     @transaction.atomic
     def set_back(self, outage: str) -> None:
         """Try again in a while. It counts as an attempt that died."""
+        self.job.refresh_from_db(fields=["stalls"])
         self._row().update(due=timezone.now() + JOB_SILENCE / 6 * (1 + self.job.stalls))
         _requeue(self._row(), stalled_by=outage)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from labeler import paths, video
+from labeler import outages, paths, video
 from labeler.errors import Refusal
 from labeler.paths import Kind
 from labeler.services import bulk, importing, sources
@@ -76,7 +76,13 @@ def _read(source: Source, entry: Entry) -> NewFile:
             # With no size to stop at, a zip's entry is inflated whole, whatever size it claimed.
             return NewFile(entry.path, file.read(entry.size + 1))
     except sources.FILE_ERRORS as error:
-        return NewFile(entry.path, b"", fault=sources.unreadable(error))
+        return _unreadable(entry, error)
+
+
+def _unreadable(entry: Entry, error: Exception) -> NewFile:
+    if outages.reason(error):  # Not the file's fault, and the job will be tried again.
+        raise error
+    return NewFile(entry.path, b"", fault=sources.unreadable(error))
 
 
 class VideoFrames:
@@ -99,7 +105,7 @@ class VideoFrames:
         except Refusal as refusal:
             yield NewFile(entry.path, b"", fault=str(refusal))
         except sources.FILE_ERRORS as error:
-            yield NewFile(entry.path, b"", fault=sources.unreadable(error))
+            yield _unreadable(entry, error)
 
 
 def _stretch(path: str, frame: video.Frame, videos: int) -> str:

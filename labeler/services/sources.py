@@ -11,11 +11,12 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple, cast
 
+from botocore.exceptions import BotoCoreError, ClientError
 from django.conf import settings
 from django.core.files.storage import default_storage
 from django.db.models import QuerySet
 
-from labeler import paths
+from labeler import outages, paths
 from labeler.errors import Refusal
 from labeler.models.imports import Upload
 
@@ -182,11 +183,9 @@ class S3(Source):
         self.bucket, _, self.prefix = location.removeprefix("s3://").partition("/")
         if not (settings.S3["aws_access_key_id"] and settings.S3["aws_secret_access_key"]):
             raise Refusal("To read from S3, set PLUMBLINE_S3_ACCESS_KEY and PLUMBLINE_S3_SECRET_KEY on the server.")
-        try:
-            import boto3
-            from botocore.config import Config
-        except ImportError:
-            raise Refusal("To read from S3, install boto3 on the server.") from None
+        import boto3
+        from botocore.config import Config
+
         patience = Config(connect_timeout=10, retries={"mode": "standard"}, defaults_mode="legacy")
         self.client: Any = boto3.Session().client("s3", config=patience, **settings.S3)
 
@@ -219,11 +218,11 @@ class S3(Source):
 
     @contextmanager
     def _refusing(self) -> Iterator[None]:
-        from botocore.exceptions import BotoCoreError, ClientError
-
         try:
             yield
         except (BotoCoreError, ClientError) as error:
+            if outages.reason(error):
+                raise
             raise Refusal(f"Cannot read s3://{self.bucket}/{self.prefix}: {error}") from None
 
 

@@ -1,12 +1,12 @@
 """Using a stored model: its answers, its heat maps, and what it learned from."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeVar
 
+import joblib
 import numpy as np
 from django.db.models import QuerySet
 from numpy.typing import NDArray
@@ -86,10 +86,10 @@ def for_each_file(work: Callable[[bytes], Result], hashes: Iterable[str]) -> Ite
     def attempt(sha256: str) -> Result | None:
         try:
             return work(pictures.read(sha256))
-        except (OSError, Refusal):
+        except (FileNotFoundError, Refusal):
             return None
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(joblib.cpu_count()) as pool:
         for batch in bulk.batches(hashes, IMAGES_A_BATCH):
             yield from pool.map(attempt, batch)
 
