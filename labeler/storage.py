@@ -16,6 +16,7 @@ from django.core.files.storage import FileSystemStorage, default_storage
 WAITING_THREADS = 16
 IMAGES = "images"
 DRAFT = ".part"
+DELETED_AT_ONCE = 1_000  # The most that S3 takes.
 
 
 class StoredFile(NamedTuple):

@@ -18,7 +18,7 @@ from labeler.models.vectors import Encoding
 from labeler.services import id_arrays, jobs, stored_arrays, suggestions, vectors
 
 FORMAT = 1
-MOST_POINTS = 50_000  # Of a larger project, a random sample is drawn: more would only hide one another.
+MOST_POINTS = 100_000  # Of a larger project, a random sample is drawn: more would only hide one another.
 SIDE = 65_535  # Places run from 0 to this.
 NOTHING_EMBEDDED = "No image is embedded yet, so there is nothing to draw."
 

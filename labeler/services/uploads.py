@@ -8,7 +8,6 @@ from typing import Any
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from labeler import paths, storage
 from labeler.errors import Refusal
@@ -17,7 +16,6 @@ from labeler.models.projects import Project
 
 KEPT = timedelta(days=7)
 SMALL = 1024**2
-CLEARED_AT_ONCE = 1_000
 
 
 def receive(*, project: Project, key: str, files: "Sequence[UploadedFile[Any]]", file_paths: Sequence[str]) -> None:
@@ -46,9 +44,7 @@ def waiting(project: Project, key: str) -> QuerySet[Upload]:
 
 
 def discard(*, project: Project, key: str) -> None:
-    """Remove an upload that has been imported, and any that were abandoned."""
-    for uploads in (waiting(project, key), Upload.objects.filter(created__lt=timezone.now() - KEPT)):
-        while batch := list(uploads[:CLEARED_AT_ONCE]):
-            for upload in batch:
-                default_storage.delete(upload.file)
-            Upload.objects.filter(pk__in=[upload.pk for upload in batch]).delete()
+    """Remove an upload that has been imported."""
+    while batch := list(waiting(project, key)[: storage.DELETED_AT_ONCE]):
+        storage.current().delete_many([upload.file for upload in batch])
+        Upload.objects.filter(pk__in=[upload.pk for upload in batch]).delete()

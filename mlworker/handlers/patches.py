@@ -13,6 +13,7 @@ from labeler.models.images import Split
 from labeler.services import bulk, defect_lessons, defect_maps, defect_rounds, defects, jobs, logits
 from labeler.services.attempts import Attempt
 from labeler.services.defect_maps import NewMap
+from mlworker.giving_way import GaveWay, Reporter
 from mlworker.lessons import Lesson, lesson_of
 from mlworker.ml.mil.bags import Bag
 from mlworker.ml.mil.detector import Detector, fit_good_only, fit_top_k
@@ -21,11 +22,6 @@ from mlworker.shelf import Shelf
 # A round embeds as many more images as have a map, within these bounds, so that the first maps come soon.
 FEWEST_EMBEDDED, MOST_EMBEDDED = 300, 5_000
 MAPS_A_BATCH = 200
-LOOK_INTERVAL = 1.0
-
-
-class _GaveWay(Exception):
-    pass
 
 
 def run(attempt: Attempt) -> dict[str, Any]:
@@ -36,7 +32,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
         raise Refusal(reason)
     try:
         return _Round(attempt, setup).run()
-    except _GaveWay:
+    except GaveWay:
         attempt.continue_later()  # A person waits for the other job, and the bags so far are stored.
         return {}
 
@@ -45,14 +41,7 @@ class _Round:
     def __init__(self, attempt: Attempt, setup: DefectSetup) -> None:
         self.attempt, self.setup, self.project = attempt, setup, attempt.project
         self.shelf = Shelf(attempt, setup)
-        self.looked = monotonic()
-
-    def report(self, progress: float, message: str) -> None:
-        self.attempt.report(progress, message)
-        if monotonic() - self.looked >= LOOK_INTERVAL:
-            self.looked = monotonic()
-            if jobs.ready("train").exclude(kind__in=("specialist", defect_rounds.KIND)).exists():
-                raise _GaveWay
+        self.report = Reporter(attempt)
 
     def run(self) -> dict[str, Any]:
         examples = defect_lessons.examples(self.project)

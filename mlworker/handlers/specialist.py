@@ -1,6 +1,5 @@
 """One round of the specialist: go on training it, then score the project's images."""
 
-from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
@@ -12,12 +11,13 @@ from labeler.classifier import Classifier
 from labeler.models.images import Split
 from labeler.models.labels import VOTING
 from labeler.models.projects import Project
-from labeler.services import jobs, logits, pseudolabels, stored_arrays, trained_models
+from labeler.services import logits, pseudolabels, stored_arrays, trained_models
 from labeler.services.attempts import Attempt
 from labeler.services.logits import Logits
 from labeler.services.trained_models import Ids, Labelled
 from mlworker import learning
 from mlworker.frames import Frames, Framing, hashes_of, usual_size
+from mlworker.giving_way import GaveWay, Reporter
 from mlworker.ml.networks import Network, build_network
 from mlworker.ml.onnx_export import export_onnx
 from mlworker.ml.recipe import Recipe
@@ -28,37 +28,19 @@ VERSION = 1  # Of its network: a round goes on only from one of the same version
 MOST_LABELS = 3_000
 MOST_SUGGESTIONS = 600
 MOST_SCORED = 50_000
-LOOK_INTERVAL = 1.0
 TRAINING_SHARE = 0.3  # Of a round's time, for the progress bar.
-
-
-class _GaveWay(Exception):
-    pass
-
-
-@dataclass
-class _Reporter:
-    attempt: Attempt
-    looked: float = 0.0
-
-    def __call__(self, progress: float, message: str) -> None:
-        self.attempt.report(progress, message)
-        if monotonic() - self.looked >= LOOK_INTERVAL:
-            self.looked = monotonic()
-            if jobs.ready("train").exclude(kind="specialist").exists():
-                raise _GaveWay
 
 
 def run(attempt: Attempt) -> dict[str, Any]:
     try:
         with learning.refusing_divergence():
-            return _run_round(attempt, _Reporter(attempt))
-    except _GaveWay:
+            return _run_round(attempt, Reporter(attempt))
+    except GaveWay:
         attempt.continue_later()  # A person is waiting for the other job, and a round is cheap to start again.
         return {}
 
 
-def _run_round(attempt: Attempt, report: _Reporter) -> dict[str, Any]:
+def _run_round(attempt: Attempt, report: Reporter) -> dict[str, Any]:
     project, started = attempt.project, monotonic()
     teaching = project.images.exclude(split=Split.TEST)
     labels = learning.labels_of(teaching.filter(origin__in=VOTING))
@@ -121,7 +103,7 @@ def _train(
     framing: Framing,
     labels: Labelled,
     suggested: Labelled,
-    report: _Reporter,
+    report: Reporter,
 ) -> Network:
     frames = Frames(framing, [labels.image_ids, suggested.image_ids], lambda _: report(0, "Reading images"))
     frames.require(labels)
@@ -136,7 +118,7 @@ def _train(
 
 
 def _score(
-    project: Project, classifier: Classifier, framing: Framing, last: Logits | None, report: _Reporter
+    project: Project, classifier: Classifier, framing: Framing, last: Logits | None, report: Reporter
 ) -> tuple[Ids, NDArray[np.float32], NDArray[np.int32]]:
     """Image ids, their logits and the age of those. Past MOST_SCORED images, some keep an earlier round's."""
     image_ids = learning.ids_of(project.images.order_by("pk"))

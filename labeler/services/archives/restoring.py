@@ -5,7 +5,7 @@ and checked do they move to the real one, so an import that fails or is killed l
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 from uuid import uuid4
@@ -16,10 +16,22 @@ from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import UploadedFile
 from django.db import DataError, IntegrityError
 
+from labeler import storage
 from labeler.errors import Refusal
 from labeler.models.jobs import PENDING, Job
 from labeler.models.projects import Project
-from labeler.services import classes, defect_rounds, encodings, importing, jobs, naming, projects, sources, uploads
+from labeler.services import (
+    bulk,
+    classes,
+    defect_rounds,
+    encodings,
+    importing,
+    jobs,
+    naming,
+    projects,
+    sources,
+    uploads,
+)
 from labeler.services.archives.loading import Loader, folder_of
 from labeler.services.archives.reading import Archive
 from labeler.services.archives.table import Table
@@ -163,16 +175,8 @@ def _move(staging: Project, project: Project) -> None:
 def _discard(staging: Project) -> None:
     # Without its row, the files may be the real project's: a commit can succeed though its answer is lost.
     if Project.objects.filter(pk=staging.pk).delete()[0]:
-        _delete_folder(folder_of(staging.pk))
-
-
-def _delete_folder(folder: str) -> None:
-    with suppress(FileNotFoundError):
-        folders, files = default_storage.listdir(folder)
-        for name in files:
-            default_storage.delete(f"{folder}/{name}")
-        for name in folders:
-            _delete_folder(f"{folder}/{name}")
+        for batch in bulk.batches(storage.current().walk(folder_of(staging.pk)), storage.DELETED_AT_ONCE):
+            storage.current().delete_many([file.name for file in batch])
 
 
 @contextmanager

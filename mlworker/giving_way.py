@@ -1,0 +1,29 @@
+"""Background rounds on the train queue step aside for a job that a person waits for."""
+
+from dataclasses import dataclass, field
+from time import monotonic
+
+from labeler.services import defect_rounds, jobs
+from labeler.services.attempts import Attempt
+
+BACKGROUND = ("specialist", defect_rounds.KIND)
+LOOK_INTERVAL = 1.0
+
+
+class GaveWay(Exception):
+    pass
+
+
+@dataclass
+class Reporter:
+    """Reports progress, and raises GaveWay once such a job is ready."""
+
+    attempt: Attempt
+    looked: float = field(default=0.0, init=False)
+
+    def __call__(self, progress: float, message: str) -> None:
+        self.attempt.report(progress, message)
+        if monotonic() - self.looked >= LOOK_INTERVAL:
+            self.looked = monotonic()
+            if jobs.ready("train").exclude(kind__in=BACKGROUND).exists():
+                raise GaveWay
