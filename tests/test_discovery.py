@@ -10,9 +10,24 @@ from playwright.sync_api import expect
 
 from labeler.models.labels import Origin
 from labeler.models.projects import Project
-from labeler.services import cluster_decisions, clusters, queue, suggestions, training
+from labeler.models.queue import Reason
+from labeler.models.suggestions import ImportedSuggestion
+from labeler.services import (
+    actions,
+    audit_offers,
+    cluster_decisions,
+    clusters,
+    jobs,
+    live,
+    pseudolabels,
+    queue,
+    selections,
+    suggestions,
+    training,
+)
 from mlworker.handlers import _discovery
 from tests.support import factories
+from tests.support.browsing import accessibility_faults
 from tests.support.unknowns import refresh, with_strangers
 
 API = "/api/projects/mill/"
@@ -109,6 +124,38 @@ def test_junk_is_left_out_of_everything_until_it_is_undone(project, annotator, k
     assert sorted(clusters.found(project).clusters[1]) == kinds[0]
 
 
+def test_junk_leaves_screens_selections_files_suggestions_and_the_live_queue(project, annotator, reviewer, kinds):
+    queue.ask(project=project, image_ids=kinds[0], reason=Reason.LIVE)
+    queue.next_images(project=project, user=annotator, count=100)
+    assert project.leases.filter(image__in=kinds[0]).exists()
+    action, _ = actions.begin(project=project, user=None, kind="import")
+    ImportedSuggestion.objects.create(action=action, image_id=kinds[0][0], image_class=project.classes[0])
+
+    cluster_decisions.decide(project=project, user=None, number=1, exclude=True)
+    refresh(project)
+    outcome = selections.label_selection(
+        project=project, user=reviewer, chosen=dict.fromkeys([kinds[0][0], kinds[1][0]], project.classes[0])
+    )
+
+    assert not project.leases.filter(image__in=kinds[0]).exists()
+    assert live.waiting(project) == 0
+    assert not len(suggestions.pending(project, among=kinds[0]))
+    assert (outcome.stored, outcome.left_alone) == (1, kinds[0][:1])
+
+
+def test_neither_an_audit_nor_training_takes_an_unfamiliar_or_unchecked_image(project, kinds):
+    (unembedded,) = factories.add_images(project, 1)
+    action, _ = actions.begin(project=project, user=None, kind="import")
+    ImportedSuggestion.objects.create(action=action, image=unembedded, image_class=project.classes[0], confidence=1)
+    jobs.enqueue(project=project, kind="pseudolabel")
+    refresh(project)
+
+    assert len(suggestions.pending(project, among=[unembedded.pk]))
+    for taken in (audit_offers.offer(project, share=1).members["image"], pseudolabels.latest(project).image_ids):
+        assert len(taken)
+        assert not set(taken.tolist()) & {unembedded.pk, *kinds[0]}
+
+
 def test_a_number_keeps_its_meaning_through_a_new_search(project, client, kinds):
     project.images.filter(pk=kinds[1][0]).update(origin=Origin.CERTIFIED, image_class=project.classes[0])
     client.post(f"{API}unknowns/", {})
@@ -166,6 +213,7 @@ def test_the_command_lists_decides_and_undoes(transactional_db, project, kinds):
 def test_the_page_decides_by_key(web, browse, project, reviewer, kinds):
     page = browse(web, reviewer, "/p/mill/unknowns/")
     chosen = page.locator("#chosen")
+    assert not accessibility_faults(page)
     page.keyboard.press("m")
     expect(page.locator('[data-number="1"] .thumb')).to_have_count(24)
     page.locator(f'[data-image="{kinds[0][0]}"]').click()

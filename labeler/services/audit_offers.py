@@ -12,7 +12,7 @@ from labeler.errors import Refusal
 from labeler.models.audits import Audit
 from labeler.models.labels import Skip
 from labeler.models.projects import ImageClass, Project
-from labeler.services import id_arrays, suggestions, unfamiliar
+from labeler.services import id_arrays, suggestions, unfamiliar, vectors
 
 MEMBER = np.dtype([("image", "<i8"), ("image_class", "<i8"), ("confidence", "<f4")])
 Members = NDArray[Any]
@@ -76,6 +76,9 @@ def offer(
     candidates = _candidates(project, only_class)
     # The unfamiliar ones are among what a share leaves out, and no share takes them in.
     count, familiar = len(candidates), ~np.isin(candidates.image_ids, unfamiliar.image_ids(project))
+    if unfamiliar.last_check(project) and (encoding := vectors.active_encoding(project)):
+        # A suggestion from a file needs no vector, but without one the image was never checked.
+        familiar &= np.isin(candidates.image_ids, vectors.embedded_ids(encoding))
     if not familiar.any():
         return None
     ranked = _most_confident(candidates[familiar])

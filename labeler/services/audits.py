@@ -11,6 +11,7 @@ from django.utils import timezone
 from labeler import sql
 from labeler.errors import Refusal
 from labeler.models.audits import AGAINST, WAITING, Audit, Draw, FrozenSet
+from labeler.models.jobs import PENDING
 from labeler.models.labels import Action, Label, Skip
 from labeler.models.projects import ImageClass, Project
 from labeler.models.queue import Lease
@@ -208,3 +209,5 @@ def _refuse_a_second(project: Project) -> None:
     Project.objects.select_for_update(no_key=True).get(pk=project.pk)
     if running(project):
         raise Refusal("An audit is running. Finish it or stop it first.")
+    if project.jobs.filter(kind=certifying.KIND, status__in=PENDING).exists():
+        raise Refusal("The last certificate's images are still being labelled. Wait for that.")

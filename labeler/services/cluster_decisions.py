@@ -8,6 +8,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from labeler.errors import Refusal
+from labeler.models.evaluations import Evaluation
 from labeler.models.jobs import PENDING
 from labeler.models.labels import UNLABELLED, Action, Label, Origin
 from labeler.models.projects import ImageClass, Project
@@ -98,5 +99,6 @@ def _in_use(named: ImageClass, naming: Action) -> bool:
         or Label.objects.filter(action__gt=naming.pk, action__undone=None, image_class=named).exists()
         or project.audits.filter(last_action_id__gte=naming.pk).exists()
         or project.trained_models.filter(created__gte=naming.created).exists()
-        or project.jobs.filter(kind="train", status__in=PENDING).exists()
+        or Evaluation.objects.filter(model__project=project, created__gte=naming.created).exists()
+        or project.jobs.filter(kind__in=("train", "patch_model", "evaluate"), status__in=PENDING).exists()
     )

@@ -8,9 +8,9 @@ from django.db import transaction
 from numpy.typing import NDArray
 
 from labeler.models.defects import DefectMap, DefectSetup, TagSuggestion
-from labeler.models.labels import UNLABELLED
+from labeler.models.labels import UNLABELLED, Skip
 from labeler.models.projects import Project
-from labeler.services import defect_rounds, tag_review, tiles
+from labeler.services import defect_rounds, junk, tag_review, tiles
 from labeler.services.logits import Logits
 
 STEPS = 8  # Heat is stored in a byte, in so many steps to one unit of log odds.
@@ -75,7 +75,7 @@ def as_logits(setup: DefectSetup, class_ids: Sequence[int]) -> Logits:
 
 def suspects(project: Project, *, after: tiles.Cursor | None, count: int) -> tiles.Page:
     """The images with no label, most like a defect first."""
-    rows = project.defect_maps.filter(image__origin=UNLABELLED)
+    rows = project.defect_maps.filter(image__origin=UNLABELLED).exclude(image__in=junk.images(project))
     return tiles.page(project, rows, order="-score", image="image_id", after=after, count=count)
 
 
@@ -84,5 +84,6 @@ def to_ask_first(project: Project, count: int) -> list[int]:
     setup = defect_rounds.setup_of(project)
     if setup is None or setup.learner != DefectSetup.Learner.GOOD_ONLY:
         return []
-    suspect = project.defect_maps.filter(image__origin=UNLABELLED, score__gt=0)
+    skipped = Skip.objects.filter(action__project=project, action__undone=None).values("image")
+    suspect = project.defect_maps.filter(image__origin=UNLABELLED, score__gt=0).exclude(image__in=skipped)
     return list(suspect.order_by("-score").values_list("pk", flat=True)[:count])

@@ -16,7 +16,7 @@ from labeler.models.labels import UNLABELLED
 from labeler.models.live import LiveFrame, LiveRules, Verdict
 from labeler.models.projects import Project
 from labeler.models.queue import Reason
-from labeler.services import importing, predictions, queue, verdict_log
+from labeler.services import importing, junk, predictions, queue, verdict_log
 from labeler.services.importing import NewFile
 
 LARGEST_SHOWN_AS_SENT = 1024**2
@@ -42,7 +42,8 @@ def take_frames(*, project: Project, files: Iterable[NewFile], arrived: Mapping[
 
 def waiting(project: Project) -> int:
     """How many live frames wait for a label."""
-    return project.asks.filter(reason=Reason.LIVE, answer=None, image__origin=UNLABELLED).count()
+    asks = project.asks.filter(reason=Reason.LIVE, answer=None, image__origin=UNLABELLED)
+    return asks.exclude(image__in=junk.images(project)).count()
 
 
 def _record(verdict: Verdict, file: NewFile, rules: LiveRules) -> None:

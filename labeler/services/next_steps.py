@@ -88,7 +88,7 @@ def _to_label(project: Project, summary: dict[str, Any]) -> int:
 def _for_annotators(project: Project, unlabelled: int) -> Iterator[Step]:
     if unlabelled:
         yield Step("label", "Label images", f"{counted(unlabelled, 'image')} to go. The most needed come first.")
-    elif project.asks.filter(answer=None).exists():
+    elif project.asks.filter(answer=None).exclude(image__in=junk.images(project)).exists():
         yield Step("label", "Take a second look", "Some labelled images wait for a blind check.")
 
 

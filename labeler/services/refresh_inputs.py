@@ -88,7 +88,7 @@ def imported_suggestions(project: Project) -> dict[int, tuple[int, float]]:
     places = class_places(project)
     rows = ImportedSuggestion.objects.filter(
         action__project=project, action__undone=None, image__origin=UNLABELLED, image_class__in=places
-    )
+    ).exclude(image__in=junk.images(project))
     columns = rows.order_by("pk").values_list("image", "image_class", Coalesce("confidence", UNKNOWN_CONFIDENCE))
     return {image_id: (places[class_id], confidence) for image_id, class_id, confidence in columns.iterator()}
 

@@ -10,7 +10,7 @@ from labeler.errors import Refusal
 from labeler.models.images import Image
 from labeler.models.labels import UNLABELLED, Action, Origin
 from labeler.models.projects import ImageClass, Project
-from labeler.services import actions, bulk, current_labels, labels
+from labeler.services import actions, bulk, current_labels, junk, labels
 
 MOST_IMAGES = 100_000
 # Nobody looked at these images one by one, so a later selection may replace their labels without being told to.
@@ -57,18 +57,20 @@ def outcome(action: Action, asked: Collection[int]) -> Outcome:
 def label_selection(
     *, project: Project, user: User, chosen: Mapping[int, ImageClass], replace: bool = False, key: str = ""
 ) -> Outcome:
-    """Give images (id -> class) bulk labels. A label that a person gave singly is changed only with `replace`.
+    """Give images (id -> class) bulk labels. Junk, and a label that a person gave singly, change only with `replace`.
 
-    Where it agrees it stays in any case, since it can score a model and a bulk label cannot; nor is it reported.
+    Where that label agrees it stays, since it can score a model and a bulk label cannot; nor is it reported.
     """
     if len(chosen) > MOST_IMAGES:
         raise Refusal(f"At most {MOST_IMAGES:,} images can be labelled at once.")
     action, is_new = actions.begin(project=project, user=user, kind="bulk", key=key)
     if is_new:
+        junk_ids = set() if replace else set(junk.image_ids(project).tolist())
         new = [
             labels.NewLabel(pk, chosen[pk].pk, Origin.BULK)
             for pk, standing in hold(project, chosen).items()
-            if standing.origin in UNEXAMINED or (replace and standing.class_id != chosen[pk].pk)
+            if (standing.origin in UNEXAMINED and pk not in junk_ids)
+            or (replace and standing.class_id != chosen[pk].pk)
         ]
         labels.record(action=action, labels=new)
     result = outcome(action, chosen)

@@ -13,7 +13,6 @@ from labeler.models.projects import Project
 from labeler.models.tags import Tag, Tagging, Untagging
 from labeler.services import actions, bulk, defect_rounds, selections, tags, tiles
 
-ACTION = "tag_review"
 ORDERS = {"least_confident": "confidence", "most_confident": "-confidence"}
 
 
@@ -57,7 +56,7 @@ def decide(
     if set(accepted) & set(rejected):
         raise Refusal("An image can have only one verdict.")
     tag, asked = _tag(project, name), sorted({*accepted, *rejected})
-    action, is_new = actions.begin(project=project, user=user, kind=ACTION, key=key)
+    action, is_new = actions.begin(project=project, user=user, kind=tags.REVIEWED, key=key)
     if is_new:
         undecided = set(selections.hold(project, asked))
         for rows in (Tagging.objects.all(), *denials(project)):

@@ -14,6 +14,7 @@ from labeler.models.projects import Project
 from labeler.models.tags import Tag, Tagging, Untagging
 from labeler.services import actions, bulk, classes, current_labels, defect_rounds
 
+REVIEWED = "tag_review"  # The kind of action that accepts suggested tags.
 MOST_TAGS = 10_000
 LONGEST_NAME = 100
 
@@ -34,11 +35,10 @@ def find(project: Project, name: str) -> Tag | None:
 
 
 def given_by(user: User, image_ids: Iterable[int]) -> defaultdict[int, list[str]]:
-    """Tag names by image. Other people's tags could give a class away."""
+    """Tag names by image. Other people's tags, and those that a model suggested, could give a class away."""
     given = defaultdict(list)
-    for image_id, name in Tagging.objects.filter(image__in=image_ids, action__user=user).values_list(
-        "image", "tag__name"
-    ):
+    own = Tagging.objects.filter(image__in=image_ids, action__user=user).exclude(action__kind=REVIEWED)
+    for image_id, name in own.values_list("image", "tag__name"):
         given[image_id].append(name)
     return given
 

@@ -27,8 +27,7 @@ def labelled_images(project: Project) -> QuerySet[Image]:
 
 
 def unlabelled_images(project: Project) -> QuerySet[Image]:
-    excluded = junk.exclusions(project).values("image")
-    return project.images.filter(split=Split.TRAIN, origin=UNLABELLED).exclude(pk__in=excluded)
+    return project.images.filter(split=Split.TRAIN, origin=UNLABELLED).exclude(pk__in=junk.images(project))
 
 
 def label_counts(project: Project) -> dict[int, int]:
