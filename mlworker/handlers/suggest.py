@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from labeler.models.projects import Project
 from labeler.services import (
@@ -37,6 +38,12 @@ Voted = tuple[Suggested, NDArray[np.void]]  # With each one's row of NEIGHBOUR.
 
 
 def run(attempt: Attempt) -> dict[str, Any]:
+    # NumPy, SciPy and FAISS each bring a BLAS, whose idle threads spin and slow the next one down.
+    with threadpool_limits(1, user_api="blas"):
+        return _refresh(attempt)
+
+
+def _refresh(attempt: Attempt) -> dict[str, Any]:
     project = attempt.project
     inputs = refresh_inputs.read(project)
     encoding = vectors.active_encoding(project)
