@@ -2,9 +2,12 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
+from django.db import OperationalError, connection
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
@@ -41,6 +44,22 @@ def django_db_setup(django_db_blocker):
     os.environ["DJANGO_SETTINGS_MODULE"] = "labeler.settings"
     with django_db_blocker.unblock():
         migrate()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _flush_despite_late_requests():
+    """On PostgreSQL, emptying the tables can deadlock with a request that a closing page has just sent."""
+    operations = type(connection.ops)
+    flush = operations.execute_sql_flush
+
+    def until_it_wins(self, statements):
+        for _ in range(5):
+            with suppress(OperationalError):
+                return flush(self, statements)
+        return flush(self, statements)
+
+    with patch.object(operations, "execute_sql_flush", until_it_wins):
+        yield
 
 
 @pytest.fixture
