@@ -1,8 +1,10 @@
 import django.db.models.deletion
 from django.db import migrations, models
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
+from django.db.migrations.state import StateApps
 
 
-def suggest_again(apps, schema_editor):
+def suggest_again(apps: StateApps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """Suggestions are made from the labels, so the first refresh brings them back."""
     jobs = apps.get_model("labeler", "Job").objects.using(schema_editor.connection.alias)
     snapshots = apps.get_model("labeler", "Snapshot").objects.using(schema_editor.connection.alias)

@@ -1,5 +1,7 @@
 import django.db.models.deletion
 from django.db import migrations, models
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
+from django.db.migrations.state import StateApps
 
 from labeler.sqlite import statistics
 
@@ -8,7 +10,7 @@ VACUUM_OFTEN = "ALTER TABLE labeler_image SET (autovacuum_vacuum_scale_factor = 
 UNCOMPRESSED = "ALTER TABLE labeler_suggestionblock ALTER packed SET STORAGE EXTERNAL, ALTER packed_neighbours SET STORAGE EXTERNAL"
 
 
-def tune(apps, schema_editor):
+def tune(apps: StateApps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """PostgreSQL counts from an index alone only on pages that are vacuumed, and labels touch pages at random."""
     if schema_editor.connection.vendor == "sqlite":
         statistics.pin(schema_editor.connection)

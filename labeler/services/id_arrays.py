@@ -39,7 +39,7 @@ def places(ids: Ids, among: Ids) -> NDArray[np.intp]:
     """Where those of `ids` that `among` holds are in it. `among` is sorted."""
     found = among.searchsorted(ids)
     inside = found < len(among)
-    return found[inside][among[found[inside]] == ids[inside]]
+    return np.compress(among[found[inside]] == ids[inside], found[inside])
 
 
 def first(ids: Ids, keys: NDArray[Any], count: int) -> NDArray[np.intp]:

@@ -34,7 +34,7 @@ class Inputs:
 
     @property
     def unlabelled(self) -> NDArray[np.void]:
-        return self.images[self.images["unlabelled"]]
+        return np.compress(self.images["unlabelled"], self.images)
 
 
 def class_places(project: Project) -> dict[int, int]:

@@ -37,7 +37,7 @@ class Index:
         """Always exact. It copies no rows, so a call for a few queries costs little."""
         self._flat = self._flat or self._whole()
         bits = np.packbits(allowed, bitorder="little")
-        among = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))
+        among = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))  # type: ignore[call-arg, arg-type]
         cosines, rows = self._flat.search(queries, k, params=among)
         return Neighbours(rows, np.where(rows == NOBODY, 0, cosines))
 
