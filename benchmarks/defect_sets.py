@@ -18,7 +18,6 @@ from mlworker.ml.patch_encoder import PatchEncoder
 MOST_PATCHES = 4096  # A project's default.
 GOOD = {"ok", "free"}
 SAME_SIZE = 4  # Pixels.
-SAME_RUN = 100  # The exposures of one tile are numbered about 25 apart.
 
 
 def encoder():
@@ -55,13 +54,11 @@ def masks_of(dataset):
     return {row: np.asarray(Image.open(by_stem[dataset.files[row].stem]).convert("L")) > 127 for row in rows}
 
 
-def tile_groups(dataset, by):
-    """Tiles recur at several exposures. Within a class, chain those of nearly one `size`, or one `run` of numbers."""
+def tile_groups(dataset):
+    """Tiles recur at several exposures, so images of one class and nearly one size are chained together."""
     sizes = np.array([Image.open(file).size for file in dataset.files], float)
-    numbers = np.array([[file.stem.rpartition("_")[2]] for file in dataset.files], float)
-    points, reach = (sizes, SAME_SIZE) if by == "size" else (numbers, SAME_RUN)
     classes = np.unique(list(dataset.truth.values()), return_inverse=True)[1]
-    return fclusterdata(np.column_stack([points, 1000 * classes]), reach, "distance", "chebyshev", method="single")
+    return fclusterdata(np.column_stack([sizes, 1000 * classes]), SAME_SIZE, "distance", "chebyshev", method="single")
 
 
 def with_second_defect(dagm):

@@ -1,6 +1,6 @@
 """Defect maps from image labels alone, cross-validated in five folds.
 
-python -m benchmarks.defects dagm | tiles | tiles-by-run | table | speed | planted
+python -m benchmarks.defects dagm | tiles | table | speed | planted
 """
 
 import sys
@@ -72,10 +72,10 @@ def from_few(contest, defective_count, good_count, seed):
     return roc_auc_score(contest.classes[rest], [detector.find(contest.bags[row]).odds[0] for row in rest])
 
 
-def tiles(by="size"):
+def tiles():
     dataset = datasets.public_set("magnetic-tile")
     vectors = cached_features(dataset).astype(np.float32)
-    contest = contest_of(dataset, defect_sets.tile_groups(dataset, by), vectors)
+    contest = contest_of(dataset, defect_sets.tile_groups(dataset), vectors)
     cross_validate(contest, defect_sets.masks_of(dataset))
     print(contest.run("whole-image"))
 
@@ -122,7 +122,6 @@ def speed():
 PARTS = {
     "dagm": dagm,
     "tiles": tiles,
-    "tiles-by-run": lambda: tiles("run"),
     "table": table,
     "speed": speed,
     "planted": planted,

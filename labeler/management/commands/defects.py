@@ -3,7 +3,7 @@ from typing import Any
 
 from labeler.errors import Refusal
 from labeler.management.base import ProjectCommand
-from labeler.models.jobs import PENDING
+from labeler.models.jobs import PENDING, Job
 from labeler.models.projects import Project
 from labeler.services import defect_maps, defect_rounds, defects, encodings
 from labeler.wording import percent
@@ -33,13 +33,19 @@ class Command(ProjectCommand):
         if changes := {name: options[name] for name in ("most_patches", "storage_gb") if options[name] is not None}:
             defects.start(project=project, **changes)
         if options["use"]:
-            made = self.wait(defects.drive(project=project))
+            made = self.wait_in_turn(defects.drive(project=project))
             outcome = f"Model {made['model']} can be released." if "model" in made else defects.why_not_train(project)
             return {"model": made.get("model"), "note": f"The patches drive the suggestions. {outcome}"}
         if options["maps"] or defects.why_not_compare(project):
             return self.draw(project, "" if options["maps"] else defects.why_not_compare(project))
         self.wait(encodings.embed(project=project))
-        return self.wait(defects.compare(project=project))
+        return self.wait_in_turn(defects.compare(project=project))
+
+    def wait_in_turn(self, job: Job) -> dict[str, Any]:
+        """Embedding the patches comes first, and has most of the progress to show."""
+        if job.after:
+            self.wait(job.after)
+        return self.wait(job)
 
     def draw(self, project: Project, note: str) -> dict[str, Any]:
         result = self.wait(defects.start(project=project))
