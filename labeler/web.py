@@ -1,5 +1,6 @@
 """The web process. Its supervisor owns the listening socket, so a restart refuses no connection."""
 
+import gc
 import socket
 import sys
 from typing import Any
@@ -22,6 +23,7 @@ def main(descriptor: int) -> None:
 
     connection_created.connect(_keep_cache_small)
     get_resolver().check()  # Loads every view now, not during somebody's first request.
+    gc.freeze()  # Or each full collection walks all that was just loaded, while every request waits.
     # From any other address, waitress drops these headers.
     proxy: dict[str, Any] = {"trusted_proxy": settings.TRUSTED_PROXY, "trusted_proxy_headers": PROXY_HEADERS}
     waitress.serve(

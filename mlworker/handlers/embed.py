@@ -1,11 +1,9 @@
 """Gives a vector to every image that lacks one. What is stored is the only state, so it can stop at any time."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from time import monotonic, sleep
 from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
 from django.conf import settings
 from numpy.typing import NDArray
@@ -18,6 +16,7 @@ from labeler.models.projects import Project
 from labeler.models.vectors import Encoding
 from labeler.services import embedding_shares, encodings, id_arrays, jobs, pictures, sketches, suggestions, vectors
 from labeler.services.attempts import Attempt
+from mlworker.ml import spare_cores
 from mlworker.ml.encoder import BackboneError, Encoder, Frame, Precision, best_precision, load_encoder
 
 FIRST_BATCH = 16  # Batches start small, so that suggestions start early, and double.
@@ -163,7 +162,7 @@ class Embedding:
         embedding_shares.invite(lead=self.attempt.job)
 
     def embed_batch(self, encoding: Encoding, encoder: Encoder, images: list[Image]) -> None:
-        with ThreadPoolExecutor(joblib.cpu_count()) as pool:
+        with spare_cores.pool() as pool:
             readings = list(pool.map(partial(_read, encoding, encoder.patch_size), images))
         frames = {}
         for image, reading in zip(images, readings, strict=True):

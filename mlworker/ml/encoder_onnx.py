@@ -4,14 +4,13 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 from numpy.typing import NDArray
 
+from mlworker.ml import spare_cores
 from mlworker.ml.encoder import Frame
 
 # Read once, as ONNX Runtime starts.
@@ -32,7 +31,7 @@ class OnnxEncoder:
         self.patch_size = int(about["patch_size"])
 
     def encode(self, frames: Sequence[Frame]) -> NDArray[np.float16]:
-        with ThreadPoolExecutor(joblib.cpu_count()) as pool:
+        with spare_cores.pool() as pool:
             rows = list(pool.map(lambda frame: self._session.run(None, {"frame": frame})[0], frames))
         return np.array(rows, dtype=np.float16).reshape(len(frames), self.dimensions)
 

@@ -1,10 +1,10 @@
-// Thumbnails come twenty to a JPEG, a few requests at a time.
+// Thumbnails come several to a JPEG, a few requests at a time.
 import { setup } from "./setup.js";
 
 const AT_ONCE = 4; // Of a browser's six connections, so that a decision never waits behind pictures.
 const RETRY_AFTER = 2000;
 const LARGEST_CELL = 640;
-export const SHEET = 20;
+export const SHEET = 25; // So the first hundred tiles take one round of requests.
 
 const queue = [];
 let running = 0;
