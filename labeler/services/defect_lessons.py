@@ -10,6 +10,7 @@ from labeler.models.projects import Project
 from labeler.models.tags import Tagging
 from labeler.services import defect_boxes, tag_review
 from labeler.services.bulk import batches
+from labeler.services.tags import REVIEWED
 
 MOST_EXAMPLES = 2_000
 
@@ -33,7 +34,7 @@ def examples(project: Project) -> list[Example]:
     ):
         tags[image_id].add(tag_id)
         # Accepting one suggested tag says nothing of the others.
-        if kind != tag_review.ACTION:
+        if kind != REVIEWED:
             chosen_by_person.add(image_id)
     for denials in tag_review.denials(project):
         for image_id, tag_id in denials.values_list("image", "tag"):
