@@ -22,6 +22,7 @@ import psutil
 import requests
 from django.db import connection
 from django.urls import reverse
+from django.utils import timezone
 
 from benchmarks import datasets
 from benchmarks.labelling import report
@@ -128,6 +129,9 @@ class Measures:
             if '"next":"' in replies[0].text:
                 times += (self.admin.call(re.sub("^http://[^/]+", "", replies[0].json()["next"]))[1],)
             report(f"  {address:.38} ({np.median(times):.0f})", max(times), "ms", target=300)
+        # A snapshot with a new time is read and weighed again, as a new one is.
+        self.project.snapshots.filter(current=True).update(created=timezone.now())
+        report("The dashboard, first to meet a new snapshot", self.admin.call("/p/mill/")[1], "ms", target=300)
 
     def votes(self):
         """The published suggestions against exact search, on images that took no part in choosing the cells."""

@@ -29,6 +29,8 @@ logger = logging.getLogger(__name__)
 RESTART_INTERVAL = 2.0  # A child that dies at once must not spin.
 PULSE_INTERVAL = 0.5
 RELEASE_INTERVAL = 0.25
+# With its usual heap for each thread, glibc keeps the most that each has ever held.
+ONE_HEAP = {"MALLOC_ARENA_MAX": "1"}
 
 
 @dataclass
@@ -78,15 +80,15 @@ class Child:
 
 class WebChild(Child):
     def start(self) -> None:
-        # With its usual heap for each thread, glibc keeps every thread's largest request.
-        self._launch(self.descriptors, MALLOC_ARENA_MAX="1")
+        self._launch(self.descriptors, **ONE_HEAP)
 
 
 class WorkerChild(Child):
     def start(self) -> None:
         name = f"{socket.gethostname()}:{uuid4().hex[:12]}"
         self._lock = worker_locks.take(name)
-        self._launch([self._lock.fileno()], PLUMBLINE_WORKER_NAME=name)
+        heap = ONE_HEAP if "suggest" in self.arguments else {}
+        self._launch([self._lock.fileno()], PLUMBLINE_WORKER_NAME=name, **heap)
 
     def note_death(self) -> None:
         self._lock.close()  # Which lets `release_dead` find it.

@@ -73,15 +73,15 @@ def offer(
         raise Refusal(f"The bound must be between {BOUNDS[0]:.2%} and {BOUNDS[1]:.0%}.")
     if share is not None and not 0 < share <= 1:
         raise Refusal("The share to cover must be above 0% and at most 100%.")
-    candidates = _candidates(project, only_class)
+    made, candidate = _candidates(project, only_class)
     # The unfamiliar ones are among what a share leaves out, and no share takes them in.
-    count, familiar = len(candidates), ~np.isin(candidates.image_ids, unfamiliar.image_ids(project))
+    count, familiar = int(candidate.sum()), candidate & ~np.isin(made.image_ids, unfamiliar.image_ids(project))
     if unfamiliar.last_check(project) and (encoding := vectors.active_encoding(project)):
         # A suggestion from a file needs no vector, but without one the image was never checked.
-        familiar &= np.isin(candidates.image_ids, vectors.embedded_ids(encoding))
+        familiar &= np.isin(made.image_ids, vectors.embedded_ids(encoding))
     if not familiar.any():
         return None
-    ranked = _most_confident(candidates[familiar])
+    ranked = _most_confident(made, familiar)
     tried = _attempts_so_far(project, ranked)
 
     def covering(part: float) -> Offer:
@@ -107,17 +107,21 @@ def members_of(audit: Audit) -> Members:
     return np.frombuffer(audit.frozen.packed, MEMBER)
 
 
-def _candidates(project: Project, only_class: ImageClass | None) -> suggestions.Suggested:
-    suggested = suggestions.pending(project).narrowed(class_id=only_class.pk if only_class else None)
+def _candidates(project: Project, only_class: ImageClass | None) -> tuple[suggestions.Suggested, NDArray[np.bool_]]:
+    made, candidate = suggestions.with_pending(project)
+    if only_class:
+        candidate &= made.class_ids == only_class.pk
     # The queue would not offer a skipped image again, so a draw of it could never be answered.
     skips = Skip.objects.filter(sql.unindexed("action__project", project.pk), action__undone=None)
-    skipped = np.isin(suggested.image_ids, id_arrays.read(skips, "image"))
-    return suggested[~skipped] if skipped.any() else suggested
+    candidate[id_arrays.places(id_arrays.read(skips, "image"), made.image_ids)] = False
+    return made, candidate
 
 
-def _most_confident(candidates: suggestions.Suggested) -> Members:
+def _most_confident(made: suggestions.Suggested, allowed: NDArray[np.bool_]) -> Members:
     """As many as one audit can cover, the most confident first."""
-    best = candidates[id_arrays.first(candidates.image_ids, -candidates.confidence.astype(np.float32), LARGEST_SET)]
+    keys = np.negative(made.confidence, dtype=np.float32)
+    keys[~allowed] = np.inf
+    best = made[id_arrays.first(made.image_ids, keys, min(LARGEST_SET, int(allowed.sum())))]
     return np.asarray(np.rec.fromarrays(list(vars(best).values()), MEMBER)).view(MEMBER)
 
 

@@ -55,7 +55,7 @@ def summary_and_counts(project: Project) -> tuple[dict[str, Any], Counter[tuple[
         "images": counts.total(),
         "embedded": vectors.embedded_count(project),
         "labelled": counts.total() - counts[UNLABELLED, None],
-        "suggested": len(suggestions.pending(project)),
+        "suggested": int(suggestions.with_pending(project)[1].sum()),
         "jobs_pending": jobs_pending,
     }, counts
 

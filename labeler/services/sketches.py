@@ -1,10 +1,14 @@
 """A short code of each image's looks, so that a large project is ranked by likeness without reading its vectors."""
 
+import os
 import threading
+import weakref
 from functools import lru_cache, partial
+from tempfile import TemporaryFile
 from uuid import uuid4
 
 import numpy as np
+from django.conf import settings
 from django.core.files.storage import default_storage
 from django.db import transaction
 from numpy.typing import NDArray
@@ -59,19 +63,32 @@ def cosines_to(encoding: Encoding, image_id: int) -> tuple[Ids, NDArray[np.float
         return None
     try:
         with _reading:  # Requests that come together share one copy.
-            ids, codes, lengths = _load(sketch.file)
+            copy = _local_copy(sketch.file)
     except FileNotFoundError:
         sketch.delete()
         return None
-    for row in np.flatnonzero(ids == image_id):
-        query, cosines = codes[row] / lengths[row], np.empty(len(ids), np.float32)
-        for start in range(0, len(ids), ROWS_AT_ONCE):
-            cosines[start : start + ROWS_AT_ONCE] = codes[start : start + ROWS_AT_ONCE].astype(np.float32) @ query
-        return ids, np.divide(cosines, lengths, out=cosines).clip(-1, 1, out=cosines)
+    for row in np.flatnonzero(copy.image_ids == image_id).tolist():
+        query, cosines = copy.codes(row, 1)[0] / copy.lengths[row], np.empty_like(copy.lengths)
+        for start in range(0, len(cosines), ROWS_AT_ONCE):
+            cosines[start : start + ROWS_AT_ONCE] = copy.codes(start, ROWS_AT_ONCE) @ query
+        return copy.image_ids, np.divide(cosines, copy.lengths, out=cosines).clip(-1, 1, out=cosines)
     return None
 
 
-@lru_cache(maxsize=1)
-def _load(name: str) -> tuple[Ids, NDArray[np.int8], NDArray[np.float32]]:
-    arrays = stored_arrays.load(name, version=FORMAT)
-    return arrays["image_ids"], arrays["codes"], arrays["lengths"]
+class _LocalCopy:
+    """The codes wait in a nameless file, so that the web process does not hold them in memory."""
+
+    def __init__(self, name: str) -> None:
+        arrays = stored_arrays.load(name, version=FORMAT)
+        self.image_ids, self.lengths, self._width = arrays["image_ids"], arrays["lengths"], arrays["codes"].shape[1]
+        self._file = TemporaryFile(dir=settings.DATA_DIR)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._file.write(arrays["codes"].data)
+        self._file.flush()
+
+    def codes(self, first: int, count: int) -> NDArray[np.float32]:
+        data = os.pread(self._file.fileno(), count * self._width, first * self._width)
+        return np.frombuffer(data, np.int8).reshape(-1, self._width).astype(np.float32)
+
+
+_local_copy = lru_cache(maxsize=1)(_LocalCopy)

@@ -89,9 +89,15 @@ def pending(project: Project, *, among: Sequence[int] | None = None) -> Suggeste
 
     `among` names up to a few thousand images, and saves looking at the rest.
     """
+    made, waiting = with_pending(project, among=among)
+    return made if waiting.all() else made[waiting]
+
+
+def with_pending(project: Project, *, among: Sequence[int] | None = None) -> tuple[Suggested, NDArray[np.bool_]]:
+    """The current suggestions, and which of them are pending. It copies none of them."""
     made = _published(project)
     if not len(made):
-        return made
+        return made, np.empty(0, bool)
     rejections = Rejection.objects.filter(action__undone=None)
     if among is None:
         waiting = _unlabelled(project, made.image_ids)
@@ -107,10 +113,10 @@ def pending(project: Project, *, among: Sequence[int] | None = None) -> Suggeste
         if today.pk != class_id and (merged := made.class_ids == class_id).any():
             made = Suggested(made.image_ids, np.where(merged, today.pk, made.class_ids), made.confidence)
     rejected = np.array(rejections.values_list("image", "image_class"), np.int64).reshape(-1, 2)
-    rejected = rejected[np.isin(rejected[:, 0], made.image_ids)]
-    rows = made.image_ids.searchsorted(rejected[:, 0])
+    rows = id_arrays.places(rejected[:, 0], made.image_ids)
+    rejected = rejected[np.isin(rejected[:, 0], made.image_ids[rows])]
     waiting[rows[made.class_ids[rows] == rejected[:, 1]]] = False
-    return made if waiting.all() else made[waiting]
+    return made, waiting
 
 
 def vote_behind(project: Project, image_id: int) -> Vote | None:

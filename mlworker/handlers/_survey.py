@@ -93,7 +93,9 @@ def survey(attempt: Attempt, encoding: Encoding, inputs: Inputs, voters: NDArray
         found_ids.append(ids)
         outlooks.append(outlook)
     image_ids, order = np.unique(np.concatenate(found_ids), return_index=True)
-    return Survey(suggester, fitted.voters, image_ids, Outlook.join(outlooks)[order], cells)
+    outlook = Outlook.join(outlooks)
+    outlooks.clear()  # Before the sorted copy is made.
+    return Survey(suggester, fitted.voters, image_ids, outlook[order], cells)
 
 
 def _detector(project: Project, labels: Labels, ids: Ints, rows: NDArray[np.float16]) -> Detector | None:
