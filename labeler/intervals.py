@@ -37,12 +37,12 @@ def share(hits: NDArray[np.bool_], groups: NDArray[np.int64]) -> Share:
     sizes, found = np.bincount(group_of), np.bincount(group_of, hits)
     images, value = len(hits), float(hits.mean())
     company = float((sizes**2).sum() / images)  # The size of the group that a random image is in.
-    likeness = ASSUMED_LIKENESS / (1 + min(np.count_nonzero(found), np.count_nonzero(sizes - found)))
+    likeness = ASSUMED_LIKENESS / (1 + int(min(np.count_nonzero(found), np.count_nonzero(sizes - found))))
     if 0 < value < 1 and company > 1 and len(sizes) > 1:
         spread = ((found - value * sizes) ** 2).sum() * len(sizes) / (len(sizes) - 1)
-        likeness = min(1, max(likeness, (spread / (images * value * (1 - value)) - 1) / (company - 1)))
+        likeness = min(1, max(likeness, float(spread / (images * value * (1 - value)) - 1) / (company - 1)))
     low, high = bounds(value, worth(images, len(sizes), company, likeness))
-    return Share(value, low, high, images, len(sizes), float(likeness))
+    return Share(value, low, high, images, len(sizes), likeness)
 
 
 def worth(images: float, groups: float, company: float, likeness: float) -> float:

@@ -34,7 +34,8 @@ class EncodingState(Serializer):
 
 class EncodingView(ProjectView):
     def choice(self) -> dict[str, Any]:
-        choice = {"region": self.project.region, "backbone": self.project.backbone} | self.body(EncodingChoice)
+        choice: dict[str, Any] = {"region": self.project.region, "backbone": self.project.backbone}
+        choice |= self.body(EncodingChoice)
         encodings.check_may_name(choice["backbone"], user=self.user, project=self.project)
         return choice
 

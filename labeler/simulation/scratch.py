@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from django.conf import settings
 from django.db import transaction
+from django.db.models import QuerySet
 
 from labeler.errors import Refusal
 from labeler.models.images import Group, Image
@@ -56,14 +57,15 @@ def copy_project(plan: Plan) -> Project:
     project = Project.objects.using("real").get(pk=plan.project_id)
     project.second_opinion_share = 0
     Project.objects.bulk_create([project])
-    for rows in (
+    tables: tuple[QuerySet[Any], ...] = (
         ImageClass.objects.filter(project=project.pk),
         Group.objects.filter(project=project.pk),
         Encoding.objects.filter(project=project.pk, active=True),
         VectorChunk.objects.filter(encoding__project=project.pk, encoding__active=True),
-    ):
-        for batch in bulk.batches(rows.using("real").iterator()):
-            rows.bulk_create(batch)
+    )
+    for table in tables:
+        for rows in bulk.batches(table.using("real").iterator()):
+            table.bulk_create(rows)
 
     known, rng = dict(plan.truth), np.random.default_rng(plan.seed)
     images = Image.objects.using("real").filter(project=project.pk).order_by("path", "pk")

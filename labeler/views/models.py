@@ -107,7 +107,7 @@ def one_model(request: ProjectRequest, number: int) -> HttpResponse:
         "waiting_draws": held_out_sets.waiting(project).count(),
     }
     if not report["source"]:
-        terms = {"measure": shown["measure"] or "error", "at_most": shown["at_most"] or 0.05}
+        terms: dict[str, Any] = {"measure": shown["measure"] or "error", "at_most": shown["at_most"] or 0.05}
         context |= {"terms": terms, "claim": held_out_sets.claim(project, found, **terms)}
     return render(request, "models/model.html", context)
 

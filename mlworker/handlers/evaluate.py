@@ -74,14 +74,15 @@ def run(attempt: Attempt) -> dict[str, Any]:
             replaced.delete()
         result = model_reports.report(model, model_reports.cases_of(model, evaluation), evaluation)
         attempt.finish(result := result | {"evaluation": evaluation.pk})
-    for spent in filter(None, (replaced and replaced.file, params.get("upload"), params.get("labels"))):
+    for spent in filter(None, (replaced.file if replaced else "", params.get("upload"), params.get("labels"))):
         default_storage.delete(spent)
     return result
 
 
 def _score_held_out(attempt: Attempt, evaluation: Evaluation) -> None:
     """Only the images that it has not yet been run on."""
-    model, arrays = evaluation.model, {}
+    model = evaluation.model
+    arrays: dict[str, Any] = {}
     for done, split in enumerate((Split.VAL, Split.TEST)):
         known, seen = cases.known(model, split), Seen(model, with_validation=split == Split.TEST)
         rows = list(trained_models.scoring_images(model.project, split).values_list("pk", "sha256", "group"))

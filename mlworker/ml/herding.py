@@ -9,7 +9,7 @@ def herd(looks: Floats, doubt: Floats, labelled: Floats, count: int, radius: flo
     """Rows of `looks`, best first. With equal doubt everywhere, this is plain coverage of the data."""
 
     def likeness(cosines: Floats) -> Floats:
-        return np.exp((cosines - 1) * np.float32(2 / radius**2))
+        return np.asarray(np.exp((cosines - 1) * np.float32(2 / radius**2)))
 
     alike = likeness(looks @ looks.T)
     cover = likeness((looks @ labelled.T).max(axis=1, initial=-1))
