@@ -12,6 +12,5 @@ def test_the_reference_is_served_from_this_server_alone(web, browse, annotator):
     page.on("request", lambda request: asked.append(request.url))
     page.get_by_role("link", name="API reference").click()
     page.get_by_placeholder("Filter by tag").fill("next")
-    # From 150 operations on, Swagger UI draws only those that are on screen.
-    expect(page.locator('[data-path^="/api/"]').first).to_be_visible()
+    expect(page.locator('[data-path="/api/projects/{slug}/next/"]')).to_be_visible()
     assert all(url.startswith((web.url, "data:")) for url in asked)

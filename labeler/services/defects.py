@@ -171,6 +171,8 @@ def patches_win(learners: list[dict[str, Any]]) -> bool:
 def verdict(comparison: dict[str, Any]) -> str:
     patches, whole = (percent(1 - learner["accuracy"]) for learner in comparison["learners"][:2])
     said = f"Of {comparison['labels']:,} labels held out in turn, patches got {patches} wrong and whole images {whole}."
+    patches, whole = (percent(learner["escape_rate"]) for learner in comparison["learners"][:2])
+    said += f" Of the defective ones, patches passed {patches} and whole images {whole}."
     return (
         said if comparison["by_group"] else f"{said} There were too few groups to keep them whole, which flatters both."
     )
