@@ -1,5 +1,6 @@
 // Keeps a grid supplied with pages of tiles, some screens ahead of the person.
 import { ApiError, api } from "../api.js";
+import { afterPaint } from "../dom.js";
 import { drained } from "../outbox.js";
 import { toast } from "../toast.js";
 import { byId } from "./setup.js";
@@ -60,6 +61,7 @@ export class Feed {
       for (const { id } of fresh) reading.known.add(id);
       await this.grid.add(fresh);
       if (reading === this.#reading) byId("main").dataset.ready = "";
+      await new Promise(afterPaint); // The next page can wait until this one shows.
     } catch (error) {
       toast(error instanceof ApiError ? error.message : "The server cannot be reached.", "error");
       if (error.status < 500) reading.next = null;
