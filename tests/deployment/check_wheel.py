@@ -21,4 +21,4 @@ def test_the_wheel_serves_pages_and_runs_jobs(wheel_env, installation, browse):
         page.goto(f"{server.url}/p/demo/label/")
         expect(page.locator("#frame")).to_be_visible()
         assert requests.get(f"{server.url}/static/css/base.css").ok
-        assert requests.get(f"{server.url}/readyz").ok
+        wait_for(lambda: requests.get(f"{server.url}/readyz").ok)
