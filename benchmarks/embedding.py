@@ -20,6 +20,7 @@ from benchmarks.subsets import part
 from labeler.services import importing, jobs, projects, vectors
 from labeler.supervisor import Supervisor
 from mlworker.ml.appearance import fit_appearance
+from mlworker.ml.published_vote import LABELLED_SHARE
 from mlworker.ml.suggester import Labels, Suggester
 from tests.support.processes import wait_for
 
@@ -80,7 +81,7 @@ def worker_seconds(slug, dataset):
 def accuracy(dataset):
     truth = np.unique(list(dataset.truth.values()), return_inverse=True)[1]
     features = {name: cached_features(dataset, name).astype(np.float32) for name in ("int8", "float")}
-    for count in (100, round(published.LABELLED_SHARE * len(truth))):
+    for count in (100, round(LABELLED_SHARE * len(truth))):
         int8, exact = (100 * errors(features[name], truth, count) for name in features)
         margin = 2 * np.std(int8 - exact, ddof=1) / np.sqrt(DRAWS)
         print(
