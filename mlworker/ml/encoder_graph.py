@@ -10,28 +10,23 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
-from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
 from mlworker.ml.backbone import fingerprint
 from mlworker.ml.encoder import PIXEL_MEAN, PIXEL_STD, BackboneError
+from mlworker.ml.int8_products import Array, Product, fine
 from mlworker.ml.onnx_builder import GraphBuilder
 
-# Seven bits: without VNNI, pairs of products are summed in 16 bits, and eight-bit weights would saturate them.
-WEIGHT_RANGE = 64
 
-Array = NDArray[np.float32]
-
-
-def add_backbone(graph: GraphBuilder, model: Any, depth: int) -> tuple[str, int]:
+def add_backbone(graph: GraphBuilder, model: Any, depth: int, product: Product) -> tuple[str, int]:
     """The normalised tokens of the input `frame` after `depth` layers, [count, width], and the first patch's place."""
     config = model.config
     if not config.use_swiglu_ffn and config.hidden_act != "gelu":
         raise BackboneError(f"This backbone uses the activation {config.hidden_act}; DINOv2 uses gelu.")
     tokens = _embed(graph, model.embeddings, config)
     for layer in model.encoder.layer[:depth]:
-        tokens = _attend(graph, tokens, layer, heads=config.num_attention_heads)
-        tokens = _feed_forward(graph, tokens, layer, gated=config.use_swiglu_ffn)
+        tokens = _attend(graph, product, tokens, layer, heads=config.num_attention_heads)
+        tokens = _feed_forward(graph, product, tokens, layer, gated=config.use_swiglu_ffn)
     return graph.op("Squeeze", _norm(graph, tokens, model.layernorm), [0]), 1 + getattr(
         config, "num_register_tokens", 0
     )
@@ -39,7 +34,7 @@ def add_backbone(graph: GraphBuilder, model: Any, depth: int) -> tuple[str, int]
 
 def build_graph(model: Any) -> onnx.ModelProto:
     config, graph = model.config, GraphBuilder()
-    tokens, first_patch = add_backbone(graph, model, config.num_hidden_layers)
+    tokens, first_patch = add_backbone(graph, model, config.num_hidden_layers, fine)
     patches = graph.slice(tokens, 0, first_patch)
     pooled = [graph.op(kind, patches, [0]) for kind in ("ReduceMean", "ReduceMax", "ReduceMin")]
     parts = graph.op("Concat", graph.slice(tokens, 0, 0, 1), *pooled, axis=0)
@@ -84,32 +79,32 @@ def _resizer(graph: GraphBuilder, source: int, target: str, *, antialias: bool) 
     return graph.op("Resize", np.eye(source, dtype=np.float32), "", "", sizes, mode="cubic", **kernel)
 
 
-def _attend(graph: GraphBuilder, tokens: str, layer: Any, *, heads: int) -> str:
+def _attend(graph: GraphBuilder, product: Product, tokens: str, layer: Any, *, heads: int) -> str:
     *inward, outward = _linears(layer.attention)
-    projected = _project(graph, _norm(graph, tokens, layer.norm1), inward)
+    projected = _project(graph, product, _norm(graph, tokens, layer.norm1), inward)
     queries, keys, values = graph.multi_op("Split", 3, projected, axis=-1, num_outputs=3)
     mixed = graph.fused("MultiHeadAttention", queries, keys, values, num_heads=heads)
-    return graph.op("Add", tokens, _project(graph, mixed, [outward], _array(layer.layer_scale1.lambda1)))
+    return graph.op("Add", tokens, _project(graph, product, mixed, [outward], _array(layer.layer_scale1.lambda1)))
 
 
-def _feed_forward(graph: GraphBuilder, tokens: str, layer: Any, *, gated: bool) -> str:
+def _feed_forward(graph: GraphBuilder, product: Product, tokens: str, layer: Any, *, gated: bool) -> str:
     *inward, outward = _linears(layer.mlp)
-    hidden = _project(graph, _norm(graph, tokens, layer.norm2), inward)
+    hidden = _project(graph, product, _norm(graph, tokens, layer.norm2), inward)
     if gated:
         gate, signal = graph.multi_op("Split", 2, hidden, axis=-1, num_outputs=2)
         hidden = graph.op("Mul", graph.fused("QuickGelu", gate, alpha=1.0), signal)  # With alpha 1 it is SiLU.
     else:
         hidden = graph.fused("FastGelu", hidden)
-    return graph.op("Add", tokens, _project(graph, hidden, [outward], _array(layer.layer_scale2.lambda1)))
+    return graph.op("Add", tokens, _project(graph, product, hidden, [outward], _array(layer.layer_scale2.lambda1)))
 
 
-def _project(graph: GraphBuilder, tokens: str, linears: list[torch.nn.Linear], gain: Array | float = 1.0) -> str:
-    """Linear layers side by side as one int8 product, with a scale for each output channel, times `gain`."""
+def _project(
+    graph: GraphBuilder, product: Product, tokens: str, linears: list[torch.nn.Linear], gain: Array | float = 1.0
+) -> str:
+    """Linear layers side by side as one int8 product, times `gain`."""
     weight = np.concatenate([_array(linear.weight) for linear in linears]).T * gain
     biases = [np.zeros(each.out_features, np.float32) if each.bias is None else _array(each.bias) for each in linears]
-    scale = np.maximum(np.abs(weight).max(axis=0) / WEIGHT_RANGE, np.finfo(np.float32).tiny)
-    quantised = np.round(weight / scale).astype(np.int8)
-    return graph.fused("DynamicQuantizeMatMul", tokens, quantised, scale, "", np.concatenate(biases) * gain)
+    return product(graph, tokens, weight, np.concatenate(biases) * gain)
 
 
 def _norm(graph: GraphBuilder, tokens: str, norm: torch.nn.LayerNorm) -> str:

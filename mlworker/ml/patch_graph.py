@@ -26,9 +26,10 @@ def tile_graph(model: Any) -> onnx.ModelProto:
     """One tile, in whole patches, to its patches: int8 [count, width]."""
     from mlworker.ml.backbone import fingerprint
     from mlworker.ml.encoder_graph import add_backbone
+    from mlworker.ml.int8_products import quick
 
     config, graph = model.config, GraphBuilder()
-    tokens, first_patch = add_backbone(graph, model, round(DEPTH * config.num_hidden_layers))
+    tokens, first_patch = add_backbone(graph, model, round(DEPTH * config.num_hidden_layers), quick)
     unit = graph.op("LpNormalization", graph.slice(tokens, 0, first_patch), axis=1)
     stepped = graph.op("QuantizeLinear", unit, _floats(1 / LEVELS), np.array(0, np.int8))
     built = graph.finish(
