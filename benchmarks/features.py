@@ -11,6 +11,7 @@ from benchmarks.datasets import CACHE, Dataset
 from benchmarks.published import BACKBONE
 from labeler import encoder_input
 from mlworker.ml.encoder import Precision, load_encoder
+from mlworker.ml.encoder_onnx import FORMAT
 
 BATCH = 128
 
@@ -23,7 +24,7 @@ def embed_files(files: Sequence[Path], precision: Precision = "int8") -> NDArray
 
 def cached_features(dataset: Dataset, precision: Precision = "int8") -> NDArray[np.float16]:
     """One row for each entry of `dataset.truth`, in its order."""
-    stored = CACHE / f"features-{precision}-{dataset.name}.npy"
+    stored = CACHE / f"features-{precision}-{FORMAT}-{dataset.name}.npy"
     if not stored.exists():
         np.save(draft := stored.with_suffix(".part.npy"), embed_files(dataset.files, precision))
         draft.replace(stored)
