@@ -27,9 +27,8 @@ def add_backbone(graph: GraphBuilder, model: Any, depth: int, product: Product) 
     for layer in model.encoder.layer[:depth]:
         tokens = _attend(graph, product, tokens, layer, heads=config.num_attention_heads)
         tokens = _feed_forward(graph, product, tokens, layer, gated=config.use_swiglu_ffn)
-    return graph.op("Squeeze", _norm(graph, tokens, model.layernorm), [0]), 1 + getattr(
-        config, "num_register_tokens", 0
-    )
+    first_patch = 1 + getattr(config, "num_register_tokens", 0)
+    return graph.op("Squeeze", _norm(graph, tokens, model.layernorm), [0]), first_patch
 
 
 def build_graph(model: Any) -> onnx.ModelProto:
