@@ -1,7 +1,6 @@
-"""Plain SQL, for the few statements that every keystroke runs: building one in the ORM costs ten times its work."""
+"""What the ORM cannot say, or says too slowly: building a keystroke's statement there costs ten times its work."""
 
-from collections.abc import Iterator, Sequence, Sized
-from contextlib import contextmanager
+from collections.abc import Sequence, Sized
 from datetime import datetime
 from functools import cache
 from typing import Any, TypeVar
@@ -48,33 +47,6 @@ def select(model: type[Row], where: str, values: Sequence[Any]) -> list[Row]:
 def unindexed(column: str, value: int | models.OuterRef) -> models.Q:
     """Equality, for a column that so many rows share that SQLite should not start from its index."""
     return models.Q(Exact(models.ExpressionWrapper(models.F(column) + 0, models.BigIntegerField()), value))
-
-
-@contextmanager
-def unsynced() -> Iterator[None]:
-    """For a transaction that a power cut may take back. On SQLite it then holds the write lock without the disk."""
-    if connection.vendor != "sqlite" or connection.in_atomic_block:
-        yield
-        return
-    run("PRAGMA synchronous=NORMAL")
-    try:
-        yield
-    finally:
-        run("PRAGMA synchronous=FULL")
-
-
-@contextmanager
-def one_moment() -> Iterator[None]:
-    """Every table as it stood at one time, while people go on labelling. `atomic` would take SQLite's write lock."""
-    if connection.in_atomic_block:
-        yield
-        return
-    with connection.cursor() as cursor:
-        cursor.execute("BEGIN DEFERRED" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ")
-        try:
-            yield
-        finally:
-            cursor.execute("ROLLBACK")
 
 
 @cache

@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.db import connection, transaction
 from django.utils import timezone
 
-from labeler import sql
+from labeler import sql, transactions
 from labeler.models.images import Image
 from labeler.models.projects import Project
 from labeler.models.queue import Ask, Reason
@@ -79,7 +79,7 @@ def ask(
     )
 
 
-@sql.unsynced()
+@transactions.unsynced()
 @transaction.atomic
 def next_images(
     *, project: Project, user: User, count: int, resume: bool = False, holding: Sequence[int] = ()
@@ -116,7 +116,7 @@ def held(project: Project, user: User) -> list[Image]:
     return [_image(*row) for row in sql.run(HELD, [project.pk, user.pk, timezone.now()])]
 
 
-@sql.unsynced()
+@transactions.unsynced()
 @transaction.atomic(savepoint=False)
 def renew(*, project: Project, user: User, image_ids: Iterable[int], lasting: timedelta = LEASE_TIME) -> None:
     """Set how much longer the person holds these images. A lapsed lease is theirs until another takes it."""

@@ -12,7 +12,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from numpy.typing import NDArray
 
-from labeler import sql
+from labeler import sql, transactions
 from labeler.models.images import Image
 from labeler.models.labels import LABELLED, UNLABELLED, Rejection
 from labeler.models.projects import Project
@@ -199,10 +199,10 @@ def fill(
         rows = slice(start, start + BLOCK)
         packed = np.rec.fromarrays(list(vars(made[rows]).values()), SUGGESTION)
         # The commit that publishes them waits for the disk, and so for these too.
-        with sql.unsynced():
+        with transactions.unsynced():
             snapshot.blocks.create(start=start, packed=packed.tobytes(), packed_neighbours=neighbours[rows].tobytes())
     for batch in bulk.batches(disputes, BLOCK):
-        with sql.unsynced(), transaction.atomic():
+        with transactions.unsynced(), transaction.atomic():
             bulk.insert(Dispute, ("snapshot_id", *NewDispute._fields), [(snapshot.pk, *row) for row in batch])
 
 
@@ -219,5 +219,5 @@ def clear_before(*, snapshot: Snapshot) -> None:
     older = {"snapshot__project": snapshot.project_id, "snapshot__lt": snapshot.pk, "snapshot__current": False}
     for model, size in ((SuggestionBlock, 1), (Dispute, BLOCK)):
         for batch in bulk.batches(list(model.objects.filter(**older).values_list("pk", flat=True)), size):
-            with sql.unsynced():
+            with transactions.unsynced():
                 model.objects.filter(pk__in=batch).delete()

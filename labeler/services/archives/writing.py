@@ -11,7 +11,7 @@ from django.conf import settings
 from django.db.models import BigIntegerField, OuterRef, Subquery, Value
 from django.db.models.functions import Coalesce
 
-from labeler import sql
+from labeler import transactions
 from labeler.formats import zips
 from labeler.formats.json_rows import line
 from labeler.formats.zips import Member
@@ -32,7 +32,7 @@ def _members(project: Project) -> Iterator[Member]:
     with ExitStack() as stack:
         tables = (PROJECT, *CARRIED)
         wanted, *dumps = (stack.enter_context(TemporaryFile(dir=settings.DATA_DIR)) for _ in range(len(tables) + 1))
-        with sql.one_moment():
+        with transactions.one_moment():
             counts = {
                 table.name: _dump(project, table, dump, wanted) for table, dump in zip(tables, dumps, strict=True)
             }

@@ -19,7 +19,7 @@ from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
-from labeler import sql, storage
+from labeler import storage, transactions
 from labeler.errors import Refusal
 from labeler.formats.json_rows import line
 from labeler.models.images import Image, original_name
@@ -65,7 +65,7 @@ class Writer:
             sleep(0.1)
         tables = {table._meta.db_table: table for table in rows.tables(apps)}
         with TemporaryFile("w+", dir=self.draft) as hashes:
-            with sql.one_moment():
+            with transactions.one_moment():
                 needed = {name for name in stored_files.needed() if name.partition("/")[0] not in CACHES}
                 others = list(self._copy(self._short_lived_first(needed)))
                 lists = {name: repository.write_list(self.draft, name, rows.dump(t)) for name, t in tables.items()}
