@@ -41,7 +41,7 @@ def found(project: Project) -> Found:
     if not len(flagged):
         return Found(flagged, {}, flagged)
     rows = project.clusters.filter(UNDECIDED, replaced=None).order_by("number")
-    packed = {row.number: unfamiliar.unpack(row.packed_ids) for row in rows}
+    packed = {row.number: id_arrays.unpack(row.packed_ids) for row in rows}
     settled = np.intersect1d(np.concatenate([flagged, *packed.values()]), settled_ids(project))
     flagged = flagged[~np.isin(flagged, settled)]
     members = {number: ids[~np.isin(ids, settled)] for number, ids in packed.items()}
@@ -55,7 +55,7 @@ def found(project: Project) -> Found:
 def open_count(project: Project) -> int:
     """As of the last refresh. It reads no image's row, so a dashboard may ask every few seconds."""
     flagged, rows = unfamiliar.image_ids(project), project.clusters.filter(UNDECIDED, replaced=None)
-    return sum(bool(np.isin(unfamiliar.unpack(row.packed_ids), flagged).any()) for row in rows)
+    return sum(bool(np.isin(id_arrays.unpack(row.packed_ids), flagged).any()) for row in rows)
 
 
 def find(project: Project, number: int) -> Cluster:
@@ -66,7 +66,7 @@ def find(project: Project, number: int) -> Cluster:
 
 def members(cluster: Cluster) -> Ids:
     """Those that still wait for a decision, most typical first."""
-    ids = unfamiliar.unpack(cluster.packed_ids)
+    ids = id_arrays.unpack(cluster.packed_ids)
     return ids[~np.isin(ids, settled_ids(cluster.project))]
 
 
@@ -91,7 +91,7 @@ def request_search(*, project: Project, method: str = Discovery.Method.LINKAGE) 
 def are_outdated(project: Project) -> bool:
     """Whether the unfamiliar images differ much from those last searched. Deciding one cluster changes no other."""
     flagged, last = unfamiliar.image_ids(project), Discovery.objects.filter(project=project).first()
-    changed = np.setxor1d(flagged, unfamiliar.unpack(last.packed_ids if last else b""), assume_unique=True)
+    changed = np.setxor1d(flagged, id_arrays.unpack(last.packed_ids if last else b""), assume_unique=True)
     enough = max(FEWEST_CHANGES, CHANGED_SHARE * len(flagged))
     return bool(len(flagged) and len(changed) >= enough and np.sum(~np.isin(changed, settled_ids(project))) >= enough)
 
@@ -99,15 +99,15 @@ def are_outdated(project: Project) -> bool:
 @transaction.atomic
 def store(*, project: Project, searched: Ids, clusters: Sequence[Ids]) -> None:
     """A cluster with the same members as before keeps its number, and any other gets one that is not in use."""
-    Discovery.objects.update_or_create(project=project, defaults={"packed_ids": unfamiliar.pack(searched)})
+    Discovery.objects.update_or_create(project=project, defaults={"packed_ids": id_arrays.pack(searched)})
     last_number, now = project.clusters.aggregate(last=Max("number", default=0))["last"], timezone.now()
     current = project.clusters.filter(replaced=None)
-    before = {np.sort(unfamiliar.unpack(row.packed_ids)).tobytes(): row.pk for row in current.filter(UNDECIDED)}
+    before = {np.sort(id_arrays.unpack(row.packed_ids)).tobytes(): row.pk for row in current.filter(UNDECIDED)}
     same = [before.get(np.sort(ids).tobytes()) for ids in clusters]
     current.exclude(pk__in=[pk for pk in same if pk]).update(replaced=now)
     new = (ids for ids, pk in zip(clusters, same, strict=True) if not pk)
     Cluster.objects.bulk_create(
-        Cluster(project=project, number=number, packed_ids=unfamiliar.pack(ids))
+        Cluster(project=project, number=number, packed_ids=id_arrays.pack(ids))
         for number, ids in enumerate(new, last_number + 1)
     )
     project.clusters.filter(UNDECIDED, replaced__lt=now - KEPT_WHEN_REPLACED, number__lt=last_number).delete()

@@ -10,7 +10,7 @@ from django.db import transaction
 from labeler.job_kinds import KINDS
 from labeler.models.jobs import PENDING, Job, Status
 from labeler.models.vectors import EmbeddingClaim, Encoding
-from labeler.services import jobs, vectors
+from labeler.services import id_arrays, jobs, vectors
 from labeler.services.id_arrays import Ids
 
 LEAD, SHARE = "embed", "embed_share"
@@ -36,7 +36,7 @@ def is_led(share: Job) -> bool:
 def unclaimed(job: Job, encoding: Encoding, image_ids: Ids) -> Ids:
     """Less those that other jobs are embedding."""
     others = encoding.claims.filter(job__status=Status.RUNNING).exclude(job=job)
-    claimed = np.frombuffer(b"".join(others.values_list("packed_ids", flat=True)), vectors.ID)
+    claimed = id_arrays.unpack(*others.values_list("packed_ids", flat=True))
     return image_ids[~np.isin(image_ids, claimed)]
 
 
@@ -45,7 +45,7 @@ def claim(*, job: Job, encoding: Encoding, wanted: Ids, mark: int, count: int) -
     """The job's next batch, and the rest of `wanted` that is still free. None of those had a vector at `mark`."""
     vectors.lock(encoding)
     free = unclaimed(job, encoding, wanted[~np.isin(wanted, vectors.embedded_ids(encoding, since=mark))])
-    batch = {"encoding": encoding, "packed_ids": free[:count].astype(vectors.ID).tobytes()}
+    batch = {"encoding": encoding, "packed_ids": id_arrays.pack(free[:count])}
     EmbeddingClaim.objects.update_or_create(job=job, defaults=batch)
     return free[:count], free[count:]
 

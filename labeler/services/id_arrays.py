@@ -6,11 +6,21 @@ import numpy as np
 from django.core.exceptions import EmptyResultSet
 from django.db import connection
 from django.db.models import QuerySet
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from labeler import sql
 
 Ids = NDArray[np.int64]
+PACKED = np.dtype("<i8")  # As every `packed_ids` column holds them.
+
+
+def pack(ids: ArrayLike) -> bytes:
+    return np.asarray(ids, PACKED).tobytes()
+
+
+def unpack(*packed: bytes | memoryview) -> Ids:
+    """Several values give one array."""
+    return np.frombuffer(b"".join(packed), PACKED)
 
 
 def read(rows: QuerySet[Any], column: str = "pk") -> Ids:

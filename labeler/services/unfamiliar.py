@@ -3,29 +3,21 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from labeler.models.projects import Project
 from labeler.models.unknowns import NoveltyCheck
+from labeler.services import id_arrays
 from labeler.services.id_arrays import Ids
 
 RUNS, SHORTEST_RUN = 40, 20
 HIGH = 0.95
-ID = np.dtype("<i8")
 
 
 class Check(NamedTuple):
     rule: str
     unfamiliar_ids: Ids
     novelty: NDArray[np.float32]  # Of every embedded image with no label, in the order of import.
-
-
-def pack(image_ids: ArrayLike) -> bytes:
-    return np.asarray(image_ids, ID).tobytes()
-
-
-def unpack(packed: bytes | memoryview) -> Ids:
-    return np.frombuffer(packed, ID)
 
 
 def last_check(project: Project) -> NoveltyCheck | None:
@@ -36,7 +28,7 @@ def last_check(project: Project) -> NoveltyCheck | None:
 def image_ids(project: Project) -> Ids:
     """Some may have been labelled since."""
     check = last_check(project)
-    return unpack(check.packed_ids if check else b"")
+    return id_arrays.unpack(check.packed_ids if check else b"")
 
 
 def publish(*, project: Project, check: Check | None) -> None:
@@ -50,7 +42,7 @@ def publish(*, project: Project, check: Check | None) -> None:
     found = {
         "rule": check.rule,
         "scored": len(check.novelty),
-        "packed_ids": pack(check.unfamiliar_ids),
+        "packed_ids": id_arrays.pack(check.unfamiliar_ids),
         "by_arrival": [[end, *np.quantile(run, [0.5, HIGH]).tolist()] for end, run in zip(ends, runs, strict=True)],
     }
     NoveltyCheck.objects.update_or_create(project=project, defaults=found)

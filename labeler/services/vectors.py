@@ -14,15 +14,16 @@ from numpy.typing import ArrayLike, NDArray
 from labeler.errors import Refusal
 from labeler.models.projects import Project
 from labeler.models.vectors import Encoding, VectorChunk
+from labeler.services import id_arrays
+from labeler.services.id_arrays import Ids
 
 FORMAT = 1
 CHUNK_ROWS = 512  # A good size, for a caller that has many vectors at once.
 # Images that arrive one by one must not make a file each: so many small chunks in a row are joined.
 SMALL, MOST_SMALL = 128, 15
-ID = np.dtype("<i8")
 VALUE = np.dtype("<f2")
 
-Vectors = tuple[NDArray[np.int64], NDArray[np.float16]]  # Image ids, and a row for each.
+Vectors = tuple[Ids, NDArray[np.float16]]  # Image ids, and a row for each.
 
 
 def active_encoding(project: Project) -> Encoding | None:
@@ -43,10 +44,10 @@ def mark(encoding: Encoding) -> int:
     return int(encoding.chunks.aggregate(last=Max("pk", default=0))["last"])
 
 
-def embedded_ids(encoding: Encoding, *, since: int = 0) -> NDArray[np.int64]:
+def embedded_ids(encoding: Encoding, *, since: int = 0) -> Ids:
     """In stored order. It reads no file. With `since`, those stored after that mark, and perhaps a few more."""
     chunks = encoding.chunks.filter(pk__gt=since).order_by("pk")
-    return np.frombuffer(b"".join(chunks.values_list("packed_ids", flat=True)), ID)
+    return id_arrays.unpack(*chunks.values_list("packed_ids", flat=True))
 
 
 def lock(encoding: Encoding) -> None:
@@ -61,40 +62,39 @@ def store(*, encoding: Encoding, image_ids: ArrayLike, vectors: ArrayLike) -> No
     No file is written twice, so a writer that has lost its job cannot spoil one. Small files are joined into a new
     one, and are left for the clean-up, since a refresh or a backup may be reading them.
     """
-    ids, rows = np.asarray(image_ids, ID), np.asarray(vectors, VALUE)
+    ids, rows = np.asarray(image_ids, np.int64), np.asarray(vectors, VALUE)
     lock(encoding)
     newest = encoding.chunks.order_by("-pk")[:MOST_SMALL]
     if len(ids) < SMALL and len(newest) == MOST_SMALL and all(chunk.count < SMALL for chunk in newest):
         small = list(newest)[::-1]
-        ids, rows = np.concatenate([*map(_ids, small), ids]), np.concatenate([*map(_read, small), rows])
+        ids = np.concatenate([id_arrays.unpack(*(chunk.packed_ids for chunk in small)), ids])
+        rows = np.concatenate([*map(_read, small), rows])
         encoding.chunks.filter(pk__gte=small[0].pk).delete()
     np.save(buffer := BytesIO(), np.ascontiguousarray(rows))
     name = default_storage.save(f"vectors/{encoding.pk}/{uuid4().hex}.npy", ContentFile(buffer.getvalue()))
-    encoding.chunks.create(file=name, format=FORMAT, count=len(ids), packed_ids=ids.tobytes())
+    encoding.chunks.create(file=name, format=FORMAT, count=len(ids), packed_ids=id_arrays.pack(ids))
 
 
-def stream(encoding: Encoding) -> Iterator[Vectors]:
-    for chunk in encoding.chunks.order_by("pk"):
-        yield _ids(chunk), _read(chunk)
+def stream(encoding: Encoding, image_ids: ArrayLike | None = None) -> Iterator[Vectors]:
+    """The vectors of those of these images (by default, all) that are embedded, a file at a time, in stored order."""
+    chunks = list(encoding.chunks.order_by("pk"))
+    ids = id_arrays.unpack(*(chunk.packed_ids for chunk in chunks))
+    wanted = np.ones(len(ids), bool) if image_ids is None else np.isin(ids, np.asarray(image_ids, np.int64))
+    ends = np.cumsum([chunk.count for chunk in chunks], dtype=int)[:-1]
+    for chunk, own, mask in zip(chunks, np.split(ids, ends), np.split(wanted, ends), strict=False):
+        if mask.any():
+            yield own[mask], _read(chunk, None if mask.all() else np.flatnonzero(mask))
 
 
 def load(encoding: Encoding, image_ids: ArrayLike | None = None) -> Vectors:
-    """The vectors of those of these images (by default, all) that are embedded, in stored order."""
-    chunks = list(encoding.chunks.order_by("pk"))
-    ids = np.frombuffer(b"".join(chunk.packed_ids for chunk in chunks), ID)
-    wanted = np.ones(len(ids), bool) if image_ids is None else np.isin(ids, np.asarray(image_ids, ID))
-    masks = np.split(wanted, np.cumsum([chunk.count for chunk in chunks], dtype=int))
-    rows = [_read(chunk, np.flatnonzero(mask)) for chunk, mask in zip(chunks, masks, strict=False) if mask.any()]
-    return ids[wanted], np.concatenate(rows) if rows else np.empty((0, 0), np.float16)
+    """All that `stream` gives, at once."""
+    parts = list(stream(encoding, image_ids)) or [(np.empty(0, np.int64), np.empty((0, 0), np.float16))]
+    return np.concatenate([ids for ids, _ in parts]), np.concatenate([rows for _, rows in parts])
 
 
-def sample(encoding: Encoding, size: int) -> Vectors:
-    """So many random images, or all, in stored order. The same ones each time, until more are embedded."""
-    return load(encoding, np.random.default_rng(0).permutation(embedded_ids(encoding))[:size])
-
-
-def _ids(chunk: VectorChunk) -> NDArray[np.int64]:
-    return np.frombuffer(chunk.packed_ids, ID)
+def sample_ids(encoding: Encoding, size: int) -> Ids:
+    """So many random embedded images, or all. The same ones each time, until more are embedded."""
+    return np.random.default_rng(0).permutation(embedded_ids(encoding))[:size]
 
 
 def _read(chunk: VectorChunk, positions: NDArray[np.intp] | None = None) -> NDArray[np.float16]:

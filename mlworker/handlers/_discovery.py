@@ -11,8 +11,6 @@ from mlworker.ml.arrays import Floats
 from mlworker.ml.discovery import SAMPLE, find_clusters
 from mlworker.ml.novelty_scores import view_of
 
-BATCH = 8_192
-
 
 def search(attempt: Attempt) -> None:
     project = attempt.project
@@ -20,32 +18,26 @@ def search(attempt: Attempt) -> None:
     encoding = vectors.active_encoding(project)
     if encoding and len(flagged):
         attempt.report(attempt.job.progress, "Clustering the unfamiliar images")
-        found = _clusters(encoding, flagged, id_arrays.read(project.images.filter(origin__in=VOTING)), attempt)
+        labelled = id_arrays.read(project.images.filter(origin__in=VOTING))
+        found = _clusters(encoding, flagged, labelled, clusters.method(project))
     with attempt.publishing(gain=False):
         clusters.store(project=project, searched=flagged, clusters=found)
 
 
-def _clusters(encoding: Encoding, flagged: Ids, labelled: Ids, attempt: Attempt) -> list[Ids]:
+def _clusters(encoding: Encoding, flagged: Ids, labelled: Ids, method: str) -> list[Ids]:
     """Largest first, each with its most typical images first."""
-    (sample_ids, sample), (_, known) = (_views(encoding, _some(ids)) for ids in (flagged, labelled))
+    (sample_ids, sample), (_, known) = (_sample(encoding, ids) for ids in (flagged, labelled))
     if not len(sample) or not len(known):  # The vectors or the labels have changed since the refresh.
         return []
-    found = find_clusters(sample, known, clusters.method(attempt.project))
-    rest = np.setdiff1d(flagged, sample_ids)
+    found = find_clusters(sample, known, method)
     columns = [(sample_ids, *found.assign(sample))]
-    for start in range(0, len(rest), BATCH):
-        ids, views = _views(encoding, rest[start : start + BATCH])
-        if len(ids):
-            columns.append((ids, *found.assign(views)))
+    for ids, rows in vectors.stream(encoding, np.setdiff1d(flagged, sample_ids)):
+        columns.append((ids, *found.assign(view_of(rows.astype(np.float32)))))
     ids, numbers, typicality = map(np.concatenate, zip(*columns, strict=True))
     order = np.argsort(-typicality, kind="stable")
     return [ids[order[numbers[order] == number]] for number in np.unique(numbers[numbers >= 0])]
 
 
-def _some(ids: Ids) -> Ids:
-    return np.random.default_rng(0).permutation(np.sort(ids))[:SAMPLE]
-
-
-def _views(encoding: Encoding, image_ids: Ids) -> tuple[Ids, Floats]:
-    ids, rows = vectors.load(encoding, image_ids)
+def _sample(encoding: Encoding, image_ids: Ids) -> tuple[Ids, Floats]:
+    ids, rows = vectors.load(encoding, np.random.default_rng(0).permutation(np.sort(image_ids))[:SAMPLE])
     return ids, view_of(rows.astype(np.float32))

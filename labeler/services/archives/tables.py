@@ -1,6 +1,6 @@
 """What an archive carries, and what it leaves. A test fails on a table or a column that is in neither list."""
 
-from labeler.services import audit_offers, defect_boxes, defect_rounds, suggestions, unfamiliar, vectors
+from labeler.services import audit_offers, defect_boxes, defect_rounds, id_arrays, suggestions
 from labeler.services.archives.table import Table
 
 LARGEST_SIDE = 4_096
@@ -31,7 +31,7 @@ CARRIED = (
     Table("keptlabel"),
     Table("example"),
     Table("encoding", plain=["region"]),
-    Table("vectorchunk", packed={"packed_ids": vectors.ID}, files={"file": ".npy"}),
+    Table("vectorchunk", packed={"packed_ids": id_arrays.PACKED}, files={"file": ".npy"}),
     Table(
         "logitround",
         id_lists={"conditions.classes": "imageclass"},
@@ -45,7 +45,7 @@ CARRIED = (
         rows_at_once=10,
     ),
     Table("dispute"),
-    Table("noveltycheck", plain=["by_arrival"], packed={"packed_ids": unfamiliar.ID}),
+    Table("noveltycheck", plain=["by_arrival"], packed={"packed_ids": id_arrays.PACKED}),
     Table("audit", plain=["suggester"], marks={"last_action_id": "action"}, most={"size": audit_offers.LARGEST_SET}),
     Table("frozenset", packed={"packed": audit_offers.MEMBER}),
     Table("draw"),
