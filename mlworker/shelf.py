@@ -1,10 +1,8 @@
 """The bags of a project's images: read from the storage, or else embedded, and stored while there is room."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
-import joblib
 import numpy as np
 from django.conf import settings
 
@@ -14,6 +12,7 @@ from labeler.models.defects import DefectSetup, StoredBag
 from labeler.models.images import Image
 from labeler.services import bulk, patch_bags, pictures
 from labeler.services.attempts import Attempt
+from mlworker.ml import spare_cores
 from mlworker.ml.encoder import BackboneError
 from mlworker.ml.mil.bags import Bag
 from mlworker.ml.patch_encoder import PatchEncoder
@@ -39,7 +38,7 @@ class Shelf:
     def bags(self, image_ids: Sequence[int], *, must_keep: bool = False) -> Iterator[tuple[int, Bag]]:
         """In order, less those that cannot be read. With `must_keep`, other images' bags make room for these."""
         turns = {pk: turn for turn, pk in enumerate(image_ids)}
-        with ThreadPoolExecutor(joblib.cpu_count()) as pool:
+        with spare_cores.pool() as pool:
             for batch in bulk.batches(image_ids, BATCH):
                 files = {pk: self.stored[pk].file for pk in batch if pk in self.stored}
                 grids = dict(zip(files, pool.map(patch_bags.load, files.values()), strict=True))

@@ -16,6 +16,7 @@ from labeler.services import (
     actions,
     defect_boxes,
     defect_lessons,
+    defect_pictures,
     defect_rounds,
     defects,
     logits,
@@ -177,6 +178,28 @@ def test_maps_and_boxes_follow_the_region(db):
         glow = np.argwhere(pixels[..., 0] - pixels[..., 1] > 60)[:, ::-1] / len(pixels)
         assert np.abs(glow - flaws.plate(number)[1]).max(axis=1).min() < 0.02
         assert glow[:, 0].min() >= 0.49
+
+
+def test_a_map_over_a_much_smaller_region_is_stretched_no_further_than_the_picture(monkeypatch):
+    sizes, resize = [], Pillow.Image.resize
+    monkeypatch.setattr(Pillow.Image, "resize", lambda *given: sizes.append(given[1]) or resize(*given))
+    heat = defect_pictures.Heat(np.float32([[-15, 15], [-15, -15]]), [0, 0, 0.8, 1])
+    black = Pillow.new("RGB", (40, 40))
+
+    hot, cold, outside = (heat.over(black, [left, 0.1, left + 0.01, 0.11]) for left in (0.7, 0.1, 0.9))
+
+    assert np.asarray(hot)[..., 0].min() > 130
+    assert cold == outside == black
+    assert set(sizes) == {(40, 40)}
+
+
+def test_a_lesson_of_many_labels_takes_each_class_in_turn(project, monkeypatch):
+    monkeypatch.setattr(defect_lessons, "MOST_EXAMPLES", 6)
+    images = add_images(project, 12)
+    add_labels(project, images, [1, 1] + [0] * 10)
+    common = ids(sorted(images[2:], key=lambda image: image.shuffle))
+    taught = [example.image_id for example in defect_lessons.examples(project)]
+    assert (set(taught[:4]), taught[4:]) == ({*ids(images[:2]), *common[:2]}, common[2:4])
 
 
 def test_a_round_is_asked_for_only_when_enough_has_changed(project):

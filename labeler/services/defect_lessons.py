@@ -40,14 +40,17 @@ def examples(project: Project) -> list[Example]:
         for image_id, tag_id in denials.values_list("image", "tag"):
             not_tags[image_id].add(tag_id)
 
-    turns, boxes = Counter[object](), defect_boxes.of_project(project)
-    found: list[tuple[int, int, Example]] = []
-    for _, pk, class_id, group_id, split in sorted(_images(project, {*tags, *not_tags})):
+    turns, ranked = Counter[object](), []
+    for shuffle, pk, class_id, group_id, split in sorted(_images(project, {*tags, *not_tags})):
+        turns[stratum := (class_id, min(tags.get(pk, ()), default=0))] += 1
+        if turns[stratum] <= MOST_EXAMPLES:
+            ranked.append((turns[stratum], shuffle, pk, class_id, group_id, split))
+
+    boxes, found = defect_boxes.of_project(project), []
+    for _, _, pk, class_id, group_id, split in sorted(ranked)[:MOST_EXAMPLES]:
         is_complete = pk in chosen_by_person or class_id == project.pass_class_id
-        turns[stratum := (class_id, min(tags[pk], default=0))] += 1
-        example = Example(pk, class_id, group_id, split, tags[pk], not_tags[pk], is_complete, boxes.get(pk, []))
-        found.append((turns[stratum], len(found), example))
-    return [example for _, _, example in sorted(found)[:MOST_EXAMPLES]]
+        found.append(Example(pk, class_id, group_id, split, tags[pk], not_tags[pk], is_complete, boxes.get(pk, [])))
+    return found
 
 
 def _images(project: Project, tagged: set[int]) -> Iterator[tuple[int, int, int | None, int, str]]:

@@ -54,11 +54,21 @@ class Heat(NamedTuple):
 
     def _laid(self, grid: Pillow.Image, size: tuple[int, int], shown: imaging.Region) -> Pillow.Image:
         """The grid stretched over its place in a picture of `shown`, with zeros around it."""
-        scales = np.tile(np.divide(size, np.subtract(shown[2:], shown[:2])), 2)
-        left, top, right, bottom = np.round((self.region - np.tile(shown[:2], 2)) * scales).astype(int).tolist()
+        # Only the part on show is stretched: the picture may be of a hundredth of the map's width.
+        both = np.r_[np.maximum(self.region[:2], shown[:2]), np.minimum(self.region[2:], shown[2:])].tolist()
+        left, top, right, bottom = map(round, _in_pixels(both, shown, size))
         laid = Pillow.new("L", size)
-        laid.paste(grid.resize((max(1, right - left), max(1, bottom - top)), Pillow.Resampling.BILINEAR), (left, top))
+        if left < right and top < bottom:
+            part = _in_pixels(both, self.region, grid.size)
+            laid.paste(grid.resize((right - left, bottom - top), Pillow.Resampling.BILINEAR, part), (left, top))
         return laid
+
+
+def _in_pixels(box: imaging.Region, of: imaging.Region, size: tuple[int, int]) -> tuple[float, float, float, float]:
+    """A box of the frame, in a picture of this size that shows the part `of` of it."""
+    corners = (np.reshape(box, (2, 2)) - of[:2]) / np.subtract(of[2:], of[:2]) * size
+    (left, top), (right, bottom) = corners.tolist()
+    return left, top, right, bottom
 
 
 def _chance(odds: NDArray[np.float32]) -> NDArray[np.float32]:
