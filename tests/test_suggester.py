@@ -83,7 +83,7 @@ def test_any_few_labels_give_sound_suggestions(known, k, plain, scale):
 
     assert set(found.classes) <= set(known)
     assert np.all((found.confidence >= 0) & (found.confidence < 0.99))
-    assert np.all((found.votes >= 1) & (found.votes <= k) & (np.abs(found.cosine) <= 1))
+    assert np.all((found.votes >= 1) & (found.votes <= k))
 
 
 def test_the_learned_space_sees_past_the_light():

@@ -10,13 +10,11 @@ from labeler.api.base import IdField, Keyed, Serializer
 from labeler.api.decisions import DecisionView
 from labeler.api.labelling import StoredAction
 from labeler.models.people import Role
-from labeler.services import tags
-
-MOST_IMAGES = 100_000
+from labeler.services import selections, tags
 
 
 class GivenTag(Keyed):
-    images = serializers.ListField(child=IdField(), min_length=1, max_length=MOST_IMAGES)
+    images = serializers.ListField(child=IdField(), min_length=1, max_length=selections.MOST_IMAGES)
     tag = serializers.CharField(max_length=tags.LONGEST_NAME)
     remove = serializers.BooleanField(default=False, help_text="Take it off. An annotator can remove only their own.")
 

@@ -82,8 +82,8 @@ def ask_second_looks(audit: Audit, *, next_unseen: int | None) -> None:
         person = draw.first_look.action.user if draw.first_look else None
         not_for = person if person and _others_can_look(audit, person.pk) else None
         too_soon = not_for is None and next_unseen is not None and next_unseen <= draw.number + FORGETTING
-        is_asked = draw.image_id in asked
-        if asked[draw.image_id] != (not_for and not_for.pk) if is_asked else not too_soon:
+        is_outdated = draw.image_id in asked and asked[draw.image_id] != (not_for and not_for.pk)
+        if is_outdated or (draw.image_id not in asked and not too_soon):
             queue.ask(project=audit.project, image_ids=[draw.image_id], reason=Reason.SECOND_LOOK, not_for=not_for)
 
 

@@ -45,9 +45,9 @@ def load(stored: LogitRound) -> Logits:
     return Logits(**arrays)
 
 
-def recent(project: Project, *, source: str = SPECIALIST, count: int = ROUNDS_KEPT) -> list[Logits]:
+def recent(project: Project, *, source: str = SPECIALIST) -> list[Logits]:
     """Newest first."""
-    return [load(stored) for stored in rounds(project, source=source)[:count]]
+    return [load(stored) for stored in rounds(project, source=source)[:ROUNDS_KEPT]]
 
 
 def write(

@@ -16,15 +16,13 @@ class Suggestions(Columns):
     classes: Ints  # NOBODY where no label is left to vote
     confidence: Floats
     votes: Ints
-    cosine: Floats
     neighbours: Ints  # (images, k) rows of the labels, padded with NOBODY
     neighbour_cosines: Floats
 
     @classmethod
     def blank(cls, count: int, k: int) -> Self:
-        zeros = np.zeros(count, dtype=np.float32)
         nobody, cosines = np.full((count, k), NOBODY), np.zeros((count, k), dtype=np.float32)
-        return cls(np.full(count, NOBODY), zeros, np.zeros(count, dtype=np.intp), zeros.copy(), nobody, cosines)
+        return cls(np.full(count, NOBODY), np.zeros(count, np.float32), np.zeros(count, np.intp), nobody, cosines)
 
 
 @dataclass(frozen=True)
@@ -48,4 +46,4 @@ class Ballot:
         near = votes.neighbours
         neighbours = np.where(near.rows == NOBODY, NOBODY, self.rows[near.rows])
         confidence = self.calibration(signs_of(votes, logits))
-        return Suggestions(votes.classes, confidence, votes.votes, votes.cosine, neighbours, near.cosines)
+        return Suggestions(votes.classes, confidence, votes.votes, neighbours, near.cosines)
