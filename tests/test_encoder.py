@@ -122,6 +122,13 @@ def test_a_checkpoint_with_weights_missing_is_refused(tmp_path):
         load_backbone(backbone)
 
 
+def test_weights_of_another_size_than_the_config_are_refused(tmp_path):
+    backbone = tiny_backbone(tmp_path)
+    AutoConfig.from_pretrained(backbone, hidden_size=48).save_pretrained(backbone)
+    with pytest.raises(BackboneError, match="do not match its config"):
+        load_backbone(backbone)
+
+
 def test_a_download_cut_short_says_how_to_supply_weights(tmp_path):
     backbone = tiny_backbone(tmp_path)
     (file := tmp_path / "model.safetensors").write_bytes(file.read_bytes()[:9000])

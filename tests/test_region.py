@@ -1,7 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from labeler.services import encodings, vectors
+from labeler.services import attempts, encodings, vectors
+from mlworker.handlers import embed
 from tests.support import browsing, factories
 from tests.support.backbones import tiny_backbone
 
@@ -59,6 +60,29 @@ def test_a_backbone_that_fails_its_trial_harms_nothing(labelled, admin, server_a
     working, absent = client.get(ENCODINGS).json()
     assert (working["active"], working["compared_labels"]) == (True, 40)
     assert "could not be loaded" in absent["problem"]
+
+
+def test_a_backbone_that_kills_the_worker_does_not_stop_later_embedding(labelled, tmp_path, monkeypatch):
+    small, huge, load = labelled.backbone, tiny_backbone(tmp_path / "huge", seed=1), embed.cached_encoder
+    encodings.change(project=labelled, region=None, backbone=huge)
+    while attempts.claim(queue="embed", worker="killed"):
+        attempts.worker_ended(worker="killed", crashed=True)
+
+    loaded = set()
+    monkeypatch.setattr(embed, "cached_encoder", lambda name, precision: loaded.add(name) or load(name, precision))
+    factories.add_images(labelled, 2)
+    encodings.change(project=labelled, region=None, backbone=small)
+    work()
+    assert (loaded, vectors.embedded_count(labelled)) == ({small}, 52)
+    assert "short of memory" in labelled.encodings.get(backbone=huge).problem
+
+    encodings.try_out(project=labelled, region=None, backbone=huge)
+    work()
+    assert labelled.encodings.values_list("problem", "compared_labels").get(backbone=huge) == ("", 40)
+
+
+def test_a_name_too_long_for_the_hub_or_a_folder_is_refused(admin):
+    assert factories.client_for(admin).post(ENCODINGS, {"backbone": "a" * 300 + "/b"}).status_code == 400
 
 
 @pytest.mark.parametrize("address", [ENCODINGS, f"{ENCODINGS}try/"])

@@ -17,13 +17,13 @@ from django.db import transaction
 from django.utils import timezone
 
 from labeler.errors import Refusal, validate
-from labeler.models.jobs import Job
+from labeler.models.jobs import Job, Status
 from labeler.models.labels import VOTING
 from labeler.models.projects import Project
 from labeler.models.vectors import Encoding, VectorChunk
 from labeler.services import changes, embedding_shares, jobs, projects, random_order, suggestions, vectors
 
-HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+HUB_NAME = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)  # The hub allows 96 characters.
 SPARES_KEPT = 4  # Beside the active and the wanted one, to compare with and to go back to.
 READERS_GRACE = timedelta(hours=1)  # A refresh may still be reading an encoding that was just replaced.
 COMPARED_LABELS = 1_000
@@ -135,6 +135,15 @@ def for_version(*, encoding: Encoding, version: str) -> Encoding:
     encoding.version, encoding.problem = version, ""
     encoding.save(update_fields=["version", "problem"])
     return encoding
+
+
+def why_not_measure(encoding: Encoding) -> str:
+    """Comparisons go first, so a backbone that kills the worker as it loads would stop every later embed job."""
+    if encoding.version or encoding.backbone == encoding.project.backbone:
+        return ""
+    ended = encoding.project.jobs.filter(kind="embed", status__in=(Status.FAILED, Status.CANCELLED))
+    job = ended.filter(finished__gt=encoding.used).order_by("finished").first()
+    return f"The job that was to load it did not finish. {job.message}".strip() if job else ""
 
 
 def note_problem(*, encoding: Encoding, problem: str) -> None:

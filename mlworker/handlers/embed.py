@@ -1,5 +1,6 @@
 """Gives a vector to every image that lacks one. What is stored is the only state, so it can stop at any time."""
 
+from contextlib import suppress
 from functools import lru_cache, partial
 from time import monotonic, sleep
 from typing import Any, NamedTuple
@@ -79,13 +80,14 @@ class Embedding:
         return self.project.images.exists() and self.advance(encodings.wanted(project=self.project))
 
     def prepare_comparison(self, encoding: Encoding) -> None:
-        sample = np.array([image_id for image_id, _, _ in encodings.comparison_labels(self.project)], np.int64)
-        try:
-            while self.plan(encoding, sample).missing:
-                encoding, encoder = self.open(encoding)
-                self.embed(encoding, encoder, self.plan(encoding, sample))
-        except BackboneError:
-            pass  # The encoding now says why, and the others can still be compared.
+        if problem := encodings.why_not_measure(encoding):
+            encodings.note_problem(encoding=encoding, problem=problem)
+        else:
+            sample = np.array([image_id for image_id, _, _ in encodings.comparison_labels(self.project)], np.int64)
+            with suppress(BackboneError):  # The encoding then says why, and the others can still be compared.
+                while self.plan(encoding, sample).missing:
+                    encoding, encoder = self.open(encoding)
+                    self.embed(encoding, encoder, self.plan(encoding, sample))
         with self.attempt.publishing():
             encodings.ready_to_compare(encoding=encoding)
 

@@ -28,6 +28,8 @@ def load_backbone(name: str) -> PreTrainedModel:
             "put the model's config.json and model.safetensors in a folder on the worker's machine and give that "
             f"folder as the project's backbone. Labelling works meanwhile. The cause: {error}"
         ) from error
+    except RuntimeError as error:  # Which is how transformers reports weights of the wrong shape.
+        raise BackboneError(f"The weights of {name} do not match its config.json, or do not fit in memory.") from error
     # transformers fills in what a checkpoint lacks with random numbers.
     if missing := sorted(key for key in report["missing_keys"] if not key.endswith("mask_token")):
         raise BackboneError(f"The checkpoint of {name} lacks {len(missing)} weights, such as {missing[0]}.")
