@@ -3,6 +3,7 @@ import json
 from io import BytesIO, StringIO
 from zipfile import ZipFile
 
+import numpy as np
 import openpyxl
 import pytest
 from django.core.files.storage import default_storage
@@ -10,7 +11,9 @@ from django.core.management import CommandError, call_command
 
 from labeler.errors import Refusal
 from labeler.models.labels import Origin
-from labeler.services import labels, projects
+from labeler.models.projects import Project
+from labeler.services import bulk, classes, labels, projects, unfamiliar
+from labeler.services.exports import selection
 from tests.support import factories, features
 from tests.support.label_files import add_paths, export, exported_rows, labels_of, load
 
@@ -108,6 +111,26 @@ def test_folders_by_split_hold_machine_made_labels_in_train_only_and_every_class
     assert "train/aligned/clip0_frame_0.jpg" in names
 
 
+def test_an_unfamiliar_image_is_listed_but_lies_in_no_class_folder(project, images):
+    unfamiliar.publish(project=project, check=unfamiliar.Check("knn", np.array([images[2].pk]), np.ones(1, np.float32)))
+    archive = ZipFile(BytesIO(export(project, "folders", with_suggestions=True)))
+    rows = csv.DictReader(StringIO(archive.read("labels.csv").decode()))
+    assert [(row["path"], row["unfamiliar"], row["in_zip"]) for row in rows if row["origin"] == "suggested"] == [
+        ("clip0_frame_2.jpg", "1", ""),
+        ("clip0_frame_3.jpg", "0", "not_aligned/clip0_frame_3.jpg"),
+    ]
+    assert not [name for name in archive.namelist() if "clip0_frame_2" in name]
+
+
+def test_a_class_that_is_added_during_a_download_is_named(project, images, monkeypatch):
+    monkeypatch.setattr(bulk.batches, "__defaults__", (10,))
+    rows = selection.rows(project, selection.Selection())
+    next(rows)
+    classes.add(project=project, names=["rag"])
+    factories.add_labels(Project.objects.get(), images[-1:], [2])
+    assert list(rows)[-1].label == "rag"
+
+
 def test_a_stored_file_gone_missing_is_reported(project, images, admin, tmp_path, capsys):
     default_storage.delete(images[1].original)
     call_command("export", "mill", "--output", tmp_path / "out.zip", "--format", "folders")
@@ -145,6 +168,21 @@ def test_pseudo_labels_are_in_train_only_and_owe_nothing_to_test_labels(project,
     factories.add_images(copy := projects.create_project(slug="copy"), 40)
     assert load(copy, json.dumps(before), "mill-augmented_split.json").suggestions == 24
     assert labels_of(copy) == {}
+
+
+def test_suggestions_in_folders_by_split_owe_nothing_to_test_labels(project, admin):
+    images = factories.add_images(project, 20)
+    features.add_vectors(project, images)
+    factories.add_labels(project, images[:8])
+    factories.add_suggestions(project, images[8:9], [1], [0.99])  # As misleading test labels would make it.
+    wanted = {"format": "split_folders", "with_suggestions": True}
+    with pytest.raises(Refusal, match="Prepare"):
+        export(project, **wanted)
+    job_id = factories.client_for(admin).post("/api/projects/mill/export/prepare/", wanted).data["job"]
+    assert project.jobs.get(pk=job_id).kind == "pseudolabel"
+    project.jobs.filter(kind="suggest").delete()
+    factories.run_jobs("suggest")
+    assert "train/aligned/clip2_frame_0.jpg" in ZipFile(BytesIO(export(project, **wanted))).namelist()
 
 
 def test_a_failed_export_leaves_the_former_file(project, tmp_path):

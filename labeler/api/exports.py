@@ -42,7 +42,7 @@ class Export(FileView):
 class PrepareExport(ProjectView):
     @extend_schema(request=ExportChoice, responses=PreparedExport)
     def post(self, request: Request, slug: str) -> Response:
-        """Bring an export's suggestions up to date, and check the stored files. `augmented_split` needs it."""
+        """Bring an export's suggestions up to date, and check the stored files. Pseudo-labels need it."""
         wanted = self.body(ExportChoice)
         format = wanted.pop("format")
         job = exporting.prepare(project=self.project, user=self.user, format=format, selection=Selection(**wanted))

@@ -78,7 +78,7 @@ FORMATS = {
 
 def prepare(*, project: Project, user: User | None, format: str, selection: Selection) -> Job | None:
     """The job to wait for, if any, so that the export's suggestions take in the newest labels."""
-    if format == "augmented_split":
+    if format == "augmented_split" or (format == "split_folders" and SUGGESTED in selection.wanted):
         return jobs.enqueue(project=project, kind="pseudolabel", user=user)
     if SUGGESTED in selection.wanted and format not in ("split", "archive"):
         refresh = project.jobs.filter(kind="suggest", status__in=PENDING).order_by("pk").last()

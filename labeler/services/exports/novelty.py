@@ -4,14 +4,20 @@ from collections.abc import Iterable, Iterator
 
 from labeler.formats.rows import COLUMNS, NOVELTY_COLUMNS, SUGGESTED, Row
 from labeler.models.projects import Project
-from labeler.services.exports.selection import Selection, rows
+from labeler.services.exports.selection import Guesses, Selection, rows
 
 
-def table(project: Project, selection: Selection) -> tuple[Iterable[Row], tuple[str, ...]]:
+def table(
+    project: Project, selection: Selection, guesses: Guesses | None = None
+) -> tuple[Iterable[Row], tuple[str, ...]]:
     """The rows and their columns."""
     if SUGGESTED not in selection.wanted:
         return rows(project, selection), COLUMNS
-    return _flagged(project, rows(project, selection)), (*COLUMNS, *NOVELTY_COLUMNS)
+    return _flagged(project, rows(project, selection, guesses=guesses)), (*COLUMNS, *NOVELTY_COLUMNS)
+
+
+def is_unfamiliar(row: Row) -> bool:
+    return row.novelty[:1] == (1,)
 
 
 def _flagged(project: Project, plain: Iterable[Row]) -> Iterator[Row]:

@@ -43,6 +43,18 @@ class Selection:
         return origin not in MACHINE_MADE or (confidence or 0) >= self.min_confidence
 
 
+class NamesOfClasses(dict[int, str]):
+    """By id. A class may be added while a download runs, and one that is renamed keeps its name to the end."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+
+    def __missing__(self, class_id: int) -> str:
+        present = {pk: image_class.name for pk, image_class in classes.by_id(self.project).items()}
+        self.update(present | self)
+        return present[class_id]
+
+
 def author_of(label: str) -> Func:
     """Who made a label, which `label` is the lookup's way to: whom its file named, or else who gave it here."""
     typed_here = Case(When(~Q(**{f"{label}action__kind": FILE_ACTION}), then=f"{label}action__user__username"))
@@ -51,7 +63,7 @@ def author_of(label: str) -> Func:
 
 def rows(project: Project, selection: Selection, *, split: str = "", guesses: Guesses | None = None) -> Iterator[Row]:
     """In the order of import. Each row's number is its image's id."""
-    names = {pk: image_class.name for pk, image_class in classes.by_id(project).items()}
+    names = NamesOfClasses(project)
     wanted = selection.wanted
     guesses = (guesses or _current_suggestions(project)) if SUGGESTED in wanted else None
     # `+ 0` keeps the planner on the range of ids: by the project's index it would read all of it for each batch.

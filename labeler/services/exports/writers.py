@@ -14,9 +14,9 @@ from labeler.models.images import Split
 from labeler.models.jobs import Status
 from labeler.models.labels import VOTING, Label, Origin
 from labeler.models.projects import Project
-from labeler.services import bulk, classes
+from labeler.services import bulk
 from labeler.services.exports import novelty
-from labeler.services.exports.selection import Guesses, Selection, author_of, rows
+from labeler.services.exports.selection import Guesses, NamesOfClasses, Selection, author_of, rows
 
 Chunks = Iterator[bytes]
 
@@ -44,7 +44,7 @@ def workbook(project: Project, selection: Selection) -> Chunks:
 def label_studio(project: Project, selection: Selection) -> Chunks:
     from labeler.formats import json_documents, label_studio
 
-    names = {pk: image_class.name for pk, image_class in classes.by_id(project).items()}
+    names = NamesOfClasses(project)
     standing = Label.objects.filter(opinion=True, action__undone=None, origin__in=selection.wanted).order_by("pk")
     further = standing.exclude(image__label=F("pk"))
 
@@ -66,11 +66,16 @@ def split(project: Project, selection: Selection) -> Chunks:
 
 def augmented_split(project: Project, selection: Selection) -> Chunks:
     """The same, and in `train` the certified labels and the suggestions that were made without the test labels."""
+    chosen = replace(selection, with_suggestions=not selection.origins or selection.with_suggestions)
+    return _splits(project, chosen, {SUGGESTED, Origin.CERTIFIED}, _pseudolabels(project))
+
+
+def _pseudolabels(project: Project) -> Guesses:
+    """The ordinary suggestions come from the test labels too, and would flatter a model that learned from them."""
     from labeler.services import pseudolabels
 
     if not project.jobs.filter(kind="pseudolabel", status=Status.DONE).exists():
         raise Refusal("The suggestions to train on have not been made yet. Prepare the export first.")
-    chosen = replace(selection, with_suggestions=not selection.origins or selection.with_suggestions)
     made = pseudolabels.latest(project)
 
     def guesses(first: int, last: int) -> dict[int, tuple[int, float]]:
@@ -78,7 +83,7 @@ def augmented_split(project: Project, selection: Selection) -> Chunks:
         ids, class_ids, confidence = (column[span].tolist() for column in made)
         return dict(zip(ids, zip(class_ids, confidence, strict=True), strict=True))
 
-    return _splits(project, chosen, {SUGGESTED, Origin.CERTIFIED}, guesses)
+    return guesses
 
 
 def _splits(project: Project, selection: Selection, machine_made: set[str], guesses: Guesses | None = None) -> Chunks:
@@ -104,7 +109,8 @@ def folders(project: Project, selection: Selection) -> Chunks:
 def split_folders(project: Project, selection: Selection) -> Chunks:
     from labeler.services.exports import folder_zips
 
-    return folder_zips.write(project, selection, by_split=True)
+    guesses = _pseudolabels(project) if SUGGESTED in selection.wanted else None
+    return folder_zips.write(project, selection, by_split=True, guesses=guesses)
 
 
 def defect_masks(project: Project, selection: Selection) -> Chunks:
