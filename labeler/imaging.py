@@ -97,7 +97,7 @@ def examine(data: bytes) -> Facts:
 
 
 def upright_size(data: bytes) -> tuple[int, int]:
-    """From the header alone."""
+    """From the header. Only a PNG is decoded for it, since its EXIF may follow its pixels."""
     with _opened(data) as stored:
         return _upright(stored, stored.size)
 

@@ -1,10 +1,11 @@
 """An S3 bucket as the storage, so that workers on other machines need no shared folder."""
 
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import cached_property
 from http import HTTPStatus
+from itertools import islice
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
@@ -19,6 +20,7 @@ from labeler.errors import Refusal
 from labeler.storage import StoredFile
 
 IN_MEMORY = 16 * 1024**2
+DELETED_AT_ONCE = 1_000  # The most that S3 takes.
 
 
 class BucketStorage(S3Storage):  # type: ignore[misc]
@@ -78,9 +80,9 @@ class BucketStorage(S3Storage):  # type: ignore[misc]
                 if not stored["Key"].endswith("/"):
                     yield StoredFile(f"{folder}/{stored['Key'][len(prefix) :]}", stored["Size"], stored["LastModified"])
 
-    def delete_many(self, names: Collection[str]) -> None:
-        """At most 1,000, as S3 allows."""
-        if keys := [{"Key": self._normalize_name(name)} for name in names]:
+    def delete_many(self, names: Iterable[str]) -> None:
+        remaining = ({"Key": self._normalize_name(name)} for name in names)
+        while keys := list(islice(remaining, DELETED_AT_ONCE)):
             reply = self.client.delete_objects(Bucket=self.bucket_name, Delete={"Objects": keys, "Quiet": True})
             for error in reply.get("Errors", ()):
                 raise Refusal(f"S3 would not delete {error['Key']}: {error['Message']}")

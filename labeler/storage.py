@@ -1,10 +1,12 @@
 """The data folder as a Django storage, and saving many files to any storage at once."""
 
+import hashlib
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
+from io import BufferedIOBase
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol, cast
 from uuid import uuid4
@@ -16,7 +18,6 @@ from django.core.files.storage import FileSystemStorage, default_storage
 WAITING_THREADS = 16
 IMAGES = "images"
 DRAFT = ".part"
-DELETED_AT_ONCE = 1_000  # The most that S3 takes.
 
 
 class StoredFile(NamedTuple):
@@ -32,7 +33,7 @@ class Keeping(Protocol):
 
     def walk(self, folder: str) -> Iterator[StoredFile]: ...
 
-    def delete_many(self, names: Collection[str]) -> None: ...
+    def delete_many(self, names: Iterable[str]) -> None: ...
 
 
 def current() -> Keeping:
@@ -80,9 +81,15 @@ class WholeFileStorage(FileSystemStorage):
                     facts = Path(parent, name).stat()
                     yield StoredFile(f"{inside}/{name}", facts.st_size, datetime.fromtimestamp(facts.st_mtime, UTC))
 
-    def delete_many(self, names: Collection[str]) -> None:
+    def delete_many(self, names: Iterable[str]) -> None:
         for name in names:
             self.delete(name)
+
+
+def digest(file: IO[bytes]) -> str:
+    """The SHA-256 of the whole file."""
+    file.seek(0)
+    return hashlib.file_digest(cast(BufferedIOBase, file), "sha256").hexdigest()
 
 
 def save_many(files: Mapping[str, IO[bytes]]) -> None:

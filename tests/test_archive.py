@@ -32,7 +32,7 @@ from labeler.services import (
     trained_models,
     vectors,
 )
-from labeler.services.archives import restoring
+from labeler.services.archives import imports as archive_imports
 from labeler.services.archives.table import MANIFEST
 from labeler.services.archives.tables import CARRIED
 from labeler.services.attempts import Attempt
@@ -43,7 +43,7 @@ from tests.support.label_files import export, exported_rows, load, rolled_back
 def restore(data, user=None, slug="copy"):
     user = user or User.objects.get_or_create(username="receiver")[0]
     target = projects.create_project(slug=slug, class_names=["x", "y"], admin=user)
-    job = restoring.start_upload(project=target, user=user, file=SimpleUploadedFile("archive.zip", data))
+    job = archive_imports.start_upload(project=target, user=user, file=SimpleUploadedFile("archive.zip", data))
     factories.run_jobs("files")
     job.refresh_from_db()
     return Project.objects.get(pk=target.pk), job
@@ -297,7 +297,7 @@ def test_it_goes_only_into_an_empty_project(project, images, admin):
 
 def test_a_killed_import_is_cleared_away_by_the_next_attempt(project, images, admin):
     target = projects.create_project(slug="copy", admin=admin)
-    job = restoring.start_upload(
+    job = archive_imports.start_upload(
         project=target, user=admin, file=SimpleUploadedFile("a.zip", export(project, "archive"))
     )
     factories.add_images(Project.objects.create(slug=f"{job.params['staging']}-0"), 2)

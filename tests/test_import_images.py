@@ -3,12 +3,14 @@ import os
 import subprocess
 import sys
 import unicodedata
+import zipfile
 
 import pytest
 from django.core.files.storage import default_storage
 from django.db.models import Count
 
 from labeler.errors import Refusal
+from labeler.formats import zip_limits
 from labeler.models.labels import Origin
 from labeler.services import attempts, folder_labels, image_imports, importing, jobs, pictures, projects, sources
 from mlworker import tasks
@@ -109,12 +111,35 @@ def test_a_damaged_entry_costs_only_itself(project, tmp_path):
     assert "cut short" in run_import(project, zip_file(tmp_path, data[:200]), status="failed").message
 
 
-@pytest.mark.parametrize(("limit", "message"), [("MOST_ZIP_ENTRIES", "3 entries"), ("MOST_UNPACKED_BYTES", "unpacks")])
-def test_a_zip_past_a_limit_is_refused_whole(project, tmp_path, monkeypatch, limit, message):
-    monkeypatch.setattr(sources, limit, 2)
-    archive = zip_file(tmp_path, zipped({f"{number}.png": distinct(number) for number in range(3)}))
-    assert message in run_import(project, archive, status="failed").message
+def test_an_entry_whose_own_header_has_a_damaged_name_costs_only_itself(project, tmp_path):
+    data = zipped({"a.png": distinct(0), "b.png": distinct(1)}).replace(b"a.png", b"\xff.png", 1)
+    job = run_import(project, zip_file(tmp_path, data))
+    assert (stored_paths(project), list(notes(job))) == (["b.png"], ["a.png"])
+
+
+def test_an_entry_that_would_unpack_with_no_bound_is_listed(project, tmp_path):
+    with zipfile.ZipFile(tmp_path / "set.zip", "w") as archive:
+        archive.writestr("a.png", distinct(0), zipfile.ZIP_BZIP2)
+        archive.writestr("b.png", distinct(1))
+    job = run_import(project, tmp_path / "set.zip")
+    assert stored_paths(project) == ["b.png"]
+    assert "Unpack the zip" in notes(job)["a.png"]
+
+
+def test_a_zip_that_unpacks_past_the_limit_is_refused_whole(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "MOST_UNPACKED_BYTES", 2)
+    archive = zip_file(tmp_path, zipped({"a.png": distinct(0)}))
+    assert "unpacks" in run_import(project, archive, status="failed").message
     assert not project.images.exists()
+
+
+@pytest.mark.parametrize(("limit", "message"), [("MOST_ENTRIES", "3 entries"), ("LARGEST_INDEX", "index is larger")])
+def test_a_zip_with_too_many_entries_is_refused_before_its_index_is_read(
+    project, tmp_path, monkeypatch, limit, message
+):
+    monkeypatch.setattr(zip_limits, limit, 2)
+    unreadable_index = zipped({f"{number}.png": b"?" for number in range(3)}).replace(b"PK\1\2", b"????")
+    assert message in run_import(project, zip_file(tmp_path, unreadable_index), status="failed").message
 
 
 def test_a_file_past_the_limit_is_not_read(project, tmp_path):
@@ -178,6 +203,18 @@ def test_a_long_import_lets_a_waiting_job_go_first(project, tmp_path, monkeypatc
     long.refresh_from_db()
     assert [path[0] for path in project.images.order_by("pk").values_list("path", flat=True)] == list("aabaaa")
     assert (long.status, long.result["added"], long.result["known"]) == ("done", 5, 0)
+
+
+def test_an_import_whose_files_have_gone_is_not_called_done(project, tmp_path):
+    job = image_imports.start(project=project, location=str(write(tmp_path, ["a.png", "b.png"])))
+    attempt = attempts.claim(queue="files", worker="tests")
+    attempt.report(0.5, result={"added": 1})
+    attempt.continue_later()
+    for file in list(tmp_path.iterdir()):  # As a share looks when it is not mounted.
+        file.unlink()
+    factories.run_jobs("files")
+    job.refresh_from_db()
+    assert (job.status, "no images" in job.message) == ("failed", True)
 
 
 def test_a_killed_import_resumes_with_no_duplicates(transactional_db, project, annotator, tmp_path):

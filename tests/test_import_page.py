@@ -48,6 +48,18 @@ def test_an_upload_in_parts_is_one_import_and_leaves_nothing_behind(project, adm
     assert not project.images.exclude(origin="").exists()
 
 
+def test_files_sent_after_the_import_was_asked_for_wait_for_the_next(project, admin):
+    client = factories.client_for(admin)
+    send(client, {"a.png": distinct(0)}, upload="k")
+    client.post(f"{API}/imports/", {"upload": "k"})
+    send(client, {"copy.png": distinct(0), "b.png": distinct(1)}, upload="k")
+    factories.run_jobs("files")
+    assert stored_paths(project) == ["a.png"]
+    client.post(f"{API}/imports/", {"upload": "k"})
+    factories.run_jobs("files")
+    assert (stored_paths(project), Upload.objects.count()) == (["a.png", "b.png", "copy.png"], 0)
+
+
 def test_too_many_files_in_a_request_are_told_what_to_do(admin):
     reply = send(factories.client_for(admin), {f"{number}.png": b"?" for number in range(101)})
     assert "at most 100 files" in reply.json()["detail"]

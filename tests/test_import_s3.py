@@ -1,5 +1,8 @@
+from contextlib import closing
+
 import pytest
 
+from labeler.services import sources
 from tests.support import setups
 from tests.support.imports import distinct, notes, numbered_video, run_import, stored_paths
 
@@ -48,3 +51,10 @@ def test_a_wrong_bucket_or_key_is_named(project, s3):
     assert "SignatureDoesNotMatch" in run_import(project, "s3://frames/line", status="failed").message
     s3["aws_secret_access_key"] = ""
     assert "PLUMBLINE_S3_SECRET_KEY" in run_import(project, "s3://frames/line", status="failed").message
+
+
+def test_another_programs_endpoint_is_not_used(settings, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://elsewhere.invalid")
+    settings.S3 = settings.S3 | {"endpoint_url": None, "aws_access_key_id": "key", "aws_secret_access_key": "secret"}
+    with closing(sources.S3("s3://frames/line")) as source:  # Making a client sends nothing.
+        assert source.client.meta.endpoint_url.endswith("amazonaws.com")

@@ -76,6 +76,11 @@ def test_other_formats_read_alike(project, images, name, content):
     assert labels_of(project) == EXPECTED
 
 
+def test_every_suffix_that_is_imported_as_an_image_marks_a_path(project):
+    add_paths(project, "a.jfif", "b.jpe")
+    assert load(project, "a.jfif,aligned\nb,not_aligned\n").new == 2
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_is_asked_for_and_never_guessed(project, encoding):
     add_paths(project, "é.jpg")

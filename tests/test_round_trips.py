@@ -1,17 +1,26 @@
 """Whatever a project holds, another with the same images holds the same after reading its export."""
 
-from io import BytesIO
+import csv
+import json
+from hashlib import sha256
+from io import BytesIO, StringIO
 from zipfile import ZipFile
 
+import numpy as np
 import pytest
+from django.contrib.auth.models import User
+from django.core.files.uploadedfile import SimpleUploadedFile
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from labeler import paths
 from labeler.formats import cells
+from labeler.models.jobs import Status
 from labeler.models.labels import VOTING, Label, Origin, Skip
+from labeler.models.projects import Project
 from labeler.models.suggestions import ImportedSuggestion
-from labeler.services import actions, classes, labels, projects, tags
+from labeler.services import actions, classes, labels, projects, pseudolabels, suggestions, tags
+from labeler.services.archives import imports
 from tests.support import factories
 from tests.support.label_files import add_paths, export, exported_rows, load, rolled_back
 
@@ -62,6 +71,23 @@ def pair_of_projects(class_names, wanted):
     return source, copy
 
 
+def keep_as_pseudolabels(project):
+    """The suggestions, as a `pseudolabel` job would leave them."""
+    guessed = suggestions.pending(project).by_image()
+    class_ids, confidences = ([pair[place] for pair in guessed.values()] for place in (0, 1))
+    made = pseudolabels.Pseudolabels(np.array(list(guessed), int), np.array(class_ids, int), np.array(confidences))
+    pseudolabels.store(job=project.jobs.create(kind="pseudolabel", status=Status.DONE), pseudolabels=made)
+
+
+def by_split(project, wanted):
+    """The bytes, split and class of each image that belongs in an export by split."""
+    return {
+        (image.sha256, each["split"], project.classes[each["class"]].name)
+        for image, each in zip(project.images.order_by("pk"), wanted, strict=True)
+        if each["origin"] in VOTING or each["split"] == "train"
+    }
+
+
 def folded(rows):
     """A tag has one spelling in a project: that of its first use."""
     return [
@@ -102,6 +128,50 @@ def test_split_json_round_trips(db, class_names, wanted):
         assert set(copy.images.exclude(origin="").values_list(*columns)) == set(
             source.images.filter(origin__in=VOTING).values_list(*columns)
         )
+
+
+@settings(max_examples=15, phases=[Phase.generate])
+@given(CLASSES, IMAGES)
+def test_folders_by_split_hold_each_image_once_and_one_folder_for_a_class(db, class_names, wanted):
+    with rolled_back():
+        source, _ = pair_of_projects(class_names, wanted)
+        keep_as_pseudolabels(source)
+        archive = ZipFile(BytesIO(export(source, "split_folders", with_suggestions=True)))
+        found, folders = [], set()
+        for row in csv.DictReader(StringIO(archive.read("labels.csv").decode(), newline="")):
+            split, folder, _ = row["in_zip"].split("/")
+            found.append((sha256(archive.read(row["in_zip"])).hexdigest(), split, cells.unguard(row["label"])))
+            folders.add((folder.casefold(), row["label"]))
+        assert sorted(found) == sorted(by_split(source, wanted))
+        assert len({name.casefold() for name in archive.namelist() if name.endswith(".jpg")}) == len(found)
+        assert len(folders) == len(dict(folders)) == len({label for _, label in folders})
+
+
+@settings(max_examples=15, phases=[Phase.generate])
+@given(CLASSES, IMAGES.filter(lambda wanted: wanted[0]["origin"] in VOTING or wanted[0]["split"] == "train"))
+def test_augmented_split_json_comes_back_as_suggestions(db, class_names, wanted):
+    with rolled_back():
+        source, copy = pair_of_projects(class_names, wanted)
+        keep_as_pseudolabels(source)
+        content = export(source, "augmented_split")
+        assert list(json.loads(content)) == ["train", "val", "test"]
+        assert load(copy, content, "augmented_split.json").left_out == 0
+        guesses = ImportedSuggestion.objects.values_list("image__sha256", "image__split", "image_class__name")
+        assert set(guesses) == by_split(source, wanted)
+        assert not copy.images.exclude(origin="").exists()
+
+
+@settings(max_examples=6, phases=[Phase.generate])
+@given(CLASSES, IMAGES)
+def test_an_archive_carries_every_column(db, class_names, wanted):
+    with rolled_back():
+        source, _ = pair_of_projects(class_names, wanted)
+        file = SimpleUploadedFile("archive.zip", export(source, "archive"))
+        target = projects.create_project(slug="target")
+        imports.start_upload(project=target, user=User.objects.create(username="receiver"), file=file)
+        factories.run_jobs("files")
+        arrived = Project.objects.get(slug="target")
+        assert exported_rows(arrived, with_suggestions=True) == exported_rows(source, with_suggestions=True) != []
 
 
 def test_label_studio_carries_second_opinions(project, annotator, reviewer):

@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 from labeler.models.live import Verdict
 from labeler.models.projects import Project
 from labeler.services import class_changes, classes, drift, predictions, projects, training
-from labeler.services.archives import restoring, writing
+from labeler.services.archives import imports, writing
 from labeler.services.importing import NewFile
 from tests.support import factories, line, stored_models
 
@@ -125,7 +125,7 @@ def test_drift_is_charted_and_warned_of(project, camera, newest, said):
 def test_the_check_travels_in_an_archive(model, project, admin):
     class_changes.withdraw(project=project, image_class=classes.add(project=project, names=["rag"])[0])
     copy = projects.create_project(slug="copy", admin=admin)
-    restoring.start_upload(project=copy, user=admin, file=SimpleUploadedFile("a.zip", b"".join(writing.write(project))))
+    imports.start_upload(project=copy, user=admin, file=SimpleUploadedFile("a.zip", b"".join(writing.write(project))))
     factories.run_jobs("files")
 
     copy = Project.objects.get(slug="copy")

@@ -73,6 +73,12 @@ def test_a_video_waits_until_it_is_quiet(watch, tmp_path):
     assert poll(watch) == ["a.mp4/frame_000000.jpg", "a.mp4/frame_000015.jpg"]
 
 
+def test_a_pipe_with_a_videos_name_is_listed_and_not_waited_on(watch, tmp_path):
+    os.mkfifo(tmp_path / "stream.h264")
+    assert poll(watch) == []
+    assert "not a plain file" in watch.waiting.get().fault
+
+
 def test_a_folder_that_goes_away_is_reported_until_it_is_back(watch, tmp_path):
     shutil.rmtree(tmp_path)
     assert poll(watch) == []

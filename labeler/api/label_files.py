@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from labeler.api.base import IdField, Paging, ProjectView, Serializer
 from labeler.api.jobs import JobState
-from labeler.services.archives import restoring
+from labeler.services.archives import imports as archive_imports
 from labeler.services.label_files import importing
 from labeler.services.label_files.options import Existing, MadeBy, Options
 from labeler.services.label_files.report import Why
@@ -115,7 +115,7 @@ class ImportArchive(ProjectView):
     @extend_schema(request=ArchiveFile, responses={202: JobState})
     def post(self, request: Request, slug: str) -> Response:
         """Import a project archive into this project, which must have no images. It takes the archive's classes."""
-        job = restoring.start_upload(project=self.project, user=self.user, **self.body(ArchiveFile))
+        job = archive_imports.start_upload(project=self.project, user=self.user, **self.body(ArchiveFile))
         return Response(JobState(job).data, status=202)
 
 

@@ -7,8 +7,7 @@ from pathlib import PurePosixPath
 
 from PIL import Image as Pillow
 
-from labeler.formats.rows import IMAGE_SUFFIXES
-
+LOADED_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")  # ImageFolder passes over .jfif.
 LONGEST_STEM = 180  # Bytes. File systems allow 255 for a name.
 FORBIDDEN = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]')
 DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
@@ -35,7 +34,7 @@ class Names:
 
     def file(self, folder: str, path: str, data: bytes) -> str:
         name = PurePosixPath(path)
-        if name.suffix.lower() in IMAGE_SUFFIXES:
+        if name.suffix.lower() in LOADED_SUFFIXES:
             return self._unused(f"{folder}/{portable(name.stem)}", name.suffix.lower())
         kind = (Pillow.open(BytesIO(data)).format or "").lower()
         return self._unused(f"{folder}/{portable(name.name)}", ".jpg" if kind in ("jpeg", "mpo") else f".{kind}")

@@ -8,13 +8,13 @@ from itertools import islice
 from tempfile import TemporaryFile
 from typing import IO, Any
 from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 
 import openpyxl
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from labeler.errors import Refusal
-from labeler.formats import cells, table
+from labeler.formats import cells, table, zip_limits
 from labeler.formats.rows import COLUMNS, Hints, Row
 
 MOST_ROWS = 2**20  # Excel's own limit.
@@ -27,7 +27,10 @@ warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensi
 
 def read(file: IO[bytes], hints: Hints) -> Iterator[Row]:
     try:
-        if sum(member.file_size for member in ZipFile(file).infolist()) > LARGEST_UNPACKED:
+        parts = zip_limits.opened(file)
+        if not all(map(zip_limits.is_read, parts.infolist())):
+            raise BadZipFile  # A workbook's parts are stored or deflated.
+        if zip_limits.unpacked_size(parts) > LARGEST_UNPACKED:
             raise Refusal(f"A workbook can unpack to at most {LARGEST_UNPACKED // 2**30} GiB. Save the sheet as CSV.")
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         yield from table.read(_lines(_sheet(book.worksheets, hints)), hints)

@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 INTERVAL = timedelta(days=1)
 LOOK_INTERVAL = 600.0
 GRACE = timedelta(days=1)  # A file is written before the row that names it.
-FREED_TOGETHER = 500
+FREED_TOGETHER = 500  # Imports wait while a batch of images is freed.
 
 
 @dataclass

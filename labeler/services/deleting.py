@@ -10,7 +10,7 @@ from labeler.models.images import Image, original_name
 from labeler.models.jobs import PENDING, Job
 from labeler.models.live import LiveFrame
 from labeler.models.projects import DELETED, ImageClass, Project
-from labeler.services import bulk, changes, jobs, ownership, stored_files
+from labeler.services import changes, jobs, ownership, stored_files
 from labeler.services.archives.tables import CARRIED
 from labeler.services.attempts import Attempt
 
@@ -53,8 +53,8 @@ def remove(*, attempt: Attempt) -> None:
             originals = _delete(attempt, table.model, batch)
             if originals and may_free:
                 stored_files.free_originals(originals)
-    for names in bulk.batches(files if may_free else (), ROWS_TOGETHER):
-        storage.current().delete_many(names)
+    if may_free:
+        storage.current().delete_many(files)
     with attempt.publishing():
         Project.objects.filter(pk=project.pk).delete()
 

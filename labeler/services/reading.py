@@ -96,6 +96,8 @@ class VideoFrames:
         """`videos` is how many of its kind come with it. A fault comes last, under the video's own path."""
         self.share = 0.0
         try:
+            if entry.fault:
+                raise Refusal(entry.fault)
             path = paths.clean(entry.path)
             with source.seekable(entry) as file:
                 for frame in video.frames(file, every=self.every, per_second=self.per_second, start=start):

@@ -49,6 +49,7 @@ def set_pattern(*, project: Project, pattern: str, regroup: bool = False) -> Non
                     Image.objects.filter(pk__in=batch).update(group=group)
             splits.stop_scoring_cut([group.pk for group in groups.values()])
     with transaction.atomic():
+        importing.lock(project)
         project.groups.filter(images=None).delete()
         project.group_pattern = pattern
         changes.save_settings(project, project, ["group_pattern"])

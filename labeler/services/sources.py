@@ -1,6 +1,5 @@
 """Where files come from: a folder, a single file, a zip, an S3 prefix or an upload."""
 
-import lzma
 import os
 import shutil
 import zipfile
@@ -9,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, Any, NamedTuple
 
 from botocore.exceptions import BotoCoreError, ClientError
 from django.conf import settings
@@ -18,9 +17,9 @@ from django.db.models import QuerySet
 
 from labeler import outages, paths
 from labeler.errors import Refusal
+from labeler.formats import zip_limits
 from labeler.models.imports import Upload
 
-MOST_ZIP_ENTRIES = 1_000_000
 MOST_UNPACKED_BYTES = 200 * 1024**3
 ZIP_NAMES = {
     "utf-8": "UTF-8: macOS, Linux, recent Windows",
@@ -35,8 +34,8 @@ ZIP_NAMES = {
     "cp950": "Windows, Traditional Chinese",
 }
 ZIP_ENCRYPTED = 0x1
-# One file cannot be read, though others may be. zipfile raises NotImplementedError for Deflate64.
-FILE_ERRORS = (OSError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+# One file cannot be read, though others may be. All but the first come from zipfile.
+FILE_ERRORS = (OSError, EOFError, NotImplementedError, UnicodeDecodeError, zipfile.BadZipFile, zlib.error)
 
 
 class Entry(NamedTuple):
@@ -57,16 +56,12 @@ class Source:
     def open(self, entry: Entry) -> IO[bytes]:
         raise NotImplementedError
 
+    def seekable(self, entry: Entry) -> IO[bytes]:
+        """The file, fit for a reader that jumps about in it."""
+        return self.open(entry)
+
     def close(self) -> None:
         pass
-
-    @contextmanager
-    def seekable(self, entry: Entry) -> Iterator[IO[bytes]]:
-        """The file, fit for a reader that jumps about in it."""
-        with self.open(entry) as file, TemporaryFile(dir=settings.DATA_DIR) as copy:
-            shutil.copyfileobj(file, copy)
-            copy.seek(0)
-            yield copy
 
 
 class Folder(Source):
@@ -82,7 +77,7 @@ class Folder(Source):
         try:
             yield from self._walk(str(self.root), "", ())
         except OSError as error:
-            raise Refusal(f"Cannot read {paths.printable(str(self.root))}: {error.strerror}.") from None
+            raise _cannot_read(self.root, error) from None
 
     def _walk(self, folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[Entry]:
         if (real := os.path.realpath(folder)) in above:
@@ -104,18 +99,14 @@ class Folder(Source):
     def open(self, entry: Entry) -> IO[bytes]:
         return open(entry.locator, "rb")  # noqa: PTH123
 
-    @contextmanager
-    def seekable(self, entry: Entry) -> Iterator[IO[bytes]]:
-        with self.open(entry) as file:
-            yield file
-
 
 class Zip(Source):
     """Nothing is unpacked to a path of the archive's choosing: entries are only ever read."""
 
-    def __init__(self, file: Path | IO[bytes], names: str = "utf-8") -> None:
+    def __init__(self, file: IO[bytes], names: str = "utf-8") -> None:
+        """The caller closes the file."""
         try:
-            self.archive = zipfile.ZipFile(file, metadata_encoding=names)
+            self.archive = zip_limits.opened(file, names)
         except UnicodeDecodeError:
             raise Refusal(
                 f"The names in this zip are not {names}. Choose the language of the Windows that made it under "
@@ -123,26 +114,38 @@ class Zip(Source):
             ) from None
         except FILE_ERRORS as error:
             raise Refusal(f"This zip is cut short, damaged or cannot be read: {error}.") from None
-        members = self.archive.infolist()
-        if len(members) > MOST_ZIP_ENTRIES:
-            self.close()
-            raise Refusal(f"This zip has {len(members):,} entries, and the limit is {MOST_ZIP_ENTRIES:,}.")
-        if sum(member.file_size for member in members) > MOST_UNPACKED_BYTES:
-            self.close()
+        if zip_limits.unpacked_size(self.archive) > MOST_UNPACKED_BYTES:
             raise Refusal(f"This zip unpacks to more than {MOST_UNPACKED_BYTES // 1024**3} GB, which is the limit.")
 
     def entries(self) -> Iterator[Entry]:
         for index, member in enumerate(self.archive.infolist()):
             if not member.filename.endswith(("/", "\\")):
-                locked = member.flag_bits & ZIP_ENCRYPTED and paths.kind(member.filename) != paths.Kind.OTHER
-                fault = "It needs a password. Unpack the zip, and import the folder." if locked else ""
-                yield Entry(member.filename, str(index), member.file_size, fault)
+                yield Entry(member.filename, str(index), member.file_size, _why_closed(member))
 
     def open(self, entry: Entry) -> IO[bytes]:
         return self.archive.open(self.archive.infolist()[int(entry.locator)])
 
-    def close(self) -> None:
-        self.archive.close()
+    def seekable(self, entry: Entry) -> IO[bytes]:
+        """A copy, since each step back would unpack the entry again from its start."""
+        with self.open(entry) as file:
+            return _copied(file)
+
+
+def _why_closed(member: zipfile.ZipInfo) -> str:
+    locked = member.flag_bits & ZIP_ENCRYPTED
+    if (zip_limits.is_read(member) and not locked) or paths.kind(member.filename) == paths.Kind.OTHER:
+        return ""
+    cause = "It needs a password" if locked else "It is packed in another way than Deflate"
+    return f"{cause}. Unpack the zip, and import the folder."
+
+
+def _copied(file: IO[bytes]) -> IO[bytes]:
+    with ExitStack() as stack:
+        copy = stack.enter_context(TemporaryFile(dir=settings.DATA_DIR))
+        shutil.copyfileobj(file, copy)
+        copy.seek(0)
+        stack.pop_all()
+    return copy
 
 
 class Uploaded(Source):
@@ -170,6 +173,10 @@ class Uploaded(Source):
         file, _, index = entry.locator.partition(":")
         return self.zips[file].open(entry._replace(locator=index)) if index else default_storage.open(file)
 
+    def seekable(self, entry: Entry) -> IO[bytes]:
+        file, _, index = entry.locator.partition(":")
+        return self.zips[file].seekable(entry._replace(locator=index)) if index else self.open(entry)
+
     def close(self) -> None:
         self.held.close()
 
@@ -186,8 +193,13 @@ class S3(Source):
         import boto3
         from botocore.config import Config
 
-        patience = Config(connect_timeout=10, retries={"mode": "standard"}, defaults_mode="legacy")
-        self.client: Any = boto3.Session().client("s3", config=patience, **settings.S3)
+        config = Config(
+            connect_timeout=10,
+            retries={"mode": "standard"},
+            defaults_mode="legacy",
+            ignore_configured_endpoint_urls=True,  # Another program's AWS_ENDPOINT_URL would be sent our requests.
+        )
+        self.client: Any = boto3.Session().client("s3", config=config, **settings.S3)
 
     def entries(self) -> Iterator[Entry]:
         folder = f"{self.prefix.removesuffix('/')}/" if self.prefix else ""
@@ -203,15 +215,11 @@ class S3(Source):
 
     def open(self, entry: Entry) -> IO[bytes]:
         """A whole copy, so that a broken connection fails the job, which can be resumed, and blames no file."""
-        with ExitStack() as stack, self._refusing():
-            copy = stack.enter_context(TemporaryFile(dir=settings.DATA_DIR))
+        with self._refusing():
             try:
-                shutil.copyfileobj(self.client.get_object(Bucket=self.bucket, Key=entry.locator)["Body"], copy)
+                return _copied(self.client.get_object(Bucket=self.bucket, Key=entry.locator)["Body"])
             except (self.client.exceptions.NoSuchKey, self.client.exceptions.InvalidObjectState):
                 raise FileNotFoundError("it was deleted or archived") from None
-            copy.seek(0)
-            stack.pop_all()
-            return cast(IO[bytes], copy)
 
     def close(self) -> None:
         self.client.close()
@@ -226,13 +234,29 @@ class S3(Source):
             raise Refusal(f"Cannot read s3://{self.bucket}/{self.prefix}: {error}") from None
 
 
-def open_source(location: str, *, zip_names: str = "utf-8") -> "closing[Source]":
-    """A folder, zip, image or video on the server, or `s3://bucket/prefix`. Use it in a `with`."""
-    if location.startswith("s3://"):
-        return closing(S3(location))
+@contextmanager
+def open_source(location: str, *, zip_names: str = "utf-8") -> Iterator[Source]:
+    """A folder, zip, image or video on the server, or `s3://bucket/prefix`."""
     path = Path(location)
-    is_zip = path.suffix.lower() == ".zip" and path.is_file()
-    return closing(Zip(path, zip_names) if is_zip else Folder(path))
+    if location.startswith("s3://"):
+        with closing(S3(location)) as bucket:
+            yield bucket
+    elif path.suffix.lower() == ".zip" and path.is_file():
+        with open_path(path) as file:
+            yield Zip(file, zip_names)
+    else:
+        yield Folder(path)
+
+
+def open_path(path: Path) -> IO[bytes]:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise _cannot_read(path, error) from None
+
+
+def _cannot_read(path: Path, error: OSError) -> Refusal:
+    return Refusal(f"Cannot read {paths.printable(str(path))}: {error.strerror}.")
 
 
 def checked_location(typed: str) -> str:

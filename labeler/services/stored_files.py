@@ -12,7 +12,7 @@ from labeler.models.jobs import Job, Status
 from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
 from labeler.services import originals_lock, pseudolabels
-from labeler.services.archives import restoring
+from labeler.services.archives import imports as archive_imports
 from labeler.services.archives.table import Table
 
 # These hold a folder for each project, named by its id.
@@ -87,4 +87,4 @@ def free_originals(names: Collection[str]) -> set[str]:
 
 def is_archive_arriving() -> bool:
     """Its images are stored well before their rows."""
-    return Job.objects.filter(kind=restoring.KIND, status=Status.RUNNING).exists()
+    return Job.objects.filter(kind=archive_imports.KIND, status=Status.RUNNING).exists()

@@ -1,6 +1,5 @@
 """Files that were sent to the server, and wait in the storage for a worker."""
 
-import hashlib
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
@@ -12,7 +11,9 @@ from django.db.models import QuerySet
 from labeler import paths, storage
 from labeler.errors import Refusal
 from labeler.models.imports import Upload
+from labeler.models.jobs import Job
 from labeler.models.projects import Project
+from labeler.services import bulk
 
 KEPT = timedelta(days=7)
 SMALL = 1024**2
@@ -24,12 +25,8 @@ def receive(*, project: Project, key: str, files: "Sequence[UploadedFile[Any]]",
         raise Refusal(f"There are {len(files)} files and {len(file_paths)} paths. Give one path for each, or none.")
     uploads, small = [], {}
     for file, path in zip(files, file_paths or [file.name or "" for file in files], strict=True):
-        digest = hashlib.sha256()
-        for chunk in file.chunks():
-            digest.update(chunk)
-        upload = Upload(
-            project=project, key=key, path=paths.printable(path), sha256=digest.hexdigest(), size=file.size or 0
-        )
+        sha256 = storage.digest(file)
+        upload = Upload(project=project, key=key, path=paths.printable(path), sha256=sha256, size=file.size or 0)
         uploads.append(upload)
         if upload.size <= SMALL:
             small[upload.file] = b"".join(file.chunks())
@@ -43,8 +40,15 @@ def waiting(project: Project, key: str) -> QuerySet[Upload]:
     return Upload.objects.filter(project=project, key=key)
 
 
-def discard(*, project: Project, key: str) -> None:
-    """Remove an upload that has been imported."""
-    while batch := list(waiting(project, key)[: storage.DELETED_AT_ONCE]):
-        storage.current().delete_many([upload.file for upload in batch])
+def of_job(job: Job) -> QuerySet[Upload]:
+    """The files that had come when the import was asked for. Later ones under its key wait for the next."""
+    return waiting(job.project, job.params["upload"]).filter(created__lte=job.created)
+
+
+def discard(*, job: Job) -> None:
+    """Remove the files that the job has imported."""
+    while batch := list(of_job(job)[: bulk.BATCH]):
         Upload.objects.filter(pk__in=[upload.pk for upload in batch]).delete()
+        # Uploads with one key and the same bytes share a file.
+        twins = waiting(job.project, job.params["upload"]).filter(sha256__in={upload.sha256 for upload in batch})
+        storage.current().delete_many({upload.file for upload in batch} - {upload.file for upload in twins})

@@ -12,7 +12,7 @@ from labeler.errors import Refusal
 from labeler.models.jobs import Status
 from labeler.models.people import Role
 from labeler.services import actions, splits
-from labeler.services.archives import restoring
+from labeler.services.archives import imports as archive_imports
 from labeler.services.label_files import importing, uploads
 from labeler.services.label_files.options import Existing, MadeBy, Options
 from labeler.services.label_files.report import COUNT_WORDS
@@ -75,8 +75,8 @@ def choose(request: ProjectRequest) -> HttpResponse:
         return redirect("preview-labels", request.project.slug, upload.pk)
     context = {
         "has_images": request.project.images.exists(),
-        "restore": (restore := restoring.newest(request.project)),
-        "restored": restore and restore.status == Status.DONE and restoring.summary(restore.result),
+        "restore": (restore := archive_imports.newest(request.project)),
+        "restored": restore and restore.status == Status.DONE and archive_imports.summary(restore.result),
         "history": [(done, _summary(done.counts)) for done in importing.history(request.project)[:50]],
     }
     return render(request, "label_files/choose.html", context)
@@ -140,7 +140,7 @@ def undo(request: ProjectRequest, action_id: int) -> HttpResponse:
 @project_page(Role.ADMIN)
 @require_POST
 def import_archive(request: ProjectRequest) -> HttpResponse:
-    restoring.start_upload(project=request.project, user=request.user, file=_sent_file(request))
+    archive_imports.start_upload(project=request.project, user=request.user, file=_sent_file(request))
     return redirect("import-labels", request.project.slug)
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -28,8 +28,9 @@ class Step(NamedTuple):
 def run(attempt: Attempt) -> dict[str, Any]:
     params, began = attempt.job.params, monotonic()
     attempt.report(attempt.job.progress, "Listing the files")
-    if key := params.get("upload"):
-        opened: Any = closing(sources.Uploaded(uploads.waiting(attempt.project, key), params["zip_names"]))
+    opened: AbstractContextManager[sources.Source]
+    if "upload" in params:
+        opened = closing(sources.Uploaded(uploads.of_job(attempt.job), params["zip_names"]))
     else:
         opened = sources.open_source(params["location"], zip_names=params["zip_names"])
     with opened as source, closing(reading.Listing(source)) as listing:
@@ -44,8 +45,8 @@ def run(attempt: Attempt) -> dict[str, Any]:
     result = {name: value for name, value in attempt.job.result.items() if name != "resume"}
     with attempt.publishing():
         attempt.finish(result)
-    if key:
-        uploads.discard(project=attempt.project, key=key)
+    if "upload" in params:
+        uploads.discard(job=attempt.job)
     return result
 
 
@@ -53,7 +54,7 @@ class Import:
     def __init__(self, attempt: Attempt, source: sources.Source, listing: reading.Listing) -> None:
         self.attempt, self.job, self.source, self.listing = attempt, attempt.job, source, listing
         count, self.size = listing.totals()
-        if not count and not self.job.result:
+        if not count:
             raise Refusal(f"There are no images or videos here. Other files, passed over: {listing.passed_over:,}.")
         self.labels = None
         if self.job.params["folder_labels"]:

@@ -4,8 +4,8 @@ from typing import Any
 
 from labeler.management.base import ProjectCommand
 from labeler.models.projects import Project
-from labeler.services import projects
-from labeler.services.archives import restoring
+from labeler.services import projects, sources
+from labeler.services.archives import imports, reading
 
 
 class Command(ProjectCommand):
@@ -16,14 +16,14 @@ class Command(ProjectCommand):
         parser.add_argument("file", type=Path, help="written by export --format archive")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        with restoring.open_path(options["file"]) as file:
-            restoring.check(file)
+        with sources.open_path(options["file"]) as file:
+            reading.opened(file)
         if not Project.objects.filter(slug=options["slug"]).exists():
             projects.create_project(slug=options["slug"])
         super().handle(*args, **options)
 
     def run(self, project: Project, options: dict[str, Any]) -> dict[str, Any]:
-        return self.wait(restoring.start_path(project=project, path=options["file"]))
+        return self.wait(imports.start_path(project=project, path=options["file"]))
 
     def describe(self, result: dict[str, Any]) -> str:
-        return restoring.summary(result)
+        return imports.summary(result)

@@ -3,13 +3,16 @@
 import json
 from base64 import b64decode
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import IO, Any
-from zipfile import ZIP_DEFLATED, ZIP_STORED
 
+from django.core.exceptions import ValidationError
+from django.db import DataError, IntegrityError
 from django.db.models import BinaryField, Field, JSONField
 
 from labeler.errors import Refusal
+from labeler.formats import zip_limits
 from labeler.services import sources
 from labeler.services.archives.table import FORMAT, MANIFEST, Table
 from labeler.services.archives.tables import CARRIED, PROJECT
@@ -18,12 +21,17 @@ LONGEST_LINE = 2**24
 LARGEST_MANIFEST = 2**27
 MOST_ROWS = 100_000_000
 NEWER = "It was made by a newer Plumbline. Update this one, then import it."
+# What rows and files of any shape can raise on their way in.
+DAMAGE = (
+    *(ArithmeticError, AttributeError, LookupError, MemoryError, RuntimeError, TypeError, ValueError),
+    *(DataError, IntegrityError, ValidationError, *(error for error in sources.FILE_ERRORS if error is not OSError)),
+)
 
 
 class Archive:
     def __init__(self, file: IO[bytes]) -> None:
         self._zip = sources.Zip(file).archive
-        if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in self._zip.infolist()):
+        if not all(map(zip_limits.is_read, self._zip.infolist())):
             raise Refusal("This zip was packed again, in a way that is not read. Import the file as it was exported.")
         if (text := self.read(MANIFEST, LARGEST_MANIFEST)) is None:
             raise Refusal(f"This zip is not a project archive: it has no {MANIFEST}. Import its images instead.")
@@ -74,6 +82,19 @@ class Archive:
                 yield row | {column.name: column.get_default() for column in absent}
         if count != expected:
             raise ValueError(f"the manifest counts {expected:,} rows, and the table has another number")
+
+
+def opened(file: IO[bytes]) -> Archive:
+    with refusing_damage("manifest"):
+        return Archive(file)
+
+
+@contextmanager
+def refusing_damage(part: str) -> Iterator[None]:
+    try:
+        yield
+    except DAMAGE as error:
+        raise Refusal(f"The archive is damaged, and nothing was imported. In its {part}: {error!s:.300}") from None
 
 
 def _checked(table: Table, column: "Field[Any, Any]", value: Any) -> Any:

@@ -4,92 +4,36 @@ The rows go into a project of their own, which has no members, in short transact
 and checked do they move to the real one, so an import that fails or is killed leaves nothing half there.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
-from uuid import uuid4
 
-from django.contrib.auth.models import User
-from django.core.exceptions import ValidationError
 from django.core.files.storage import default_storage
-from django.core.files.uploadedfile import UploadedFile
-from django.db import DataError, IntegrityError
 
 from labeler import storage
 from labeler.errors import Refusal
-from labeler.models.jobs import PENDING, Job
+from labeler.models.jobs import Job
 from labeler.models.projects import Project
-from labeler.services import (
-    bulk,
-    classes,
-    defect_rounds,
-    encodings,
-    importing,
-    jobs,
-    naming,
-    projects,
-    sources,
-    uploads,
-)
+from labeler.services import classes, defect_rounds, encodings, importing, jobs, naming, projects, sources, uploads
+from labeler.services.archives import reading
+from labeler.services.archives.imports import KIND, require_empty
 from labeler.services.archives.loading import Loader, folder_of
-from labeler.services.archives.reading import Archive
 from labeler.services.archives.table import Table
 from labeler.services.archives.tables import CARRIED, PROJECT
 from labeler.services.attempts import Attempt
 
-KIND = "import_archive"
 MISSING_NAMED = 100
-# What rows and files of any shape can raise on their way in.
-DAMAGE = (
-    *(ArithmeticError, AttributeError, LookupError, MemoryError, RuntimeError, TypeError, ValueError),
-    *(DataError, IntegrityError, ValidationError, *(error for error in sources.FILE_ERRORS if error is not OSError)),
-)
-
-
-def start_upload(*, project: Project, user: User, file: "UploadedFile[Any]") -> Job:
-    _require_empty(project)
-    check(file)
-    uploads.receive(project=project, key=(key := uuid4().hex), files=[file], file_paths=[])
-    return _enqueue(project, user, {"upload": key})
-
-
-def start_path(*, project: Project, path: Path) -> Job:
-    """For the command line alone: it reads a file of the server."""
-    _require_empty(project)
-    return _enqueue(project, None, {"path": str(path.resolve())})
-
-
-def check(file: IO[bytes]) -> Archive:
-    with _refusing_damage("manifest"):
-        return Archive(file)
-
-
-def newest(project: Project) -> Job | None:
-    return project.jobs.filter(kind=KIND).order_by("pk").last()
-
-
-def _enqueue(project: Project, user: User | None, source: dict[str, str]) -> Job:
-    if project.jobs.filter(kind=KIND, status__in=PENDING).exists():
-        raise Refusal("An archive is already being imported into this project.")
-    return jobs.enqueue(project=project, kind=KIND, user=user, params=source | {"staging": f"restoring-{uuid4().hex}"})
-
-
-def _require_empty(project: Project) -> None:
-    if project.images.exists():
-        raise Refusal(f"An archive goes into an empty project, and {project.slug} has images. Create a new project.")
 
 
 def restore(*, attempt: Attempt) -> dict[str, Any]:
     job = attempt.job
-    _require_empty(attempt.project)
+    require_empty(attempt.project)
     for params in attempt.project.jobs.filter(kind=KIND).values_list("params", flat=True):
         for abandoned in Project.objects.filter(slug__startswith=params["staging"]):
             _discard(abandoned)
     staging = Project.objects.create(slug=f"{job.params['staging']}-{job.attempt}", name="An archive on its way in")
     try:
         with _opened(job) as file:
-            loader = _load(check(file), staging, attempt)
+            loader = _load(reading.opened(file), staging, attempt)
         gone = loader.missing_images
         result = {"images": staging.images.count(), "missing": len(gone), "missing_paths": gone[:MISSING_NAMED]}
         with attempt.publishing():
@@ -99,26 +43,19 @@ def restore(*, attempt: Attempt) -> dict[str, Any]:
         _discard(staging)
         raise
     if "upload" in job.params:
-        uploads.discard(project=attempt.project, key=job.params["upload"])
+        uploads.discard(job=job)
     return result
 
 
 def _opened(job: Job) -> IO[bytes]:
     if "path" in job.params:
-        return open_path(Path(job.params["path"]))
-    if (upload := uploads.waiting(job.project, job.params["upload"]).first()) is None:
+        return sources.open_path(Path(job.params["path"]))
+    if (upload := uploads.of_job(job).first()) is None:
         raise Refusal("The uploaded archive is no longer here. Choose it again.")
     return default_storage.open(upload.file)
 
 
-def open_path(path: Path) -> IO[bytes]:
-    try:
-        return path.open("rb")
-    except OSError as error:
-        raise Refusal(f"Cannot read {path}: {error.strerror}.") from None
-
-
-def _load(archive: Archive, staging: Project, attempt: Attempt) -> Loader:
+def _load(archive: reading.Archive, staging: Project, attempt: Attempt) -> Loader:
     def effort(table: Table) -> int:
         return 30 if table.name == "image" or table.files or table.folders else 1
 
@@ -131,9 +68,9 @@ def _load(archive: Archive, staging: Project, attempt: Attempt) -> Loader:
 
     loader = Loader(archive, staging, report)
     for table in CARRIED:
-        with _refusing_damage(f"{table.name} table"):
+        with reading.refusing_damage(f"{table.name} table"):
             loader.load(table)
-    with _refusing_damage("project's settings"):
+    with reading.refusing_damage("project's settings"):
         [settings] = archive.rows(PROJECT)
         loader.translate(PROJECT, settings)
         del settings["id"]
@@ -158,7 +95,7 @@ def _check_settings(staging: Project, job: Job) -> None:
 
 def _move(staging: Project, project: Project) -> None:
     importing.lock(project)
-    _require_empty(project)
+    require_empty(project)
     for table in reversed(CARRIED):
         table.rows_of(project).delete()
     for table in CARRIED:
@@ -175,18 +112,4 @@ def _move(staging: Project, project: Project) -> None:
 def _discard(staging: Project) -> None:
     # Without its row, the files may be the real project's: a commit can succeed though its answer is lost.
     if Project.objects.filter(pk=staging.pk).delete()[0]:
-        for batch in bulk.batches(storage.current().walk(folder_of(staging.pk)), storage.DELETED_AT_ONCE):
-            storage.current().delete_many([file.name for file in batch])
-
-
-@contextmanager
-def _refusing_damage(part: str) -> Iterator[None]:
-    try:
-        yield
-    except DAMAGE as error:
-        raise Refusal(f"The archive is damaged, and nothing was imported. In its {part}: {error!s:.300}") from None
-
-
-def summary(result: dict[str, Any]) -> str:
-    gone = f" {result['missing']:,} of them had no stored file, such as {', '.join(result['missing_paths'][:5])}."
-    return f"Imported {result['images']:,} images, with their history.{gone if result['missing'] else ''}"
+        storage.current().delete_many(file.name for file in storage.current().walk(folder_of(staging.pk)))

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from io import BytesIO
 from typing import Any
-from zipfile import ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
+from labeler.formats import zip_limits
 from labeler.services.archives.new_ids import Ids
 
 LARGEST = 2**30
@@ -24,8 +24,9 @@ def converted(name: str, data: bytes, ids: Ids) -> bytes:
 
 
 def _with_new_ids(data: bytes, ids: Ids) -> bytes:
-    if sum(member.file_size for member in ZipFile(BytesIO(data)).infolist()) > LARGEST:
-        raise ValueError(f"its arrays unpack to more than {LARGEST // 2**30} GiB")
+    parts = zip_limits.opened(BytesIO(data))
+    if not all(map(zip_limits.is_read, parts.infolist())) or zip_limits.unpacked_size(parts) > LARGEST:
+        raise ValueError(f"its arrays may unpack to more than {LARGEST // 2**30} GiB")
     with np.load(BytesIO(data), allow_pickle=False) as file:
         arrays = {name: _array(name, file[name], ids) for name in file.files}
     np.savez(buffer := BytesIO(), allow_pickle=False, **arrays)

@@ -8,7 +8,6 @@ objects/ab/SHA256
 
 import fcntl
 import gzip
-import hashlib
 import json
 import re
 import shutil
@@ -19,7 +18,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from labeler.errors import Refusal
-from labeler.storage import WholeFileStorage
+from labeler.storage import WholeFileStorage, digest
 
 FORMAT = 1
 MANIFEST, FILES = "manifest.json", "files"
@@ -27,13 +26,6 @@ NAME_FORMAT = "%Y-%m-%dT%H%M%SZ"
 NAME = re.compile(r"\d{4}-\d\d-\d\dT\d{6}Z")
 SHA256 = re.compile(r"[0-9a-f]{64}")
 CHUNK = 1024**2
-
-
-def digest(file: IO[bytes]) -> str:
-    whole = hashlib.sha256()
-    for chunk in chunks(file):
-        whole.update(chunk)
-    return whole.hexdigest()
 
 
 def chunks(file: IO[bytes]) -> Iterator[bytes]:

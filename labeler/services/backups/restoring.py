@@ -29,7 +29,7 @@ def check(backup: Backup) -> dict[str, Any]:
             next(backup.lines(name), None)
         for name, sha256, _ in backup.files():
             with backup.repository.path(sha256).open("rb") as file:
-                if repository.digest(file) != sha256:
+                if storage.digest(file) != sha256:
                     raise Refusal(f"The backup is damaged: its copy of {name}, {file.name}, has changed.")
     lines = {name: entry["lines"] for name, entry in backup.manifest["lists"].items()}
     files = lines.pop(repository.FILES)
@@ -86,7 +86,7 @@ def _restore_files(backup: Backup, files: dict[str, str]) -> None:
 def _stored_digest(name: str) -> tuple[str, str | None]:
     try:
         with default_storage.open(name) as file:
-            return name, repository.digest(file)
+            return name, storage.digest(file)
     except FileNotFoundError:
         return name, None
 

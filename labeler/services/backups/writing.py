@@ -138,6 +138,6 @@ def _open(name: str) -> "tuple[File[bytes], str, str, int] | None":
         file = default_storage.open(name)
     except FileNotFoundError:
         return None
-    sha256, size = repository.digest(file), file.tell()
+    sha256, size = storage.digest(file), file.tell()
     file.seek(0)
     return file, name, sha256, size
