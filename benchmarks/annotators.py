@@ -14,6 +14,7 @@ from labeler.models.jobs import Job, Status
 from labeler.services import importing, jobs, projects
 from tests.support import factories
 from tests.support.faults import checks, crowd
+from tests.support.new_files import add_files
 from tests.support.processes import Serve, wait_for
 
 
@@ -26,7 +27,7 @@ def main():
     workbench.migrate()
     project = projects.create_project(slug="mill", second_opinion_share=0)
     files = (importing.NewFile(f"img_{n:05}.jpg", factories.picture(n)) for n in range(options.images))
-    importing.add_images(project=project, files=files)
+    add_files(project, files)
     with Serve() as server:
         wait_for(lambda: not jobs.unattended_queues())
         ledger = crowd.label_everything(server.url, project, annotators=options.annotators, seconds=options.seconds)

@@ -17,6 +17,7 @@ from benchmarks import workbench  # isort: skip
 from benchmarks import datasets
 from labeler.models.jobs import Status
 from labeler.services import embedding_shares, encodings, importing, projects, vectors
+from tests.support.new_files import add_files
 from tests.support.processes import MANAGE, wait_for
 
 WARMING_FRAMES = 250
@@ -25,7 +26,7 @@ WARMING_FRAMES = 250
 def project_of(slug, dataset, count):
     project = projects.create_project(slug=slug)
     files = (importing.NewFile(path, (dataset.folder / path).read_bytes()) for path in islice(dataset.truth, count))
-    importing.add_images(project=project, files=files)
+    add_files(project, files)
     project.jobs.all().delete()
     return project
 

@@ -27,6 +27,7 @@ from labeler.services import encodings, importing, jobs, projects, vectors
 from tests.support import setups
 from tests.support.browsing import Visits
 from tests.support.factories import member
+from tests.support.new_files import add_files
 from tests.support.processes import Serve, wait_for
 
 __all__ = ["Serve", "browser", "finish_embedding", "member", "mill_project", "truth", "wait_for", "wait_for_embedding"]
@@ -68,7 +69,7 @@ def _imported(dataset):
     _hold_off_clean_up()
     project = projects.create_project(slug="mill", name="Synthetic mill", guideline=projects.DEMO_GUIDELINE)
     files = (importing.NewFile(path, (dataset.folder / path).read_bytes()) for path in dataset.truth)
-    importing.add_images(project=project, files=files)
+    add_files(project, files)
     return project
 
 

@@ -20,6 +20,7 @@ from labeler.models.labels import Origin
 from labeler.schema import migrate
 from labeler.services import actions, attempts, importing, jobs, labels, projects, vectors
 from mlworker import tasks
+from tests.support.new_files import add_files
 
 
 def embedded_project(dataset, features=None):
@@ -28,7 +29,7 @@ def embedded_project(dataset, features=None):
     features = cached_features(dataset) if features is None else features
     project = projects.create_project(slug=dataset.name, class_names=dataset.classes)
     files = (importing.NewFile(path, (dataset.folder / path).read_bytes()) for path in dataset.truth)
-    image_ids = [outcome.image_id for outcome in importing.add_images(project=project, files=files)]
+    image_ids = [outcome.image_id for outcome in add_files(project, files)]
     project.jobs.all().delete()
     encoding = project.encodings.create(backbone=project.backbone, active=True)
     for start in range(0, len(image_ids), vectors.CHUNK_ROWS):

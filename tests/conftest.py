@@ -14,7 +14,7 @@ from playwright.sync_api import sync_playwright
 from labeler import storage
 from labeler.models.people import Role
 from labeler.schema import migrate
-from labeler.services import bulk, ownership, projects, stored_files
+from labeler.services import ownership, projects, stored_files
 from tests.support import browsing, factories, processes, setups
 
 settings.register_profile(
@@ -66,8 +66,7 @@ def _flush_despite_late_requests():
 def own_storage(db):
     """For a test that looks at all stored files. Those of earlier tests, whose rows are gone, are deleted."""
     for top in (storage.IMAGES, *stored_files.FOLDERS):
-        for files in bulk.batches(list(storage.current().walk(top)), 1_000):
-            storage.current().delete_many([file.name for file in files])
+        storage.current().delete_many(file.name for file in storage.current().walk(top))
     ownership.take()
 
 

@@ -11,9 +11,10 @@ from PIL import Image
 
 from labeler.errors import Refusal
 from labeler.models.jobs import Status
-from labeler.services import groups, importing, projects, regrouping, splits
+from labeler.services import groups, projects, regrouping, splits
 from labeler.services.importing import NewFile
 from tests.support.imports import distinct, run_import, saved, write
+from tests.support.new_files import add_files
 
 ALL = {"train", "val", "test"}
 
@@ -26,7 +27,7 @@ def planned(project, paths):
 
 def add(project, paths):
     first = project.images.count()
-    importing.add_images(project=project, files=(NewFile(path, distinct(n)) for n, path in enumerate(paths, first)))
+    add_files(project, (NewFile(path, distinct(n)) for n, path in enumerate(paths, first)))
 
 
 def splits_by_folder(plan):
@@ -111,13 +112,13 @@ def test_copies_share_a_group_whatever_their_names_and_formats(project):
         NewFile("copy.png", distinct(5)),
         NewFile("other/copy.bmp", saved(Image.open(BytesIO(distinct(5))), "BMP")),
     ]
-    ids = [outcome.image_id for outcome in importing.add_images(project=project, files=copies)]
+    ids = [outcome.image_id for outcome in add_files(project, copies)]
     assert set(project.images.filter(pk__in=ids).values_list("group__name", "split")) == {("clip1", "test")}
 
 
 def test_a_blank_frame_in_every_clip_chains_no_clips_together(project):
     files = [NewFile(path, distinct(0 if path.endswith("_0.jpg") else n)) for n, path in enumerate(clips(20))]
-    importing.add_images(project=project, files=files)
+    add_files(project, files)
     assert project.groups.filter(scores=True).count() == 20
     assert Counter(project.groups.values_list("split", flat=True)) == {"train": 14, "val": 3, "test": 3}
     assert project.images.filter(group__name="clip0").count() == 4 + 19
@@ -126,7 +127,7 @@ def test_a_blank_frame_in_every_clip_chains_no_clips_together(project):
 def test_the_rest_of_a_copied_clip_follows_it(project):
     add(project, clips(2))
     numbers = [4, 5, 6, 7, 99]
-    importing.add_images(project=project, files=[NewFile(f"again_frame_{n}.jpg", distinct(n)) for n in numbers])
+    add_files(project, [NewFile(f"again_frame_{n}.jpg", distinct(n)) for n in numbers])
     assert set(project.images.filter(path__startswith="again").values_list("split", flat=True)) == {"test"}
 
 

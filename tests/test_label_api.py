@@ -14,6 +14,7 @@ from labeler.models.people import Role
 from labeler.models.queue import Lease, Reason
 from labeler.services import actions, classes, importing, labels, projects, queue, tokens
 from tests.support.factories import add_images, add_labels, client_for, member, picture
+from tests.support.new_files import add_files
 
 API = "/api/projects/mill/"
 
@@ -171,7 +172,7 @@ def test_the_newest_label_that_stands_is_current(project, images, annotator, ste
 
 def test_the_frames_around_cross_a_recordings_stretches(project, annotator):
     files = [importing.NewFile(f"img_{number:03}.jpg", picture(number)) for number in range(60)]
-    importing.add_images(project=project, files=files)
+    add_files(project, files)
     last = project.images.get(frame=project.groups.order_by("first")[0].last)
     around = client_for(annotator).get(f"{API}images/{last.pk}/around/").json()
     assert around["before"][0]["path"] == f"img_{last.frame - 1:03}.jpg"

@@ -9,6 +9,7 @@ from labeler import imaging
 from labeler.services import importing, pictures, white_level
 from tests.support import factories
 from tests.support.imports import ramp, saved
+from tests.support.new_files import add_files
 
 NOISE = np.random.default_rng(0).integers(256, size=(24, 32, 3), dtype=np.uint8)
 ON_ITS_SIDE = Image.Exif()
@@ -35,7 +36,7 @@ READ_PIXELS = """async (url) => {
 
 
 def add(project, path, data):
-    return importing.add_images(project=project, files=[importing.NewFile(path, data)])[0].image_id
+    return add_files(project, [importing.NewFile(path, data)])[0].image_id
 
 
 def brightest(client, url):
@@ -83,7 +84,7 @@ def test_no_picture_is_kept_under_the_address_of_another_range(project, annotato
 
 def test_a_fixed_range_holds_and_a_brighter_file_is_reported(project):
     white_level.fix(project=project, level=4095)
-    [outcome] = importing.add_images(project=project, files=[importing.NewFile("a.png", saved(ramp(60000)))])
+    [outcome] = add_files(project, [importing.NewFile("a.png", saved(ramp(60000)))])
     assert project.white_level == 4095
     assert "above the white level" in outcome.reason
 

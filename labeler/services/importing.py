@@ -63,12 +63,6 @@ class Checked:
     facts: imaging.Facts | None = None  # None for a bad file.
 
 
-def add_images(*, project: Project, files: Iterable[NewFile]) -> list[Outcome]:
-    """Check and store the files, in short transactions. One outcome for each, in their order."""
-    importer = Importer(project)
-    return [outcome for batch in in_batches(files) for outcome in importer.record(importer.check(batch))]
-
-
 def in_batches(files: Iterable[NewFile]) -> Iterator[list[NewFile]]:
     batch: list[NewFile] = []
     size, started = 0, monotonic()

@@ -11,6 +11,7 @@ from scipy.ndimage import gaussian_filter
 from labeler.models.images import Image, Split
 from labeler.services import importing, projects
 from tests.support import factories
+from tests.support.new_files import add_files
 
 KINDS = ("ok", "pit", "ok", "scratch")
 
@@ -35,7 +36,7 @@ def plates(count, *, side=112):
     """The project `mill`, with the classes ok and bad, and its images. The odd ones are bad."""
     project = projects.create_project(slug="mill", class_names=["ok", "bad"], pass_class="ok")
     files = (importing.NewFile(f"plate{number}_frame_0.png", plate(number, side=side)[0]) for number in range(count))
-    image_ids = [outcome.image_id for outcome in importing.add_images(project=project, files=files)]
+    image_ids = [outcome.image_id for outcome in add_files(project, files)]
     with transaction.atomic():
         for number, pk in enumerate(image_ids):
             split = Split.TEST if 20 <= number < 24 else Split.TRAIN
