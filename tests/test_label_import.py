@@ -76,6 +76,19 @@ def test_other_formats_read_alike(project, images, name, content):
     assert labels_of(project) == EXPECTED
 
 
+def test_spaces_around_a_json_value_do_not_make_a_models_label_a_persons(project, images):
+    record = {"path": "day/a.jpg", "label": "aligned", "origin": " model ", "split": " test", "confidence": " 0.9"}
+    report = load(project, json.dumps(record), "a.jsonl")
+    assert (report.suggestions, report.splits, labels_of(project)) == (1, 1, {})
+
+
+def test_a_label_studio_tasks_split_is_read_in_any_case(project, images):
+    result = [{"type": "choices", "value": {"choices": ["aligned"]}}]
+    task = {"data": {"image": "day/a.jpg", "split": "Test"}, "annotations": [{"result": result}]}
+    load(project, json.dumps([task]), "a.json")
+    assert project.images.get(path="day/a.jpg").split == "test"
+
+
 def test_every_suffix_that_is_imported_as_an_image_marks_a_path(project):
     add_paths(project, "a.jfif", "b.jpe")
     assert load(project, "a.jfif,aligned\nb,not_aligned\n").new == 2

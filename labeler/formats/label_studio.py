@@ -27,7 +27,7 @@ def _task_rows(number: int, task: dict[str, Any], hints: Hints) -> list[Row]:
     image = Row(
         path=_path(data, hints),
         sha256=cells.text_of(data.get("sha256")).lower(),
-        split=SPLIT_NAMES.get(cells.text_of(data.get("split")), ""),
+        split=SPLIT_NAMES.get(cells.text_of(data.get("split")).strip().lower(), ""),
         tags=tuple(map(str, data["tags"])) if isinstance(data.get("tags"), list) else (),
         note=cells.text_of(data.get("note")),
         number=number,

@@ -66,8 +66,8 @@ def rows(lines: Iterable[Line], layout: Layout, hints: Hints) -> Iterator[Row]:
 
 
 def _row(number: int, picked: Sequence[str], hints: Hints) -> Row:
-    path, label, sha256, split, origin, confidence, tags, author, note, rank = picked
-    fault, certainty, split, label = "", None, split.strip().lower(), cells.unguard(label).strip()
+    path, label, sha256, split, origin, confidence, tags, author, note, rank = map(cells.unguard, picked)
+    fault, certainty, split, label = "", None, split.strip().lower(), label.strip()
     if label.endswith(".0") and not hints.is_class(label):
         label = cells.without_point(label)
     if rank:  # Label Studio's table, in which the author is a number too.
@@ -80,15 +80,15 @@ def _row(number: int, picked: Sequence[str], hints: Hints) -> Row:
         except ValueError:
             fault = f"Its confidence is “{confidence[:40]}”, and not a number from 0 to 1 or a percentage."
     row = Row(
-        path=path_in(cells.unguard(path)),
+        path=path_in(path),
         sha256=sha256.strip().lower(),
         split=SPLIT_NAMES.get(split, ""),
         label=label,
         origin=origin.strip().lower(),
         confidence=certainty,
-        tags=cells.split_tags(cells.unguard(tags)) if tags else (),
-        author=cells.unguard(author).strip(),
-        note=cells.unguard(note),
+        tags=cells.split_tags(tags) if tags else (),
+        author=author.strip(),
+        note=note,
         number=number,
         rank=int(rank) if rank.isdecimal() and len(rank) < 18 else 0,
         fault=fault,
