@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from labeler.models.images import Image
 from labeler.models.labels import Rejection
-from labeler.services import maps
+from labeler.services import actions, maps
 from tests.support import factories, features
 from tests.support.browsing import accessibility_faults
 from tests.support.grids import add_copies, add_disputes, current, ids, press, ready, saved, seen
@@ -50,6 +50,30 @@ def test_review_saves_what_was_seen_with_the_class_that_was_shown(project, visit
     assert sum(map(bool, current(images))) == 1
     expect(page.locator(".tile").first).to_have_id(f"tile-{images[0].pk}")
     expect(page.locator("[aria-selected=true]")).to_have_count(3)
+
+
+def test_marks_outlast_a_reload_until_they_are_saved_or_the_suggestion_changes(project, visit):
+    images = suggest(project, 5)
+    page = visit("review/")
+    press(page, "Shift+ArrowRight 2 Shift+ArrowRight x ArrowRight Space")
+    factories.add_suggestions(project, images, [0, 0, 0, 1, 0], [0.9] * 5)
+
+    page.reload()
+    seen(page, 4)
+    expect(page.locator("#save")).to_contain_text("Accept 1, correct 2, reject 1")
+    press(page, "n")
+    seen(page, 1)
+    expect(page.locator("[aria-selected=true]")).to_have_count(0)
+    press(page, "n")
+    seen(page, 4)
+    press(page, "Enter")
+    saved(page)
+    assert current(images) == [("not_aligned", "corrected")] * 2 + [None, None, ACCEPTED]
+
+    actions.undo(action=project.actions.get(kind="review"))
+    page.reload()
+    seen(page, 4)
+    expect(page.locator("[aria-selected=true]")).to_have_count(0)
 
 
 def test_review_never_accepts_a_tile_without_its_picture(project, visit):
@@ -138,6 +162,22 @@ def test_the_gallery_labels_all_1200_selected_and_tags_a_range(project, visit):
     assert accessibility_faults(page) == []
     page.reload()
     expect(page.locator(".tile")).to_have_count(3)
+
+
+def test_select_all_is_dropped_with_its_key_if_the_filters_change_first(project, visit):
+    images, held = factories.add_images(project, 8), []
+    page = visit("gallery/")
+    page.route("**/gallery/ids/*", lambda route: held.append(route))
+    press(page, "a 1")
+    page.get_by_label("Group", exact=True).fill("clip1")
+    press(page, "Enter")
+    expect(page.locator("#count")).to_have_text("4 images")
+
+    held[0].continue_()
+
+    expect(page.locator("#toasts")).to_contain_text("Nothing was selected")
+    saved(page)
+    assert current(images) == [None] * 8
 
 
 def test_more_like_this_and_an_images_own_page(project, visit):

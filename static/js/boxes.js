@@ -1,20 +1,21 @@
 // Rough boxes round an image's defects. Every change is sent through the outbox.
-import { element } from "./dom.js";
+import { byId, element } from "./dom.js";
 import { bindButtons } from "./keys.js";
 import { send } from "./outbox.js";
 import { EDGES, between, bindArrows, fitTo, place, pointOn, shortestSide } from "./rectangles.js";
+import { counted } from "./words.js";
 
 const SMALLEST = 0.005;
 const MIDDLE = { left: 0.4, top: 0.4, right: 0.6, bottom: 0.6 };
 
-const [canvas, frame, drawn, glow, heat, count] = ["canvas", "frame", "drawn", "glow", "heat", "count"].map((id) => document.getElementById(id));
-const stored = JSON.parse(document.getElementById("boxes").textContent);
+const [canvas, frame, drawn, glow, heat, count] = ["canvas", "frame", "drawn", "glow", "heat", "count"].map(byId);
+const stored = JSON.parse(byId("boxes").textContent);
 let boxes = stored.map((edges) => Object.fromEntries(EDGES.map((edge, index) => [edge, edges[index]])));
 let unsent = false;
 
 function show(shown = boxes) {
   drawn.replaceChildren(...shown.map((box) => place(element("div"), box)));
-  count.textContent = shown.length === 1 ? "1 box" : `${shown.length} boxes`;
+  count.textContent = counted(shown.length, "box", "boxes");
 }
 
 function change(wanted) {
@@ -43,8 +44,8 @@ canvas.addEventListener("lostpointercapture", () => {
   show();
 });
 
-document.getElementById("add").onclick = () => (change([...boxes, MIDDLE]), save());
-document.getElementById("take").onclick = () => boxes.length && (change(boxes.slice(0, -1)), save());
+byId("add").onclick = () => (change([...boxes, MIDDLE]), save());
+byId("take").onclick = () => boxes.length && (change(boxes.slice(0, -1)), save());
 if (heat) heat.onclick = () => (heat.ariaPressed = !(glow.hidden = !glow.hidden));
 bindArrows("the last box", (alter) => boxes.length && change([...boxes.slice(0, -1), alter(boxes.at(-1))]));
 bindButtons({ add: "a", take: "x", heat: "h", previous: "p", next: "n" });

@@ -1,10 +1,12 @@
 // Clips: move to the frame at which the class changes, and one key labels the frames before it and from it on.
 import { api } from "./api.js";
-import { element } from "./dom.js";
+import { byId, element } from "./dom.js";
 import { decide } from "./grid/decisions.js";
-import { bindActions, bindClasses, openGrid } from "./grid/screen.js";
-import { byId, counted, describe, setup } from "./grid/setup.js";
+import { bindClasses, openGrid } from "./grid/screen.js";
+import { describe, setup } from "./grid/setup.js";
+import { bindActions } from "./keys.js";
 import { toast } from "./toast.js";
+import { counted } from "./words.js";
 
 const WHY = "a person gave another class, which stays";
 const CLIPS_AHEAD = 10;
@@ -13,6 +15,7 @@ const FRAMES_AHEAD = 3;
 const grid = openGrid({ caption, clickSelects: false, size: 160 });
 const list = byId("clips");
 const clips = new Map(); // By id: { id, name, frame_count, labelled, option }.
+let listing = 0; // How many times the list was begun, so that a late page of an earlier one is dropped.
 let morePages = null;
 let upcoming = {}; // { id, reply }: the next clip, fetched before it is asked for.
 let wanted = null; // A clip's id, from the moment that it is asked for.
@@ -34,28 +37,30 @@ function enter(clip) {
 }
 
 async function listMore() {
-  const address = morePages;
+  const [address, mine] = [morePages, listing];
   if (!address) return;
   morePages = null;
   try {
     const { results, next } = await api(address);
+    if (mine !== listing) return;
     results.forEach(enter);
     morePages = next && `clips/${new URL(next).search}`;
   } catch (error) {
-    morePages = address;
+    if (mine === listing) morePages = address;
     throw error;
   }
 }
 
 async function listClips(first) {
-  shown = null;
+  const mine = ++listing;
+  wanted = shown = null;
   list.replaceChildren();
   clips.clear();
   upcoming = {};
   morePages = `clips/?${new URLSearchParams({ unfinished: byId("unfinished").checked, name: byId("name").value })}`;
   grid.clear();
   await listMore();
-  await open(first ?? clips.keys().next().value);
+  if (mine === listing) await open(first ?? clips.keys().next().value);
 }
 
 /** Take in a clip's frames as the server has them now. */

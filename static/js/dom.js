@@ -1,9 +1,14 @@
+export const byId = (id) => document.getElementById(id);
+
 /** A new element. `properties` are set on it; children are nodes, or strings that stay text. */
 export function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   node.append(...children);
   return node;
 }
+
+/** A class's name beside its colour. */
+export const chip = ({ name, colour }) => element("span", { className: `chip class-${colour}` }, element("span", {}, name));
 
 /** Show a modal dialog with a heading and a Close button. It leaves the page when it closes. */
 export function showDialog(title, ...children) {

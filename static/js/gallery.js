@@ -1,8 +1,12 @@
+// The gallery: find images, and label or tag many at once.
 import { api } from "./api.js";
+import { byId } from "./dom.js";
 import { bindBulk } from "./grid/bulk.js";
-import { Feed, followFilters, pagesAt } from "./grid/feed.js";
-import { bindActions, openGrid } from "./grid/screen.js";
-import { byId, counted, describe } from "./grid/setup.js";
+import { Feed, pagesAt } from "./grid/feed.js";
+import { followFilters } from "./grid/filters.js";
+import { openGrid } from "./grid/screen.js";
+import { describe } from "./grid/setup.js";
+import { bindActions } from "./keys.js";
 
 const grid = openGrid({ caption: (tile) => describe(tile, tile.cosine?.toFixed(2)) });
 const feed = new Feed(grid);
@@ -20,6 +24,5 @@ byId("unlike").onclick = () => {
   form.elements.like.value = "";
   applyFilters();
 };
-grid.addEventListener("change", () => (byId("count").textContent = feed.total === null ? "" : counted(feed.total, "image")));
-bindBulk(grid, { allIds: async () => (await api(`gallery/ids/?${filters}`)).results });
+bindBulk(feed, { allIds: async () => (await api(`gallery/ids/?${filters}`)).results });
 bindActions([{ keys: ["f"], text: "Filters", run: () => form.elements.image_class.focus() }]);

@@ -1,8 +1,9 @@
 import { api } from "./api.js";
+import { byId } from "./dom.js";
 import { toast } from "./toast.js";
 import { Upload, droppedFiles } from "./upload.js";
+import { counted, grouped } from "./words.js";
 
-const byId = (id) => document.getElementById(id);
 const waiting = []; // Uploads go one after another, each with the options that were set when it was dropped.
 let sending = null;
 
@@ -42,7 +43,7 @@ function take(files) {
 function showProgress() {
   const { files, ofFiles, share } = waiting[0].upload.progress;
   const behind = waiting.length > 1 ? `, and ${waiting.length - 1} more to follow` : "";
-  byId("upload-text").textContent = `${files.toLocaleString("en")} of ${ofFiles.toLocaleString("en")} files${behind}`;
+  byId("upload-text").textContent = `${grouped(files)} of ${counted(ofFiles, "file")}${behind}`;
   byId("upload").querySelector("progress").value = share;
 }
 

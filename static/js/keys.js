@@ -1,5 +1,5 @@
 // Keyboard shortcuts that work on any layout, and the `?` dialog that lists them.
-import { element, showDialog } from "./dom.js";
+import { byId, element, showDialog } from "./dom.js";
 
 const DIRECT_CLASSES = 9;
 const SHOWN_AS = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", Escape: "Esc" };
@@ -17,10 +17,16 @@ export function bindKeys(added) {
   bindings.push(...added);
 }
 
+/** As `bindKeys`, and a click on the button with an action's `id` runs it too. */
+export function bindActions(actions) {
+  bindKeys(actions);
+  for (const { id, run } of actions) byId(id)?.addEventListener("click", run);
+}
+
 /** Give keys to the buttons and links of these ids, such as `{ save: "s" }`, where the page has them. */
 export function bindButtons(keysById) {
   for (const [id, key] of Object.entries(keysById)) {
-    const button = document.getElementById(id);
+    const button = byId(id);
     if (button) bindKeys([{ keys: [key], text: button.firstChild.textContent.trim(), run: () => button.click() }]);
   }
 }

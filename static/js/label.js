@@ -3,10 +3,11 @@ import { api } from "./api.js";
 import { Desk, classes } from "./desk/desk.js";
 import { Leases } from "./desk/leases.js";
 import { askForTag, drawTags } from "./desk/tags.js";
-import { explainObstacle, explainQueue, grouped } from "./desk/waiting.js";
+import { explainObstacle, explainQueue } from "./desk/waiting.js";
 import { element, showDialog } from "./dom.js";
 import * as outbox from "./outbox.js";
 import { toast } from "./toast.js";
+import { grouped } from "./words.js";
 
 const RECOUNT_AFTER = 20_000;
 

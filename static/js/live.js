@@ -1,14 +1,13 @@
 // The operator's page. A verdict stays up only while this page's own clock says that it is fresh.
 import { api, ApiError } from "./api.js";
-import { element } from "./dom.js";
-import { bindKeys } from "./keys.js";
+import { byId, element } from "./dom.js";
+import { bindActions } from "./keys.js";
 import { explain, inWords, stateOf } from "./verdicts.js";
 
 const POLL_MS = 200;
 const PATIENCE_MS = 3000; // With no word from the server for so long, a newer frame may have been missed.
 
-const part = (id) => document.getElementById(id);
-const [page, frame] = [part("live"), part("frame")];
+const [page, frame] = [byId("live"), byId("frame")];
 
 let state = null;
 let askedAt = Date.now(); // Not performance.now(), which stands still while a tablet sleeps.
@@ -16,8 +15,8 @@ let trouble = null;
 
 function show(look, verdict, detail) {
   page.dataset.state = look;
-  if (part("verdict").textContent !== verdict) part("verdict").textContent = verdict;
-  part("detail").textContent = detail;
+  if (byId("verdict").textContent !== verdict) byId("verdict").textContent = verdict;
+  byId("detail").textContent = detail;
 }
 
 function since(seconds) {
@@ -50,11 +49,11 @@ async function take(next) {
   if (!isNew) return;
   frame.hidden = !next.frame;
   if (next.frame) frame.src = next.frame;
-  part("how").hidden = next.frame_id !== null;
-  part("recent").replaceChildren(...next.recent.map(mark));
+  byId("how").hidden = next.frame_id !== null;
+  byId("recent").replaceChildren(...next.recent.map(mark));
   if (next.latest) {
-    part("model").textContent = `Model ${next.latest.model}`;
-    part("trial").hidden = !next.latest.trial;
+    byId("model").textContent = `Model ${next.latest.model}`;
+    byId("trial").hidden = !next.latest.trial;
   }
 }
 
@@ -73,8 +72,7 @@ async function poll() {
 }
 
 const fullScreen = () => (document.fullscreenElement ? document.exitFullscreen() : page.requestFullscreen());
-bindKeys([{ keys: ["f"], text: "Full screen", run: fullScreen }]);
-part("full-screen").addEventListener("click", fullScreen);
+bindActions([{ id: "full-screen", keys: ["f"], text: "Full screen", run: fullScreen }]);
 document.addEventListener("visibilitychange", render);
 setInterval(render, POLL_MS);
 poll();

@@ -1,11 +1,14 @@
 // The map: a lasso around points lists their images, selected, in the grid beside it.
 import { api } from "./api.js";
+import { byId } from "./dom.js";
 import { bindBulk } from "./grid/bulk.js";
 import { Feed, pagesOf } from "./grid/feed.js";
-import { bindActions, openGrid } from "./grid/screen.js";
-import { byId, counted, setup } from "./grid/setup.js";
+import { openGrid } from "./grid/screen.js";
+import { setup } from "./grid/setup.js";
+import { bindActions } from "./keys.js";
 import { Plot } from "./plot.js";
 import { toast } from "./toast.js";
+import { counted } from "./words.js";
 
 const NO_CLASS = [130, 134, 146];
 const STAGE = [11, 12, 14];
@@ -13,7 +16,7 @@ const SUGGESTED = 0.6; // How bright, where a label is 1.
 const OUTSIDE = 0.5; // How bright, while other points are in the lasso.
 
 const grid = openGrid({ size: 110 });
-const feed = new Feed(grid);
+const feed = new Feed(grid, { count: (total) => `${counted(total, "image")} in the lasso` });
 const plot = new Plot(byId("plot"), lasso);
 let points = { ids: [] };
 let lassoed = new Set(); // Image ids.
@@ -58,16 +61,15 @@ function lasso(indexes, adding) {
   lassoed = new Set([...(adding ? lassoed : []), ...added]);
   colour();
   // Points are in the order of embedding, which is shuffled, so the first tiles are a fair sample.
-  feed.open(lassoed.size ? pagesOf([...lassoed]) : null);
+  feed.open(lassoed.size ? pagesOf([...lassoed]) : null, lassoed.size || null);
   grid.select(selected);
-  byId("count").textContent = lassoed.size ? `${counted(lassoed.size, "image")} in the lasso` : "";
 }
 
 function toggleMoving() {
   byId("move").ariaPressed = plot.moving = !plot.moving;
 }
 
-bindBulk(grid, { allIds: () => [...lassoed], afterwards: load });
+bindBulk(feed, { allIds: () => [...lassoed], afterwards: load });
 bindActions([
   { keys: ["g"], text: "Go between the map and the grid", run: () => (document.activeElement === plot.canvas ? grid.root : plot.canvas).focus() },
   { id: "move", keys: ["v"], text: "Dragging moves the map, or draws a lasso", run: toggleMoving },

@@ -1,10 +1,10 @@
 // The drop zone that asks the model about images.
 import { api, ApiError } from "./api.js";
-import { element } from "./dom.js";
-import { bindKeys } from "./keys.js";
+import { byId, element } from "./dom.js";
+import { bindActions } from "./keys.js";
 import { explain, inWords, stateOf } from "./verdicts.js";
 
-const [zone, input, results] = ["drop-zone", "files", "results"].map((id) => document.getElementById(id));
+const [zone, input, results] = ["drop-zone", "files", "results"].map(byId);
 let turn = Promise.resolve(); // One at a time, so that a big drop leaves the server free for the line.
 
 function cardFor(file) {
@@ -31,10 +31,8 @@ function cardFor(file) {
 }
 
 const take = (files) => results.prepend(...[...files].map(cardFor));
-const choose = () => input.click();
 
-bindKeys([{ keys: ["o"], text: "Choose images", run: choose }]);
-document.getElementById("choose").addEventListener("click", choose);
+bindActions([{ id: "choose", keys: ["o"], text: "Choose images", run: () => input.click() }]);
 input.addEventListener("change", () => {
   take(input.files);
   input.value = "";

@@ -1,9 +1,10 @@
 // The reviewer's page for images that somebody was unsure of, or that two people disagree on.
 import { api } from "./api.js";
 import { Desk, classes } from "./desk/desk.js";
-import { counted, explain, explainObstacle, paragraph } from "./desk/waiting.js";
-import { element } from "./dom.js";
+import { explain, explainObstacle, paragraph } from "./desk/waiting.js";
+import { chip, element } from "./dom.js";
 import * as outbox from "./outbox.js";
+import { counted } from "./words.js";
 
 const AT_A_TIME = 30;
 const LOOK_AGAIN_AFTER = 3000;
@@ -30,10 +31,10 @@ let looking = false;
 function drawQuestion() {
   const { labels = [], notes = [] } = desk.line.first ?? {};
   const row = (person, said) => element("li", {}, element("span", { className: "muted" }, person), said);
-  const chip = (id, name) => element("span", { className: `chip class-${classes.find((found) => found.id === id)?.colour}` }, name);
+  const colourOf = (id) => classes.find((found) => found.id === id)?.colour;
   const said = document.getElementById("said");
   said.replaceChildren(
-    ...labels.map(({ person, label, class_id }) => row(person, chip(class_id, label))),
+    ...labels.map(({ person, label, class_id }) => row(person, chip({ name: label, colour: colourOf(class_id) }))),
     ...notes.map(({ person, note }) => row(`${person} is unsure`, paragraph(note))),
   );
   said.hidden = !desk.line.first;

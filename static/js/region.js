@@ -1,12 +1,13 @@
 // Drawing the region. The form's four fields hold it; the box only shows them.
-import { bindKeys } from "./keys.js";
+import { byId } from "./dom.js";
+import { bindActions } from "./keys.js";
 import { EDGES, between, bindArrows, clamp, fitTo, moved, place, pointOn, shortestSide } from "./rectangles.js";
 
 const WHOLE = { left: 0, top: 0, right: 1, bottom: 1 };
 const SMALLEST = 0.02;
 
-const [form, canvas, box, frame] = ["region-form", "canvas", "box", "frame"].map((id) => document.getElementById(id));
-const frames = JSON.parse(document.getElementById("frames").textContent);
+const [form, canvas, box, frame] = ["region-form", "canvas", "box", "frame"].map(byId);
+const frames = JSON.parse(byId("frames").textContent);
 let shown = 0;
 
 const read = () => Object.fromEntries(EDGES.map((edge) => [edge, clamp(Number(form.elements[edge].value))]));
@@ -45,12 +46,10 @@ const another = () => (frame.src = frames[++shown % frames.length]);
 const whole = () => write(WHOLE);
 
 bindArrows("the region", (alter) => write(alter(read())));
-bindKeys([
-  { keys: ["n"], text: "Another frame", run: another },
-  { keys: ["w"], text: "Whole frame", run: whole },
+bindActions([
+  { id: "another", keys: ["n"], text: "Another frame", run: another },
+  { id: "whole", keys: ["w"], text: "Whole frame", run: whole },
 ]);
-document.getElementById("another").addEventListener("click", another);
-document.getElementById("whole").addEventListener("click", whole);
 form.addEventListener("input", draw);
 fitTo(canvas, frame);
 draw();

@@ -2,11 +2,9 @@
 import { bindBulk } from "./grid/bulk.js";
 import { Feed, pagesAt } from "./grid/feed.js";
 import { openGrid } from "./grid/screen.js";
-import { byId, counted } from "./grid/setup.js";
 
 const grid = openGrid({ heat: true });
 const feed = new Feed(grid);
 
-grid.addEventListener("change", () => (byId("count").textContent = feed.total === null ? "" : counted(feed.total, "image")));
-bindBulk(grid, { all: "all that were seen", allIds: () => grid.tiles.filter(grid.hasSeen).map(({ id }) => id) });
+bindBulk(feed, { all: "all that were seen", allIds: () => grid.tiles.filter(grid.hasSeen).map(({ id }) => id) });
 feed.open(pagesAt("defects/suspects/"));

@@ -1,15 +1,15 @@
 // The reviewer's page for clusters of unfamiliar images. It is drawn by the server, and again after each decision.
 import { api } from "./api.js";
-import { element, showDialog } from "./dom.js";
-import { bindClassKeys, bindKeys, classKey, findClass } from "./keys.js";
+import { byId, chip, element, showDialog } from "./dom.js";
+import { bindActions, bindClassKeys, bindKeys, classKey, findClass } from "./keys.js";
 import * as outbox from "./outbox.js";
 import { toast } from "./toast.js";
+import { counted } from "./words.js";
 
 const MORE = 48;
 const MERGE_BUTTONS = 9;
 
-const part = (id) => document.getElementById(id);
-const classes = JSON.parse(part("classes").textContent);
+const classes = JSON.parse(byId("classes").textContent);
 const cards = [...document.querySelectorAll(".cluster")];
 const lastOwn = document.querySelector("[data-own]");
 let chosen = null;
@@ -21,7 +21,7 @@ function choose(card) {
   chosen = card;
   for (const each of cards) each.ariaCurrent = String(each === card);
   const count = card.dataset.size - leftOut().length;
-  part("chosen").textContent = `Cluster ${card.dataset.number}, ${count.toLocaleString("en")} image${count === 1 ? "" : "s"}`;
+  byId("chosen").textContent = `Cluster ${card.dataset.number}, ${counted(count, "image")}`;
 }
 
 function step(by) {
@@ -86,20 +86,19 @@ for (const card of cards) {
 }
 
 if (cards.length) {
-  const actions = [
+  bindActions([
     { id: "name", keys: ["n"], text: "Make the cluster a new class", run: name },
     { id: "junk", keys: ["x"], text: "Exclude it as junk", run: junk },
     { id: "previous", keys: ["ArrowUp", "k"], text: "Previous cluster", run: () => step(-1) },
     { id: "next", keys: ["ArrowDown", "j"], text: "Next cluster", run: () => step(1) },
-  ];
-  for (const { id, run } of actions) part(id).addEventListener("click", run);
-  bindKeys([...actions, { keys: ["m"], text: "Show more of it", run: () => showMore(chosen) }]);
+    { keys: ["m"], text: "Show more of it", run: () => showMore(chosen) },
+  ]);
   bindClassKeys(classes, merge, "Merge it into the class");
   const buttonFor = (found, index) =>
-    element("button", { type: "button", onclick: () => merge(found) }, element("kbd", {}, classKey(index)), element("span", { className: `chip class-${found.colour}` }, found.name));
-  part("merge").append(...classes.slice(0, MERGE_BUTTONS).map(buttonFor));
+    element("button", { type: "button", onclick: () => merge(found) }, element("kbd", {}, classKey(index)), chip(found));
+  byId("merge").append(...classes.slice(0, MERGE_BUTTONS).map(buttonFor));
   if (classes.length > MERGE_BUTTONS) {
-    part("merge").append(element("button", { type: "button", onclick: () => findClass(classes, merge) }, element("kbd", {}, "0"), "Another"));
+    byId("merge").append(element("button", { type: "button", onclick: () => findClass(classes, merge) }, element("kbd", {}, "0"), "Another"));
   }
   choose(cards[0]);
 }
@@ -107,5 +106,5 @@ if (cards.length) {
 for (const button of document.querySelectorAll("[data-undo]")) button.addEventListener("click", () => undo(button));
 lastOwn?.prepend(element("kbd", {}, "Z"));
 if (lastOwn) bindKeys([{ keys: ["z", "Ctrl+z"], text: "Undo your last decision", run: () => undo(lastOwn) }]);
-if (part("search")) bindKeys([{ keys: ["r"], text: "Cluster again", run: () => part("search").submit() }]);
+if (byId("search")) bindKeys([{ keys: ["r"], text: "Cluster again", run: () => byId("search").submit() }]);
 history.scrollRestoration = "manual"; // After a decision the first cluster is the chosen one, so it must be in view.

@@ -1,6 +1,6 @@
 // A screen that shows one image at a time and takes one decision about each: the label page and the reviewer's questions.
-import { element, showDialog } from "../dom.js";
-import { bindClassKeys, bindKeys, classKey, showKeys } from "../keys.js";
+import { byId, element, showDialog } from "../dom.js";
+import { bindActions, bindClassKeys, classKey, showKeys } from "../keys.js";
 import * as outbox from "../outbox.js";
 import { toast } from "../toast.js";
 import { History } from "./history.js";
@@ -10,8 +10,6 @@ import * as stage from "./stage.js";
 import { bindViewKeys } from "./viewer.js";
 
 const FLASH = 70;
-
-const byId = (id) => document.getElementById(id);
 
 export const classes = JSON.parse(byId("classes").textContent);
 
@@ -39,7 +37,7 @@ export class Desk extends EventTarget {
     }
     byId("class-buttons").append(...buttons.values());
     bindClassKeys(classes, label);
-    this.#bind([
+    bindActions([
       ...actions,
       { id: "undo", keys: ["z", "Ctrl+z", "Backspace"], text: "Undo, as far back as you like", run: () => this.undo(this.#history.last) },
       { id: "peek-before", keys: ["ArrowLeft"], text: "Peek at the frame before", run: () => this.#peek.step(-1) },
@@ -47,7 +45,7 @@ export class Desk extends EventTarget {
       { keys: ["Escape"], text: "Stop peeking", run: () => this.#peek.end() },
     ]);
     bindViewKeys();
-    if (byId("examples")) this.#bind([{ id: "examples", keys: ["e"], text: "The examples, large", run: showExamples }]);
+    if (byId("examples")) bindActions([{ id: "examples", keys: ["e"], text: "The examples, large", run: showExamples }]);
     byId("show-keys").onclick = showKeys;
     this.line.addEventListener("change", () => this.#follow());
   }
@@ -83,11 +81,6 @@ export class Desk extends EventTarget {
     this.#history.remove(entry);
     this.line.prepend(entry.image);
     this.dispatchEvent(new CustomEvent("undone", { detail: entry }));
-  }
-
-  #bind(actions) {
-    bindKeys(actions);
-    for (const { id, run } of actions) if (id) byId(id).onclick = run;
   }
 
   #follow() {

@@ -1,5 +1,5 @@
 // This tab's decisions, for undo. It outlasts a reload, and shows the latest as thumbnails.
-import { afterPaint, element } from "../dom.js";
+import { afterPaint, chip, element } from "../dom.js";
 import { Picture } from "./picture.js";
 
 const DEPTH = 1000;
@@ -68,8 +68,7 @@ export class History {
       const bitmap = await createImageBitmap(picture.blob, { resizeWidth: THUMBNAIL_WIDTH });
       Object.assign(canvas, { width: bitmap.width, height: bitmap.height }).getContext("bitmaprenderer").transferFromImageBitmap(bitmap);
     });
-    const chip = element("span", { className: `chip class-${entry.colour}` }, element("span", {}, entry.text));
     const title = `Take back: ${entry.text}, ${entry.image.path}`;
-    return element("button", { title, ariaLabel: title, onclick: () => this.#undo(entry) }, canvas, chip);
+    return element("button", { title, ariaLabel: title, onclick: () => this.#undo(entry) }, canvas, chip({ name: entry.text, colour: entry.colour }));
   }
 }

@@ -1,6 +1,7 @@
 // A look at the frames before and after the one that is being decided.
 import { api } from "../api.js";
 import { toast } from "../toast.js";
+import { counted } from "../words.js";
 import { Picture } from "./picture.js";
 import * as stage from "./stage.js";
 
@@ -66,9 +67,8 @@ export class Peek {
 
   #setOffset(offset) {
     this.offset = offset;
-    const frames = Math.abs(offset);
     banner.hidden = !offset;
-    banner.firstElementChild.textContent = `Peeking ${frames} frame${frames > 1 ? "s" : ""} ${offset < 0 ? "before" : "after"}. Go back`;
+    banner.firstElementChild.textContent = `Peeking ${counted(Math.abs(offset), "frame")} ${offset < 0 ? "before" : "after"}. Go back`;
     document.getElementById("desk").classList.toggle("peeking", Boolean(offset));
   }
 }

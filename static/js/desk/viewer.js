@@ -1,4 +1,5 @@
 // The whole frame beside a zoomed view of it. Zoom, pan, brightness and contrast stay from frame to frame.
+import { byId } from "../dom.js";
 import { bindKeys } from "../keys.js";
 
 const MOST_ZOOM = 40;
@@ -7,7 +8,6 @@ const PAN_STEP = 0.12; // Of what is in view.
 const REGION_MARGIN = 1.06;
 const WHOLE = { x: 0.5, y: 0.5, zoom: 1 };
 
-const byId = (id) => document.getElementById(id);
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 
 const stage = byId("stage");

@@ -1,14 +1,13 @@
 // What the page says when it has no image to show.
 import { element } from "../dom.js";
 import { loginAddress } from "../unsaved.js";
+import { counted } from "../words.js";
 import { say } from "./stage.js";
 
 const links = document.getElementById("desk").dataset;
 
 export const paragraph = (text) => element("p", {}, text);
 export const link = (href, text) => (href ? element("a", { href, className: "button primary" }, text) : "");
-export const grouped = new Intl.NumberFormat("en").format;
-export const counted = (count, one, many) => `${grouped(count)} ${count === 1 ? one : many}`;
 
 let said = "";
 
@@ -29,9 +28,9 @@ export function explainObstacle(obstacle) {
 export function explainQueue(status, withdrawSkips) {
   const { images, labelled, importing, held_by_others: held, skipped, with_reviewer: unsure } = status;
   const details = [
-    held && paragraph(`Others hold ${counted(held, "image", "images")}. Any that they leave for 10 minutes come to you here.`),
+    held && paragraph(`Others hold ${counted(held, "image")}. Any that they leave for 10 minutes come to you here.`),
     unsure && paragraph(`${counted(unsure, "image waits", "images wait")} for a reviewer, since somebody was unsure.`),
-    skipped && paragraph(`You skipped ${counted(skipped, "image", "images")}.`),
+    skipped && paragraph(`You skipped ${counted(skipped, "image")}.`),
     skipped && element("button", { className: "primary", onclick: withdrawSkips }, "Bring skipped images back"),
   ].filter(Boolean);
   if (importing) explain("Images are being imported", paragraph("The next one appears here by itself."), ...details);

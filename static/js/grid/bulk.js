@@ -1,17 +1,20 @@
-// Labelling and tagging a selection, in the gallery and on the map.
+// Labelling and tagging a selection, in the gallery, on the map and among the suspect images.
+import { byId } from "../dom.js";
+import { bindActions } from "../keys.js";
 import { toast } from "../toast.js";
+import { counted, grouped } from "../words.js";
 import { decide } from "./decisions.js";
 import { tilesOf } from "./feed.js";
-import { bindActions, bindClasses } from "./screen.js";
-import { byId, counted } from "./setup.js";
+import { bindClasses } from "./screen.js";
 
 const MOST_IMAGES = 100_000;
 const TILES_A_REQUEST = 500;
 
 /** `allIds()` gives every image that the grid would list. `afterwards()` runs when labels may have changed. */
-export function bindBulk(grid, { allIds, all = "all, loaded or not", afterwards = () => {} }) {
+export function bindBulk(feed, { allIds, all = "all, loaded or not", afterwards = () => {} }) {
+  const { grid } = feed;
   const tag = byId("tag-name");
-  let selecting = Promise.resolve(); // A key pressed just after "select all" waits for it.
+  let selecting = null; // A key pressed just after "select all" waits for it, and does nothing if that fails.
 
   async function refreshTiles(ids) {
     const changed = new Set(ids);
@@ -20,7 +23,7 @@ export function bindBulk(grid, { allIds, all = "all, loaded or not", afterwards 
   }
 
   async function withChosen(act) {
-    await selecting;
+    if (selecting && !(await selecting)) return;
     const images = grid.selected.size ? [...grid.selected] : grid.chosen.map(({ id }) => id);
     if (!images.length) toast("Select some images first.");
     else if (images.length > MOST_IMAGES) toast(`At most ${counted(MOST_IMAGES, "image")} can be changed at once.`, "error");
@@ -46,8 +49,24 @@ export function bindBulk(grid, { allIds, all = "all, loaded or not", afterwards 
     grid.root.focus();
   }
 
-  function selectAll() {
-    selecting = Promise.resolve(allIds()).then((ids) => grid.select(ids), (error) => toast(error.message, "error"));
+  /** Whether they are selected. If the filters change meanwhile, the ids are of images that are no longer listed. */
+  async function selectListed() {
+    const { opened } = feed;
+    try {
+      const ids = await allIds();
+      if (feed.opened !== opened) throw new Error("Nothing was selected, because the filters changed.");
+      grid.select(ids);
+      return true;
+    } catch (error) {
+      toast(error.message, "error");
+      return false;
+    }
+  }
+
+  async function selectAll() {
+    const mine = (selecting = selectListed());
+    await mine;
+    if (selecting === mine) selecting = null;
   }
 
   bindClasses(label, "Give the selected images the class");
@@ -59,5 +78,5 @@ export function bindBulk(grid, { allIds, all = "all, loaded or not", afterwards 
   byId("add-tag").onclick = () => changeTag(false);
   byId("remove-tag").onclick = () => changeTag(true);
   tag.addEventListener("keydown", (event) => event.key === "Enter" && !event.isComposing && changeTag(event.shiftKey));
-  grid.addEventListener("change", () => (byId("selected").textContent = `${grid.selected.size.toLocaleString("en")} selected`));
+  grid.addEventListener("change", () => (byId("selected").textContent = `${grouped(grid.selected.size)} selected`));
 }

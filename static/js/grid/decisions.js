@@ -1,8 +1,9 @@
 // Sends a screen's decisions through the outbox, says what was left alone, and undoes them in turn.
+import { byId } from "../dom.js";
+import { bindActions } from "../keys.js";
 import { send, undo } from "../outbox.js";
 import { toast } from "../toast.js";
-import { bindActions } from "./screen.js";
-import { byId, counted } from "./setup.js";
+import { counted } from "../words.js";
 
 const done = [];
 
@@ -18,7 +19,7 @@ export function decide(path, body, { text, why, revert = () => {}, refresh = () 
   answer.then(({ ok, reply }) => {
     entry.leftAlone = reply.left_alone ?? [];
     const count = entry.leftAlone.length;
-    if (count) toast(`${counted(count, "image")} ${count === 1 ? "was" : "were"} left alone: ${why}.`, "warning");
+    if (count) toast(`${counted(count, "image was", "images were")} left alone: ${why}.`, "warning");
     if (!ok && done.includes(entry)) {
       done.splice(done.indexOf(entry), 1);
       say("");
@@ -42,17 +43,19 @@ function say(text) {
   byId("undo").disabled = !done.length;
 }
 
-/** Take decided tiles out of a draining feed. Gives the `revert` that puts them back. */
-export function drain(feed, tiles) {
-  const opened = feed.opened;
-  feed.grid.remove(tiles);
-  feed.total -= tiles.length;
-  return ({ leftAlone }) => {
+/** As `decide`, for tiles that then leave a draining feed. `returned()` runs when they are put back. */
+export function decideAndDrain(feed, tiles, path, body, { returned = () => {}, ...words }) {
+  const { grid, opened } = feed;
+  function revert({ leftAlone }) {
+    returned();
     if (feed.opened !== opened) return feed.open(feed.first);
-    const back = tiles.filter((tile) => !leftAlone.includes(tile.id) && !feed.grid.has(tile));
+    const back = tiles.filter((tile) => !leftAlone.includes(tile.id) && !grid.has(tile));
     feed.total += back.length;
-    feed.grid.add(back, { first: true });
-  };
+    grid.add(back, { first: true });
+  }
+  decide(path, body, { ...words, revert });
+  grid.remove(tiles);
+  feed.total -= tiles.length;
 }
 
 bindActions([{ id: "undo", keys: ["z", "Ctrl+z"], text: "Undo", run: undoLast }]);

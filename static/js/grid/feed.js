@@ -1,9 +1,9 @@
 // Keeps a grid supplied with pages of tiles, some screens ahead of the person.
 import { ApiError, api } from "../api.js";
-import { afterPaint } from "../dom.js";
+import { afterPaint, byId } from "../dom.js";
 import { drained } from "../outbox.js";
 import { toast } from "../toast.js";
-import { byId } from "./setup.js";
+import { counted } from "../words.js";
 
 const SCREENS_AHEAD = 3;
 const RETRY_AFTER = 2000;
@@ -20,25 +20,31 @@ export const tilesOf = async (ids) => (await api(`gallery/tiles/?images=${ids}`)
 export const pagesOf = (ids, start = 0) => async () => ({
   results: await tilesOf(ids.slice(start, start + PAGE)),
   next: start + PAGE < ids.length && pagesOf(ids, start + PAGE),
-  total: start ? null : ids.length,
 });
 
 export class Feed {
-  total = null; // Null until the first page has come.
+  total = null; // Null until it is known.
   first = null; // What `open` was given last.
   opened = 0; // How many times.
   #reading = null; // { next, busy, known }: a new one for each `open`, so that a late page is dropped.
 
-  /** With `draining`, tiles leave the grid as they are decided, and it looks again from the top when none is left. */
-  constructor(grid, { draining = false } = {}) {
+  /**
+   * With `draining`, tiles leave the grid as they are decided, and it looks again from the top when none is left.
+   * `count(total)` words the number of tiles for the page's heading.
+   */
+  constructor(grid, { draining = false, count = (total) => counted(total, "image") } = {}) {
     Object.assign(this, { grid, draining });
-    grid.addEventListener("change", () => this.#fill());
+    grid.addEventListener("change", () => {
+      byId("count").textContent = this.total === null ? "" : count(Math.max(this.total, grid.tiles.length));
+      this.#fill();
+    });
     grid.root.addEventListener("scroll", () => this.#fill(), { passive: true });
   }
 
-  open(first) {
+  /** `total` is given where it is known before the first page. */
+  open(first, total = null) {
     this.grid.clear();
-    Object.assign(this, { first, total: null, opened: this.opened + 1 });
+    Object.assign(this, { first, total, opened: this.opened + 1 });
     this.#reading = first && { next: first, busy: false, known: new Set() };
     byId("main").removeAttribute("data-ready");
     byId("empty").hidden = Boolean(first);
@@ -52,7 +58,7 @@ export class Feed {
     if (tiles.length && root.scrollHeight - root.scrollTop > (1 + SCREENS_AHEAD) * root.clientHeight) return;
     reading.busy = true;
     try {
-      if (this.total === null) await drained(); // Or tiles that are decided would come back.
+      if (reading.next === this.first) await drained(); // Or tiles that are decided would come back.
       const page = await reading.next();
       if (reading !== this.#reading) return;
       reading.next = page.next;
@@ -77,27 +83,4 @@ export class Feed {
     if (isEmpty && this.draining && reading.known.size) this.open(this.first);
     else byId("empty").hidden = !isEmpty;
   }
-}
-
-/** Call `show(query)` now and whenever the form changes, and keep the page's address in step with it. */
-export function followFilters(form, show) {
-  for (const [name, value] of new URLSearchParams(location.search)) {
-    if (form.elements[name]) form.elements[name].value = value;
-  }
-  let shown = null;
-  function apply() {
-    if (!form.reportValidity()) return;
-    const filled = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
-    if (String(filled) === shown) return;
-    shown = String(filled);
-    history.replaceState(null, "", `?${filled}`);
-    // People think of confidence in percent.
-    for (const name of ["least_confidence", "most_confidence"]) {
-      if (filled.has(name)) filled.set(name, filled.get(name) / 100);
-    }
-    show(filled);
-  }
-  form.addEventListener("change", apply);
-  apply();
-  return apply;
 }

@@ -6,7 +6,10 @@ import { Sight } from "./sight.js";
 
 const LOADED_AT_ONCE = 100; // Those beyond load as they come near the screen.
 
-/** Fires "change", once a task, when the tiles, the cursor, the selection or what was seen has changed. */
+/**
+ * Fires "change", once a task, when the tiles, the cursor, the selection or what was seen has changed.
+ * Fires "added" and "selected" at once, with the tiles that came, or that were selected or let go, as `detail`.
+ */
 export class TileGrid extends EventTarget {
   tiles = [];
   selected = new Set(); // Image ids. It may hold some whose tiles are not loaded.
@@ -59,6 +62,7 @@ export class TileGrid extends EventTarget {
     if (fresh.length && !this.#framing) this.#frame();
     for (const tile of this.tiles.slice(0, LOADED_AT_ONCE)) loading.push(this.#load(tile));
     this.root[first ? "prepend" : "append"](...nodes);
+    this.dispatchEvent(new CustomEvent("added", { detail: fresh }));
     if (first || !this.cursor) this.moveTo(this.tiles[0], { scroll: first });
     this.#changed();
     return Promise.all(loading);
@@ -127,10 +131,10 @@ export class TileGrid extends EventTarget {
   }
 
   select(ids, selected = true) {
-    for (const id of ids) {
-      this.selected[selected ? "add" : "delete"](id);
-      if (this.#cells.has(id)) this.#paint(this.#cells.get(id).tile);
-    }
+    for (const id of ids) this.selected[selected ? "add" : "delete"](id);
+    const tiles = ids.flatMap((id) => this.#cells.get(id)?.tile ?? []);
+    for (const tile of tiles) this.#paint(tile);
+    this.dispatchEvent(new CustomEvent("selected", { detail: tiles }));
     this.#changed();
   }
 
@@ -140,8 +144,9 @@ export class TileGrid extends EventTarget {
 
   #extendRange() {
     const [from, to] = [this.#anchor, this.cursor].map((tile) => this.tiles.indexOf(tile)).sort((a, b) => a - b);
-    this.select(this.#ranged, false);
-    this.#ranged = this.tiles.slice(from, to + 1).map(({ id }) => id).filter((id) => !this.selected.has(id));
+    const [before, range] = [new Set(this.#ranged), new Set(this.tiles.slice(from, to + 1).map(({ id }) => id))];
+    this.select(this.#ranged.filter((id) => !range.has(id)), false);
+    this.#ranged = [...range].filter((id) => before.has(id) || !this.selected.has(id));
     this.select(this.#ranged);
   }
 
@@ -165,7 +170,7 @@ export class TileGrid extends EventTarget {
   #paint(tile) {
     const node = this.nodeOf(tile);
     node.ariaSelected = this.selected.has(tile.id);
-    node.children[1].replaceChildren(...this.caption(tile, node));
+    node.children[1].replaceChildren(...this.caption(tile));
   }
 
   #frame() {

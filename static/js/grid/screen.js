@@ -1,18 +1,13 @@
 // A grid with all that goes around it: its keys, its size and crop, and the evidence beside it.
-import { bindClassKeys, bindKeys, showKeys } from "../keys.js";
+import { byId } from "../dom.js";
+import { bindActions, bindClassKeys, bindKeys, showKeys } from "../keys.js";
 import { TileGrid } from "./grid.js";
-import { byId, setup } from "./setup.js";
+import { setup } from "./setup.js";
 
 const SIZES = [110, 160, 220, 320, 480];
 const STEPS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 let grid;
-
-/** Give each button with this id the same work as its keys. */
-export function bindActions(actions) {
-  bindKeys(actions);
-  for (const { id, run } of actions) byId(id)?.addEventListener("click", () => run());
-}
 
 /** The digits, and the buttons of grid/classes.html. */
 export function bindClasses(choose, text) {
