@@ -15,13 +15,13 @@ from labeler.models.suggestions import ImportedSuggestion
 from labeler.services import (
     actions,
     audit_offers,
+    bulk_labels,
     cluster_decisions,
     clusters,
     jobs,
     live,
     pseudolabels,
     queue,
-    selections,
     suggestions,
     training,
 )
@@ -133,7 +133,7 @@ def test_junk_leaves_screens_selections_files_suggestions_and_the_live_queue(pro
 
     cluster_decisions.decide(project=project, user=None, number=1, exclude=True)
     refresh(project)
-    outcome = selections.label_selection(
+    outcome = bulk_labels.give(
         project=project, user=reviewer, chosen=dict.fromkeys([kinds[0][0], kinds[1][0]], project.classes[0])
     )
 

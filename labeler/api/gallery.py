@@ -22,7 +22,7 @@ from labeler.api.tiles import (
     stored,
 )
 from labeler.models.images import Split
-from labeler.services import evidence, gallery, selections, tiles
+from labeler.services import bulk_labels, evidence, gallery, selections, tiles
 
 
 class GalleryFilters(ConfidenceRange):
@@ -105,7 +105,7 @@ class BulkLabels(GridView):
         """Give many images one class, as one action with the origin `bulk`."""
         given = self.body(GivenBulkLabel)
         chosen = dict.fromkeys(given.pop("images"), self.find_class(given.pop("label")))
-        return stored(selections.label_selection(project=self.project, user=self.user, chosen=chosen, **given))
+        return stored(bulk_labels.give(project=self.project, user=self.user, chosen=chosen, **given))
 
 
 class VotingNeighbour(Serializer):

@@ -9,7 +9,7 @@ from labeler.errors import Refusal
 from labeler.models.images import Group, Image
 from labeler.models.labels import UNLABELLED
 from labeler.models.projects import ImageClass, Project
-from labeler.services import selections
+from labeler.services import bulk_labels, selections
 
 NUMBERED = Image.objects.filter(frame__isnull=False)
 
@@ -52,4 +52,4 @@ def label_runs(
             chosen[pk] = running
     if not marks.keys() <= chosen.keys():
         raise Refusal("A mark lies beyond the last frame.")
-    return selections.label_selection(project=project, user=user, chosen=chosen, key=key)
+    return bulk_labels.give(project=project, user=user, chosen=chosen, key=key)
