@@ -3,6 +3,7 @@
 import gc
 import socket
 import sys
+from importlib import import_module
 from typing import Any
 
 from labeler.child_process import follow_supervisor
@@ -10,6 +11,8 @@ from labeler.child_process import follow_supervisor
 THREADS = 8
 LARGEST_REQUEST = 64 * 1024**3
 PROXY_HEADERS = {"x-forwarded-for", "x-forwarded-proto"}
+# Pages import these where they use them, so that commands start quickly.
+LATE_IMPORTS = ("labeler.celery", "numpy.ma", "numpy.random", "numpy.rec", "scipy.special")
 
 
 def main(descriptor: int) -> None:
@@ -17,12 +20,11 @@ def main(descriptor: int) -> None:
     import waitress
     from django.conf import settings
     from django.db.backends.signals import connection_created
-    from django.urls import get_resolver
 
     from labeler.wsgi import application
 
     connection_created.connect(_keep_cache_small)
-    get_resolver().check()  # Loads every view now, not during somebody's first request.
+    load_ahead()
     gc.freeze()  # Or each full collection walks all that was just loaded, while every request waits.
     # From any other address, waitress drops these headers.
     proxy: dict[str, Any] = {"trusted_proxy": settings.TRUSTED_PROXY, "trusted_proxy_headers": PROXY_HEADERS}
@@ -36,6 +38,21 @@ def main(descriptor: int) -> None:
         ident="Plumbline",
         **(proxy if settings.TRUSTED_PROXY else {}),
     )
+
+
+def load_ahead() -> None:
+    """The views, templates and libraries that somebody's first request would otherwise wait for."""
+    from django.conf import settings
+    from django.template.loader import get_template
+    from django.urls import get_resolver, reverse
+
+    get_resolver().check()
+    reverse("home")  # The first use compiles every route.
+    folder = settings.ASSETS_DIR / "templates"
+    for template in folder.rglob("*.html"):
+        get_template(template.relative_to(folder).as_posix())
+    for name in LATE_IMPORTS:
+        import_module(name)
 
 
 def _keep_cache_small(connection: Any, **signal: Any) -> None:
