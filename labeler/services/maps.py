@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from labeler.errors import Refusal
 from labeler.models.jobs import Job
-from labeler.models.labels import Origin
+from labeler.models.labels import LABELLED
 from labeler.models.maps import Map
 from labeler.models.projects import Project
 from labeler.models.vectors import Encoding
@@ -62,13 +62,12 @@ def points(project: Project, drawn: Map) -> dict[str, Any]:
     except FileNotFoundError:
         raise Refusal("The map's file is missing from the storage. Draw it again.") from None
     ids, places = arrays["image_ids"], arrays["places"]
-    by_id, class_ids = np.argsort(ids), np.zeros(len(ids), np.int64)
+    class_ids, labelled = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.int8)
     pending = suggestions.pending(project)
-    suggested = pending[id_arrays.places(ids[by_id], pending.image_ids)]
-    class_ids[by_id[id_arrays.places(suggested.image_ids, ids[by_id])]] = suggested.class_ids
-    labelled = np.zeros(len(ids), np.int8)
-    for image_class in project.classes:
-        rows = np.isin(ids, id_arrays.read(project.images.filter(origin__in=Origin.values, image_class=image_class)))
-        class_ids[rows], labelled[rows] = image_class.pk, 1
+    class_ids[np.isin(ids, pending.image_ids)] = pending.class_ids[id_arrays.places(ids, pending.image_ids)]
+    given = id_arrays.read_table(project.images.filter(LABELLED), "pk", "image_class")
+    given_ids, given_classes = given[np.argsort(given[:, 0])].T
+    rows = np.isin(ids, given_ids)
+    class_ids[rows], labelled[rows] = given_classes[id_arrays.places(ids, given_ids)], 1
     columns = {"ids": ids, "x": places[:, 0], "y": places[:, 1], "classes": class_ids, "labelled": labelled}
     return {name: column.tolist() for name, column in columns.items()}

@@ -8,7 +8,7 @@ from django.urls import path
 
 from labeler.models.people import Role
 from labeler.models.projects import Project
-from labeler.services import examples, tags
+from labeler.services import examples, tags, tiles
 from labeler.views.base import ProjectRequest, project_page
 
 
@@ -24,7 +24,7 @@ def questions(request: ProjectRequest) -> HttpResponse:
 
 def _desk(project: Project) -> dict[str, Any]:
     return {
-        "classes": [{"id": found.pk, "name": found.name, "colour": found.colour} for found in project.classes],
+        "classes": [tiles.class_summary(image_class) for image_class in project.classes],
         "examples": examples.shown(project),
     }
 
