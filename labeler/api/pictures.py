@@ -5,16 +5,19 @@ from django.core.files.storage import default_storage
 from django.http import FileResponse, Http404, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 
 from labeler.api.base import FileView, Serializer
+from labeler.api.tiles import IdList
 from labeler.models.people import Role
-from labeler.services import pictures, projects
+from labeler.services import pictures, projects, thumbnails
 
 KEEP = {"Cache-Control": "private, max-age=86400"}
 GONE = "This image's file is missing from the storage."
+MOST_CELLS = 100
+LARGEST_CELL = 640
 
 
 class Framing(Serializer):
@@ -59,7 +62,36 @@ class Original(FileView):
         return FileResponse(file, as_attachment=True, filename=name, content_type="application/octet-stream")
 
 
+class SheetWanted(Serializer):
+    images = IdList(MOST_CELLS)
+    width = serializers.IntegerField(min_value=16, max_value=LARGEST_CELL, default=160, help_text="Of a cell.")
+    height = serializers.IntegerField(min_value=16, max_value=LARGEST_CELL, default=120)
+    crop = serializers.BooleanField(default=False, help_text="Show the project's region, not the whole frame.")
+    heat = serializers.BooleanField(default=False, help_text="Lay each image's defect map over it.")
+
+
+class Thumbnails(FileView):
+    read_role = Role.REVIEWER
+
+    @extend_schema(
+        parameters=[SheetWanted, OpenApiParameter("X-Missing", location=OpenApiParameter.HEADER, response=[200])],
+        responses={(200, "image/jpeg"): bytes},
+    )
+    def get(self, request: Request, slug: str) -> HttpResponse:
+        """The images as one column of equal cells. `X-Missing` lists those whose cells are blank."""
+        wanted = self.query(SheetWanted)
+        cell = (wanted["width"], wanted["height"])
+        jpeg, missing = thumbnails.sheet(
+            self.project, wanted["images"], cell=cell, crop=wanted["crop"], heat=wanted["heat"]
+        )
+        keeping = {"Cache-Control": "no-store"} if wanted["heat"] else KEEP  # Maps change as people label.
+        return HttpResponse(
+            jpeg, "image/jpeg", headers={"X-Missing": ",".join(map(str, missing))} if missing else keeping
+        )
+
+
 urlpatterns = [
+    path("projects/<slug:slug>/thumbnails/", Thumbnails.as_view(), name="api-thumbnails"),
     path("projects/<slug:slug>/images/<int:image_id>/picture/", Picture.as_view(), name="api-picture"),
     path("projects/<slug:slug>/images/<int:image_id>/original/", Original.as_view(), name="api-original"),
 ]

@@ -1,28 +1,22 @@
-"""What the grids' endpoints share, and the grids' pictures."""
+"""What the grids' endpoints share."""
 
 import math
 from typing import Any
 
-from django.http import HttpResponse
-from django.urls import path
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
-from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from labeler.api.base import FileView, IdField, Serializer
+from labeler.api.base import IdField, Serializer
 from labeler.api.decisions import DecisionView
-from labeler.api.pictures import KEEP
 from labeler.errors import Refusal
 from labeler.models.people import Role
 from labeler.models.projects import ImageClass
-from labeler.services import classes, selections, thumbnails, tiles
+from labeler.services import classes, selections, tiles
 
 MOST_TILES = 1000
 MOST_VERDICTS = 10_000
-MOST_CELLS = 100
-LARGEST_CELL = 640
 
 
 @extend_schema_field({"oneOf": [{"type": "string"}, {"type": "integer"}], "description": "A class's name, or its id."})
@@ -124,34 +118,3 @@ class GridView(DecisionView):
 
 def stored(outcome: selections.Outcome) -> Response:
     return Response(outcome._asdict(), status=201)
-
-
-class SheetWanted(Serializer):
-    images = IdList(MOST_CELLS)
-    width = serializers.IntegerField(min_value=16, max_value=LARGEST_CELL, default=160, help_text="Of a cell.")
-    height = serializers.IntegerField(min_value=16, max_value=LARGEST_CELL, default=120)
-    crop = serializers.BooleanField(default=False, help_text="Show the project's region, not the whole frame.")
-    heat = serializers.BooleanField(default=False, help_text="Lay each image's defect map over it.")
-
-
-class Thumbnails(FileView):
-    read_role = Role.REVIEWER
-
-    @extend_schema(
-        parameters=[SheetWanted, OpenApiParameter("X-Missing", location=OpenApiParameter.HEADER, response=[200])],
-        responses={(200, "image/jpeg"): bytes},
-    )
-    def get(self, request: Request, slug: str) -> HttpResponse:
-        """The images as one column of equal cells. `X-Missing` lists those whose cells are blank."""
-        wanted = self.query(SheetWanted)
-        cell = (wanted["width"], wanted["height"])
-        jpeg, missing = thumbnails.sheet(
-            self.project, wanted["images"], cell=cell, crop=wanted["crop"], heat=wanted["heat"]
-        )
-        keeping = {"Cache-Control": "no-store"} if wanted["heat"] else KEEP  # Maps change as people label.
-        return HttpResponse(
-            jpeg, "image/jpeg", headers={"X-Missing": ",".join(map(str, missing))} if missing else keeping
-        )
-
-
-urlpatterns = [path("projects/<slug:slug>/thumbnails/", Thumbnails.as_view(), name="api-thumbnails")]

@@ -56,8 +56,13 @@ def for_browser(
     return buffer.getvalue(), "image/jpeg"
 
 
-def _fitted(image: Image, size: int | None, region: imaging.Region | None) -> tuple[int, int]:
+def extent(image: Image, region: imaging.Region | None) -> tuple[float, float]:
+    """The region's width and height in pixels."""
     left, top, right, bottom = region or imaging.WHOLE_FRAME
-    width, height = image.width * (right - left), image.height * (bottom - top)
+    return image.width * (right - left), image.height * (bottom - top)
+
+
+def _fitted(image: Image, size: int | None, region: imaging.Region | None) -> tuple[int, int]:
+    width, height = extent(image, region)
     scale = min(1, size / max(width, height)) if size else 1
     return max(1, round(width * scale)), max(1, round(height * scale))

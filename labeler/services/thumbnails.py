@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from threading import Lock
 from typing import NamedTuple
@@ -46,20 +47,24 @@ class Recent:
 
 
 recent = Recent(REMEMBERED_PIXELS)
+# One queue for all requests: a sheet has every core, and the one at the top of the screen is not held up by the next.
+_decoders = ThreadPoolExecutor(thread_name_prefix="thumbnails")
 
 
 def sheet(
     project: Project, image_ids: Sequence[int], *, cell: tuple[int, int], crop: bool, heat: bool = False
 ) -> Sheet:
     """One column of cells, each with a whole picture (or its region) in the middle."""
-    images = Image.objects.in_bulk(image_ids)
-    width, height = cell
-    column = Pillow.new("RGB", (width, height * len(image_ids)), BACKDROP)
-    missing, region = [], project.region if crop else None
+    region, (width, height) = project.region if crop else None, cell
+    coming = {
+        pk: _decoders.submit(_thumbnail, image, cell, region, project.white_level)
+        for pk, image in Image.objects.in_bulk(image_ids).items()
+        if image.project_id == project.pk
+    }
     heats = defect_pictures.heats(project, image_ids) if heat else {}
+    column, missing = Pillow.new("RGB", (width, height * len(image_ids)), BACKDROP), []
     for row, pk in enumerate(image_ids):
-        known = pk in images and images[pk].project_id == project.pk
-        if picture := known and _thumbnail(project, images[pk], cell, region):
+        if picture := pk in coming and coming[pk].result():
             picture = heats[pk].over(picture, region) if pk in heats else picture
             column.paste(picture, ((width - picture.width) // 2, row * height + (height - picture.height) // 2))
         else:
@@ -69,17 +74,16 @@ def sheet(
 
 
 def _thumbnail(
-    project: Project, image: Image, cell: tuple[int, int], region: imaging.Region | None
+    image: Image, cell: tuple[int, int], region: imaging.Region | None, white: int | None
 ) -> Pillow.Image | None:
-    left, top, right, bottom = edges = tuple(region or imaging.WHOLE_FRAME)
-    key = (image.sha256, cell, edges, project.white_level)
+    key = (image.sha256, cell, tuple(region or ()), white)
     if picture := recent.get(key):
         return picture
-    width, height = image.width * (right - left), image.height * (bottom - top)
+    width, height = pictures.extent(image, region)
     scale = min(cell[0] / width, cell[1] / height)
     size = (max(1, round(width * scale)), max(1, round(height * scale)))
     try:
-        picture = imaging.decode(pictures.read(image.sha256), size=size, region=region, white=project.white_level)
+        picture = imaging.decode(pictures.read(image.sha256), size=size, region=region, white=white)
     except (FileNotFoundError, imaging.BadImage):
         return None
     recent.put(key, picture)
