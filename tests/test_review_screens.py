@@ -164,6 +164,21 @@ def test_the_gallery_labels_all_1200_selected_and_tags_a_range(project, visit):
     expect(page.locator(".tile")).to_have_count(3)
 
 
+def test_the_pictures_on_screen_are_fetched_first(project, visit):
+    images, held = add_copies(project, 100), []
+    page = visit("gallery/?group=none")
+    page.route("**/thumbnails/*", lambda route: held.append(route))
+    page.goto("/p/mill/gallery/")
+    expect(page.locator(".tile")).to_have_count(100)
+    press(page, "End")
+    expect(page.locator(".tile").last).to_be_in_viewport()
+
+    with page.expect_request("**/thumbnails/*") as following:
+        held[0].continue_()
+
+    assert following.value.url.endswith(f"%2C{images[-1].pk}")
+
+
 def test_select_all_is_dropped_with_its_key_if_the_filters_change_first(project, visit):
     images, held = factories.add_images(project, 8), []
     page = visit("gallery/")

@@ -1,12 +1,12 @@
-// Thumbnails come several to a JPEG, a few requests at a time.
+// Thumbnails come several to a JPEG, and those on screen come first.
 import { setup } from "./setup.js";
 
-const AT_ONCE = 4; // Of a browser's six connections, so that a decision never waits behind pictures.
+const AT_ONCE = 2; // The server gives a sheet all its cores, so more would only hold up those on screen.
 const RETRY_AFTER = 2000;
 const LARGEST_CELL = 640;
-export const SHEET = 25; // So the first hundred tiles take one round of requests.
+export const SHEET = 25; // So a screen of tiles takes one round of requests.
 
-const queue = [];
+const queue = []; // Sheets that wait their turn: { pictures, start }.
 let running = 0;
 
 /** The cell that suits most of these tiles. A picture of another shape sits whole within it. */
@@ -37,7 +37,7 @@ export async function loadSheet(pictures, framing, isWanted) {
   const address = `${document.body.dataset.api}thumbnails/?${new URLSearchParams({ ...framing, images: ids })}`;
   while (isWanted()) {
     try {
-      const sheet = await inTurn(() => isWanted() && download(address));
+      const sheet = await inTurn([...pictures.values()], () => isWanted() && download(address));
       if (!isWanted()) return;
       await show([...pictures.values()], sheet.blob, isWanted);
       return sheet.missing;
@@ -47,15 +47,21 @@ export async function loadSheet(pictures, framing, isWanted) {
   }
 }
 
-async function inTurn(work) {
+async function inTurn(pictures, work) {
   if (running < AT_ONCE) running += 1;
-  else await new Promise((resolve) => queue.push(resolve));
+  else await new Promise((start) => queue.push({ pictures, start }));
   try {
     return await work();
   } finally {
-    if (queue.length) queue.shift()();
+    const onScreen = queue.findIndex((sheet) => sheet.pictures.some(isInWindow));
+    if (queue.length) queue.splice(Math.max(onScreen, 0), 1)[0].start();
     else running -= 1;
   }
+}
+
+function isInWindow(picture) {
+  const { left, top, right, bottom } = picture.getBoundingClientRect();
+  return right > 0 && bottom > 0 && left < innerWidth && top < innerHeight;
 }
 
 async function download(address) {
