@@ -1,3 +1,5 @@
+from urllib.parse import urlsplit
+
 from django import forms
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -10,6 +12,8 @@ from labeler.services import invitations, password_resets, people
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.forms import cleaned
 
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
 
 class RoleForm(forms.Form):
     role = forms.TypedChoiceField(choices=Role.choices, coerce=lambda value: Role(int(value)))
@@ -18,7 +22,7 @@ class RoleForm(forms.Form):
 @project_page(Role.ADMIN)
 @never_cache
 def members(request: ProjectRequest) -> HttpResponse:
-    link = None
+    link = role = None
     if request.method == "POST":
         role = cleaned(RoleForm(request.POST))["role"]
         link = request.build_absolute_uri(
@@ -26,6 +30,8 @@ def members(request: ProjectRequest) -> HttpResponse:
         )
     context = {
         "link": link,
+        "invited_as": role,
+        "on_loopback": urlsplit(request.build_absolute_uri()).hostname in LOOPBACK,
         "roles": Role.choices,
         "memberships": request.project.memberships.select_related("user").order_by("user__username"),
         "invitations": invitations.unused().filter(project=request.project).order_by("expires"),
