@@ -115,11 +115,22 @@ def test_a_live_watch_judges_only_frames_that_come_while_it_runs(project, tmp_pa
     assert "model" in watch.waiting.get().fault
 
 
-@pytest.mark.parametrize("waited", [0, 60])
-def test_a_frame_that_waited_behind_another_job_is_not_fresh_but_a_slow_clock_is_no_wait(project, tmp_path, waited):
+def test_a_live_watch_skips_what_came_while_its_folder_was_away(project, tmp_path):
+    watch = watches.start(project=project, folder=str(tmp_path), purpose="predict")
+    tmp_path.rmdir()
+    poll(watch)
+    write(tmp_path, ["while_away.png"])
+    poll(watch)
+    write(tmp_path, ["now.png"], first=1)
+    poll(watch)
+    assert [file.path for file in watch.waiting] == ["now.png"]  # It was tried, and waits for want of a model.
+
+
+@pytest.mark.parametrize(("waited", "clock_ahead"), [(0, -60), (60, -60), (60, 600)])
+def test_a_frame_is_as_old_as_its_wait_whatever_the_cameras_clock(project, tmp_path, waited, clock_ahead):
     line.add_model(project)
     watch = watches.start(project=project, folder=str(tmp_path), purpose="predict")
-    leave_alone(write(tmp_path, {"a.jpg": factories.picture(0)}) / "a.jpg")
+    os.utime(write(tmp_path, {"a.jpg": factories.picture(0)}) / "a.jpg", (time.time() + clock_ahead,) * 2)
     watches.look(watch)
     noticed = timezone.now() - timedelta(seconds=waited)
     project.jobs.update(created=noticed)

@@ -67,16 +67,22 @@ def keep_looking() -> None:
 
 
 def skip_backlogs() -> None:
-    """Frames that came while nothing was running are past. A verdict on one would pass for the line's state now."""
     for watch in Watch.objects.filter(purpose=Watch.Purpose.PREDICT):
         with suppress(Refusal):
-            while missed := new_entries(watch, bulk.BATCH):
-                mark(watch, [(entry, "") for entry in missed])
+            _skip_backlog(watch)
+
+
+def _skip_backlog(watch: Watch) -> None:
+    """Frames that came while nothing looked are past. A verdict on one would pass for the line's state now."""
+    while missed := new_entries(watch, bulk.BATCH):
+        mark(watch, [(entry, "") for entry in missed])
 
 
 def look(watch: Watch) -> None:
     """Ask for a job if a file has come, changed or fallen quiet since the last look."""
     try:
+        if watch.fault and watch.purpose == Watch.Purpose.PREDICT:
+            _skip_backlog(watch)
         marks = (os.fsencode(f"{entry.path} {stamp(entry)} {is_quiet(entry)}") for entry in _files(watch))
         state, fault = str(sum(map(zlib.crc32, marks))), ""
     except Refusal as refusal:

@@ -97,8 +97,9 @@ class Taker:
         return [problems[key] for key in keys]
 
     def _arrival(self, entry: Entry) -> datetime:
-        """A share's clock may be off, but the file came between the look that asked for this job and now."""
-        return min(max(_written(entry), self.attempt.job.created), timezone.now())
+        """The file came between the look that asked for this job and now. If its clock disagrees, take the earlier."""
+        noticed, written = self.attempt.job.created, _written(entry)
+        return written if noticed <= written <= timezone.now() else noticed
 
 
 def _written(entry: Entry) -> datetime:
