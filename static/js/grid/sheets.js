@@ -53,15 +53,15 @@ async function inTurn(pictures, work) {
   try {
     return await work();
   } finally {
-    const onScreen = queue.findIndex((sheet) => sheet.pictures.some(isInWindow));
+    const onScreen = queue.findIndex((sheet) => sheet.pictures.some(isOnScreen));
     if (queue.length) queue.splice(Math.max(onScreen, 0), 1)[0].start();
     else running -= 1;
   }
 }
 
-function isInWindow(picture) {
-  const { left, top, right, bottom } = picture.getBoundingClientRect();
-  return right > 0 && bottom > 0 && left < innerWidth && top < innerHeight;
+function isOnScreen(picture) {
+  const [own, grid] = [picture, picture.closest(".tiles")].map((node) => node?.getBoundingClientRect());
+  return grid && own.right > grid.left && own.left < grid.right && own.bottom > grid.top && own.top < grid.bottom;
 }
 
 async function download(address) {
