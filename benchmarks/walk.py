@@ -200,6 +200,7 @@ class Walk:
             page.keyboard.press("t")
             page.locator("dialog[open] input").fill(tag)
             page.keyboard.press("Enter")
+            page.wait_for_selector("dialog", state="detached")  # It has the keys until the next frame.
         page.keyboard.press("u")
         page.get_by_label("Note for the reviewer").fill("Is that a gap or a shadow?")
         self.shoot(page, "walk-unsure")

@@ -21,7 +21,7 @@ FOR_THE_MANUAL = {
     "dashboard": ("mill", "", []),
     "review": ("mill", "review/?least_confidence=55", ["r", "ArrowRight", "Space", "2"]),
     "disputes": ("mill", "disputes/", []),
-    "clips": ("mill", "clips/", ["r", "n", "n"]),
+    "clips": ("mill", "clips/", []),
     "gallery": ("mill", "gallery/?path=stopper_1_0002", ["r"]),
     "map": ("mill", "map/", ["Enter"]),
     "audit": ("mill", "audits/?bound=10", []),
@@ -31,7 +31,7 @@ FOR_THE_MANUAL = {
     "model": ("mill", "models/1/", []),
     "changes": ("mill", "changes/", []),
     "defects": ("plates", "defects/", []),
-    "heat": ("plates", "gallery/", ["h"]),
+    "heat": ("plates", "suspects/", []),
 }
 
 
