@@ -19,6 +19,10 @@ def input_size(width: float, height: float, patch_size: int) -> tuple[int, int]:
 
 
 def pixels(data: bytes, patch_size: int, *, region: imaging.Region | None, white: int | None) -> NDArray[np.uint8]:
-    (width, height), (left, top, right, bottom) = imaging.upright_size(data), region or imaging.WHOLE_FRAME
+    return of_frame(imaging.Decoder(data, white=white), patch_size, region=region)
+
+
+def of_frame(frame: imaging.Decoder, patch_size: int, *, region: imaging.Region | None) -> NDArray[np.uint8]:
+    (width, height), (left, top, right, bottom) = frame.size, region or imaging.WHOLE_FRAME
     size = input_size(width * (right - left), height * (bottom - top), patch_size)
-    return np.asarray(imaging.decode(data, size=size, region=region, white=white))
+    return np.asarray(frame.decode(size=size, region=region))

@@ -19,6 +19,7 @@ Region = Sequence[float]  # Left, top, right, bottom, as fractions of the uprigh
 WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
 
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+JPEGS = ("JPEG", "MPO")  # As Pillow names them once they are open.
 MOST_PIXELS = 120_000_000
 TOO_MANY_PIXELS = f"It has more than {MOST_PIXELS:,} pixels, which is the limit."
 FULL_RANGE = 65535
@@ -52,38 +53,59 @@ class Facts(NamedTuple):
     pages: int  # Only the first is ever shown.
 
 
+class Decoder:
+    """One file's pixels at several sizes. It is decoded once, or a JPEG once for each scale that it is read at."""
+
+    def __init__(self, data: bytes, *, white: int | None = None) -> None:
+        """`white` is the 16-bit value that shows as white."""
+        self.data, self._white = data, white or FULL_RANGE
+        self._pictures: dict[tuple[int, int], Image.Image] = {}
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Upright. Only a JPEG's comes from the header: a PNG's EXIF may follow its pixels."""
+        with _opened(self.data) as stored:
+            if stored.format in JPEGS:
+                return _upright(stored, stored.size)
+        return self._picture(None).size
+
+    def decode(self, *, size: tuple[int, int] | None, region: Region | None = None) -> Image.Image:
+        """The upright RGB picture, cropped to `region` and resized to exactly `size`."""
+        left, top, right, bottom = region or WHOLE_FRAME
+        needed = (max(1, int(size[0] / (right - left))), max(1, int(size[1] / (bottom - top)))) if size else None
+        picture = self._picture(needed)
+        box = (left * picture.width, top * picture.height, right * picture.width, bottom * picture.height)
+        if size:
+            picture = picture.resize(size, Image.Resampling.BICUBIC, box)
+        elif region:
+            x, y = min(round(box[0]), picture.width - 1), min(round(box[1]), picture.height - 1)
+            picture = picture.crop((x, y, max(x + 1, round(box[2])), max(y + 1, round(box[3]))))
+        return picture.convert("RGB")
+
+    def _picture(self, needed: tuple[int, int] | None) -> Image.Image:
+        """Whole and upright. A JPEG is reduced as far as leaves it the `needed` size."""
+        with _opened(self.data) as stored:
+            if needed and stored.format in JPEGS:
+                stored.draft(None, (needed[1], needed[0]) if _orientation(stored) in ON_ITS_SIDE else needed)
+            if (scale := stored.size) not in self._pictures:
+                samples = _deep_samples(stored, self.data)
+                picture = _opaque(stored if samples is None else _eight_bit(samples, self._white))
+                turn = TO_UPRIGHT.get(_orientation(stored))
+                self._pictures[scale] = picture if turn is None else picture.transpose(turn)
+        return self._pictures[scale]
+
+
 def decode(
     data: bytes, *, size: tuple[int, int] | None, region: Region | None = None, white: int | None = None
 ) -> Image.Image:
-    """The upright RGB picture, cropped to `region` and resized to exactly `size`.
-
-    `white` is the 16-bit value that shows as white.
-    """
-    left, top, right, bottom = region or WHOLE_FRAME
-    with _opened(data) as stored:
-        if size and stored.format in ("JPEG", "MPO"):
-            needed = (max(1, int(size[0] / (right - left))), max(1, int(size[1] / (bottom - top))))
-            stored.draft(None, (needed[1], needed[0]) if _orientation(stored) in ON_ITS_SIDE else needed)
-        samples = _deep_samples(stored, data)
-        picture = _opaque(stored if samples is None else _eight_bit(samples, white or FULL_RANGE))
-        if (turn := TO_UPRIGHT.get(_orientation(stored))) is not None:
-            picture = picture.transpose(turn)
-    box = (left * picture.width, top * picture.height, right * picture.width, bottom * picture.height)
-    if size:
-        picture = picture.resize(size, Image.Resampling.BICUBIC, box)
-    elif region:
-        x, y = min(round(box[0]), picture.width - 1), min(round(box[1]), picture.height - 1)
-        picture = picture.crop((x, y, max(x + 1, round(box[2])), max(y + 1, round(box[3]))))
-    return picture.convert("RGB")
+    """`Decoder.decode`, for a file that is wanted at one size."""
+    return Decoder(data, white=white).decode(size=size, region=region)
 
 
 def examine(data: bytes) -> Facts:
     """Decode the whole file, as cheaply as its format allows, to prove that it can be shown."""
     with _opened(data) as stored:
         stored_size = stored.size
-        # A file that was given its size first and never filled. libjpeg would decode the zeros without a word.
-        if stored.format == "JPEG" and data.endswith(bytes(16)) and data.rfind(JPEG_END) < data.rfind(JPEG_SCAN):
-            raise BadImage("It is cut short: its end is nothing but zeros.")
         pages = 1 if stored.format == "MPO" else getattr(stored, "n_frames", 1)
         stored.draft(None, (32, 32))
         samples = _deep_samples(stored, data)
@@ -94,12 +116,6 @@ def examine(data: bytes) -> Facts:
     fingerprint = int.from_bytes(digest.digest()[:8], signed=True)
     peak = None if samples is None else int(np.quantile(samples[..., :3], 1 - HOT_PIXELS, method="higher"))
     return Facts(width, height, peak, fingerprint, pages)
-
-
-def upright_size(data: bytes) -> tuple[int, int]:
-    """From the header. Only a PNG is decoded for it, since its EXIF may follow its pixels."""
-    with _opened(data) as stored:
-        return _upright(stored, stored.size)
 
 
 def _upright(stored: Image.Image, size: tuple[int, int]) -> tuple[int, int]:
@@ -130,6 +146,9 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
             raise BadImage(TOO_MANY_PIXELS)
         if stored.mode == "F":
             raise BadImage("Its pixels are floating-point numbers. Save it with 8 or 16 bits a channel.")
+        # A file that was given its size first and never filled. libjpeg would decode the zeros without a word.
+        if stored.format == "JPEG" and data.endswith(bytes(16)) and data.rfind(JPEG_END) < data.rfind(JPEG_SCAN):
+            raise BadImage("It is cut short: its end is nothing but zeros.")
         yield stored
     except (BadImage, MemoryError):
         raise

@@ -1,5 +1,6 @@
 """A project's images as the arrays that a network is trained on."""
 
+import hashlib
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -11,8 +12,9 @@ from labeler import imaging
 from labeler.errors import Refusal
 from labeler.models.images import Image
 from labeler.models.projects import Project
-from labeler.services import bulk, pictures, trained_models
-from labeler.services.trained_models import Ids, Labelled
+from labeler.services import bulk, parallel, pictures
+from labeler.services.id_arrays import Ids
+from labeler.services.training_labels import Labelled
 from mlworker.ml.augment import Pixels
 from mlworker.ml.presets import input_size
 from mlworker.ml.sampling import Examples, Rows
@@ -48,7 +50,7 @@ def hashes_of(image_ids: Ids) -> Iterator[str]:
 
 
 class Frames:
-    """Decodes each image once, keeps as many as fit in the cache, and leaves out those that cannot be read."""
+    """Keeps as many decoded images as fit in the cache, and leaves out those that cannot be read."""
 
     def __init__(self, framing: Framing, id_lists: Iterable[Ids], report: Callable[[float], None]) -> None:
         """The first of `id_lists` have the first claim on the cache."""
@@ -58,12 +60,20 @@ class Frames:
         shape = (framing.size[1], framing.size[0], 3)
         self._cache = np.empty((min(len(image_ids), CACHE_BYTES // math.prod(shape)), *shape), np.uint8)
         self._rows: dict[int, int] = {}
-        for row, pixels in enumerate(trained_models.for_each_file(framing.pixels, self._hashes)):
+        for row, is_readable in enumerate(self._fill_cache()):
             report(row / len(image_ids))
-            if pixels is not None:
+            if is_readable:
                 self._rows.setdefault(int(image_ids[row]), row)
-                if row < len(self._cache):
-                    self._cache[row] = pixels
+
+    def _fill_cache(self) -> Iterator[bool]:
+        """For each row, whether it can be read. Past the cache, the bytes that the import decoded prove that."""
+        cached, others = self._hashes[: len(self._cache)], self._hashes[len(self._cache) :]
+        for row, pixels in enumerate(parallel.for_each_file(self.framing.pixels, cached)):
+            if pixels is not None:
+                self._cache[row] = pixels
+            yield pixels is not None
+        digests = parallel.for_each_file(lambda data: hashlib.sha256(data).hexdigest(), others)
+        yield from (digest == sha256 for digest, sha256 in zip(digests, others, strict=True))
 
     def __call__(self, rows: Rows) -> Pixels:
         return np.stack([self._cache[row] if row < len(self._cache) else self._decode(row) for row in rows])

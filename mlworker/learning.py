@@ -12,8 +12,9 @@ from labeler.models.images import Image
 from labeler.models.labels import UNLABELLED
 from labeler.models.projects import Project
 from labeler.services import classes
+from labeler.services.id_arrays import Ids
 from labeler.services.pseudolabels import Pseudolabels
-from labeler.services.trained_models import Ids, Labelled
+from labeler.services.training_labels import Labelled
 from mlworker.ml.networks import PRETRAINED, Network, build_network
 from mlworker.ml.recipe import Recipe
 from mlworker.ml.sampling import sample_evenly

@@ -11,9 +11,9 @@ from labeler import encoder_input
 from labeler.models.labels import VOTING
 from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
-from labeler.services import bulk, stored_arrays, trained_models, vectors
+from labeler.services import bulk, parallel, stored_arrays, vectors
 from labeler.services.attempts import Attempt
-from labeler.services.trained_models import Labelled
+from labeler.services.training_labels import Labelled
 from mlworker.frames import hashes_of
 from mlworker.ml.encoder import BackboneError
 from mlworker.ml.encoder_onnx import OnnxEncoder
@@ -69,7 +69,7 @@ def _vectors(attempt: Attempt, model: TrainedModel, encoder: OnnxEncoder, labels
     lacking = ~np.isin(labels.image_ids, list(found))
     wanted = labels.image_ids[lacking][sample_evenly(labels.class_ids[lacking], EVEN_SAMPLE, np.random.default_rng(0))]
     read = partial(encoder_input.pixels, patch_size=encoder.patch_size, region=model.region, white=model.white_level)
-    frames = zip(wanted, trained_models.for_each_file(read, hashes_of(wanted)), strict=True)
+    frames = zip(wanted, parallel.for_each_file(read, hashes_of(wanted)), strict=True)
     for batch in bulk.batches(((pk, frame) for pk, frame in frames if frame is not None), BATCH):
         attempt.report(attempt.job.progress, "Learning what is familiar")
         ids, pixels = zip(*batch, strict=True)

@@ -3,11 +3,24 @@
 import json
 from dataclasses import dataclass
 
+import numpy as np
+
+from labeler.errors import Refusal
 from labeler.models.images import Split
+from labeler.models.jobs import Status
 from labeler.models.labels import Origin
-from labeler.services import pseudolabels, stored_arrays, trained_models, training
+from labeler.models.projects import Project
+from labeler.services import (
+    held_out_answers,
+    pseudolabels,
+    stored_arrays,
+    training,
+    training_labels,
+    unfamiliar,
+)
 from labeler.services.attempts import Attempt
-from labeler.services.trained_models import Labelled, TrainingLabels
+from labeler.services.id_arrays import Ids
+from labeler.services.training_labels import TrainingLabels
 from mlworker import learning
 from mlworker.frames import Frames, Framing, usual_size
 from mlworker.ml.networks import WIDE_RESNET
@@ -35,7 +48,7 @@ def fixed_plan(attempt: Attempt) -> Plan:
     if "folder" not in attempt.job.result:
         training.check_ready(project, options["preset"])
         folder, labels = training.new_folder(project), _choose_labels(attempt)
-        trained_models.save_training_labels(f"{folder}/labels.npz", labels)
+        training_labels.save(f"{folder}/labels.npz", labels)
         side = options["image_size"] or (WIDE_RESNET_SIDE if options["network"] == WIDE_RESNET else None)
         size = (side, side) if side and options["preset"] == "published" else usual_size(project, side)
         taught = set(labels.labelled.class_ids.tolist())
@@ -46,11 +59,12 @@ def fixed_plan(attempt: Attempt) -> Plan:
         }
         stored_arrays.save_bytes(f"{folder}/plan.json", json.dumps(facts).encode())
         with attempt.publishing():
-            attempt.job.result = {"folder": folder}
+            chooser = attempt.job.after
+            attempt.job.result = {"folder": folder, "no_suggestions": bool(chooser and chooser.status != Status.DONE)}
     folder = attempt.job.result["folder"]
     facts = json.loads(stored_arrays.load_bytes(f"{folder}/plan.json"))
     framing = facts.pop("framing")
-    labels = trained_models.load_training_labels(f"{folder}/labels.npz")
+    labels = training_labels.load(f"{folder}/labels.npz")
     return Plan(folder, labels, Framing(**framing | {"size": tuple(framing["size"])}), **facts)
 
 
@@ -59,31 +73,41 @@ def _choose_labels(attempt: Attempt) -> TrainingLabels:
     in_training, seed = project.images.filter(split=Split.TRAIN), options["seed"]
     suggested = learning.suggestions_among(in_training, project, pseudolabels.load(attempt.job.after))
     certified = learning.labels_of(in_training.filter(origin=Origin.CERTIFIED))
-    validation = learning.labels_of(trained_models.scoring_images(project, Split.VAL))
-    unlabelled = training.unlabelled_images(project).order_by("shuffle")
+    validation = learning.labels_of(held_out_answers.scoring_images(project, Split.VAL))
     return TrainingLabels(
         labelled=learning.labels_of(training.labelled_images(project)),
         certified=learning.at_most(MOST_MACHINE_LABELS, certified, seed=seed),
         suggested=learning.at_most(MOST_MACHINE_LABELS, suggested, seed=seed),
         validation=learning.at_most(MOST_VALIDATION_LABELS, validation, seed=seed),
-        unlabelled_ids=learning.ids_of(unlabelled[: MOST_UNLABELLED if options["preset"] == "mixmatch" else 0]),
+        unlabelled_ids=_unlabelled(project) if options["preset"] == "mixmatch" else np.empty(0, np.int64),
     )
+
+
+def _unlabelled(project: Project) -> Ids:
+    """A random sample of the familiar ones. MixMatch would teach the model to be sure of a class for the others."""
+    strange = unfamiliar.image_ids(project)
+    ids = learning.ids_of(training.unlabelled_images(project).order_by("shuffle")[: MOST_UNLABELLED + len(strange)])
+    return ids[~np.isin(ids, strange)][:MOST_UNLABELLED]
 
 
 def load_data(attempt: Attempt, plan: Plan) -> TrainingData:
     labels = plan.labels
-    parts: list[Labelled] = [labels.labelled, labels.validation, labels.certified, labels.suggested]
+    # Validation is read whole after every epoch, so it has the first claim on the cache.
+    parts = [labels.validation, labels.labelled, labels.certified, labels.suggested]
     frames = Frames(
         plan.framing,
         [*(part.image_ids for part in parts), labels.unlabelled_ids],
         lambda done: attempt.report(attempt.job.progress, f"Reading images: {done:.0%}"),
     )
     frames.require(labels.labelled)
-    labelled, validation, certified, suggested = (frames.examples(part, plan.class_ids) for part in parts)
+    validation, labelled, certified, suggested = (frames.examples(part, plan.class_ids) for part in parts)
     attempt.job.result["unreadable_labels"] = len(labels.labelled.image_ids) - len(labelled)
+    unlabelled = frames.rows(labels.unlabelled_ids)
+    if attempt.job.params["preset"] == "mixmatch" and not len(unlabelled):
+        raise Refusal("MixMatch has no unlabelled image to learn from: each is unfamiliar or cannot be read.")
     # Certified labels are many and easy, so they share the suggestions' quarter of a batch where there is one.
     if attempt.job.params["preset"] == "tuned":
         suggested += certified
     else:
         labelled += certified
-    return TrainingData(frames, plan.framing.size, labelled, validation, suggested, frames.rows(labels.unlabelled_ids))
+    return TrainingData(frames, plan.framing.size, labelled, validation, suggested, unlabelled)

@@ -23,13 +23,14 @@ from labeler.models.training import TrainedModel
 from labeler.services import (
     actions,
     audit_offers,
+    held_out_answers,
     labels,
     logits,
     projects,
     stored_arrays,
     suggestions,
     tags,
-    trained_models,
+    training_labels,
     vectors,
 )
 from labeler.services.archives import imports as archive_imports
@@ -87,13 +88,13 @@ def add_model(project, images, number=1, **fields):
         folder=f"models/{project.pk}/{number}",
         **{"class_ids": class_ids, "class_names": [each.name for each in project.classes], **sizes, **fields},
     )
-    learned = trained_models.Labelled(ids[:2], np.array(class_ids))
-    nothing = trained_models.Labelled(ids[:0], ids[:0])
-    trained_models.save_training_labels(
-        model.labels_file, trained_models.TrainingLabels(learned, nothing, nothing, nothing, ids[2:4])
+    learned = training_labels.Labelled(ids[:2], np.array(class_ids))
+    nothing = training_labels.Labelled(ids[:0], ids[:0])
+    training_labels.save(
+        model.labels_file, training_labels.TrainingLabels(learned, nothing, nothing, nothing, ids[2:4])
     )
-    held_out = {"test_image_ids": ids[4:6], "test_probabilities": np.eye(2, dtype=np.float32)}
-    stored_arrays.save(model.held_out_file, version=trained_models.FORMAT, **held_out)
+    answers = held_out_answers.Answers(ids[4:6], np.eye(2, dtype=np.float32))
+    held_out_answers.save(model.held_out_file, dict.fromkeys(held_out_answers.SPLITS, answers))
     stored_arrays.save_bytes(model.onnx_file, onnx_file())
     stored_arrays.save_bytes(model.weights_file, b"weights")
     return model
@@ -170,9 +171,9 @@ def test_vectors_suggestions_and_models_point_at_the_copys_rows(project, images)
     assert paths(copy, [n.image_id for n in near[1]]) == paths(project, [n.image_id for n in near[0]]) != []
     copied = copy.trained_models.get(number=1)
     assert (copied.class_ids, copied.twin.number, copied.twin.project) == (own_classes, 2, copy)
-    learned = trained_models.training_labels(copied).labelled
+    learned = training_labels.load(copied.labels_file).labelled
     assert (paths(copy, learned.image_ids), learned.class_ids.tolist()) == (everyone[:2], own_classes)
-    assert paths(copy, trained_models.held_out(copied, "test").image_ids) == everyone[4:6]
+    assert paths(copy, held_out_answers.stored(copied)["test"].image_ids) == everyone[4:6]
     assert stored_arrays.load_bytes(copied.onnx_file) == onnx_file()
     assert paths(copy, logits.recent(copy)[0].seen_ids) == everyone[:3]
     assert copy.logit_rounds.get().conditions == {"classes": own_classes}

@@ -10,14 +10,18 @@ from io import BytesIO, StringIO
 import numpy as np
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import CommandError, call_command
+from PIL import ExifTags
 from PIL import Image as Pillow
 from safetensors.numpy import load
 
+from labeler import imaging
 from labeler.management.commands.evaluate import Command
 from labeler.models.images import Split
 from labeler.models.releases import OperatingPoint
-from labeler.services import evaluations, releases, trained_models
+from labeler.services import class_changes, evaluations, releases, stored_arrays
 from tests.support.factories import add_images, add_labels, client_for, picture, run_jobs
+from tests.support.line import post
 from tests.support.stored_models import train, with_answers
 
 MODEL = "/api/projects/mill/models/1/"
@@ -61,11 +65,18 @@ def test_later_labels_and_other_sources_score_it_but_never_what_it_learned(proje
     result = evaluate(client, "split.json", json.dumps(split).encode())["result"]
     assert (result["images"], result["left_out"]) == (8, {"the model learned from them": 1})
 
+    export = f"path,label,origin\n{listed[1].path},aligned,human\n{listed[2].path},aligned,certified\n"
+    result = evaluate(client, "export.csv", export.encode())["result"]
+    assert (result["images"], result["left_out"]) == (1, {"not labelled blind": 1})
+
+    project.images.filter(pk=images[1].pk).update(fingerprint=imaging.examine(picture(1)).fingerprint)
+    with_comment = picture(1)[:2] + b"\xff\xfe\x00\x04hi" + picture(1)[2:]
     project.groups.filter(name="clip0").update(sequence="clip0", first=0, last=3, size=4)
     files = {
         "aligned/a.jpg": picture(100),
         "Not aligned/b.jpg": picture(100),  # One of these two must be a mistake.
         "aligned/copy.jpg": picture(0),
+        "not_aligned/retagged.jpg": with_comment,
         "aligned/clip0_frame_2.jpg": picture(102),
         "aligned/cut.jpg": picture(104)[:300],
         "other/c.jpg": picture(106),
@@ -74,7 +85,8 @@ def test_later_labels_and_other_sources_score_it_but_never_what_it_learned(proje
         for path, data in files.items():
             archive.writestr(path, data)
     result = evaluate(client, "day2.zip", buffer.getvalue())["result"]
-    assert (result["images"], result["accuracy"], list(result["left_out"].values())) == (2, 0.5, [1, 1, 1, 1])
+    assert (result["images"], result["accuracy"], sum(result["left_out"].values())) == (2, 0.5, 5)
+    assert result["left_out"]["the model learned from them"] == 2
     [mistake] = client.get(MODEL + "mistakes/", {"evaluation": result["evaluation"]}).json()
     glowing, plain = (client.get(f"{MODEL}heat/{mistake['sha256']}/", {"plain": flag}).content for flag in (0, 1))
     assert Pillow.open(BytesIO(glowing)).size == (448, 336)
@@ -91,33 +103,66 @@ def test_later_labels_and_other_sources_score_it_but_never_what_it_learned(proje
     assert "the model learned from them: 1" in evaluate(client, "split.json", learned)["message"]
 
 
-def test_the_downloads_stand_alone(project, images, model, client, tmp_path):
+def frames_of_many_kinds():
+    (on_its_side := Pillow.Exif())[ExifTags.Base.Orientation] = 6
+    for number in (100, 101):
+        frame = Pillow.open(BytesIO(picture(number, (1920, 1080))))
+        kinds = {
+            "large.jpg": (frame, {}),
+            "turned.jpg": (frame.transpose(Pillow.Transpose.ROTATE_90), {"exif": on_its_side}),
+            "grey.png": (frame.resize((333, 251)).convert("L"), {}),
+        }
+        for name, (image, options) in kinds.items():
+            image.save(buffer := BytesIO(), "PNG" if name.endswith("png") else "JPEG", **options)
+            yield f"{number}-{name}", buffer.getvalue()
+
+
+def test_the_onnx_file_run_as_its_card_says_gives_the_apis_answers(project, images, client, tmp_path):
     def download(kind):
         reply = client.get(MODEL + "files/" + kind)
         (tmp_path / reply.filename).write_bytes(data := reply.getvalue())
         return data
 
+    project.region = [0.4, 0.1, 1, 0.9]
+    project.save()
+    train(project)
     download("model.onnx")
-    script = download("card.md").decode().split("```python")[1].split("```")[0]
-    for number in range(4):
-        (tmp_path / f"{number}.jpg").write_bytes(picture(number, (640, 480)))
-    command = [sys.executable, "-c", script, *(f"{number}.jpg" for number in range(4))]
-    lines = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout.splitlines()
-    answers = [
-        releases.answering(project).answer(trained_models.read(model, picture(n, (640, 480))).probabilities)
-        for n in range(4)
-    ]
-    assert [line.split("\t")[1] for line in lines] == [answer.label.name for answer in answers]
-    assert [float(line.split("\t")[2]) for line in lines] == pytest.approx(
-        [one.confidence for one in answers], abs=1e-4
-    )
+    (tmp_path / "classify.py").write_text(download("card.md").decode().split("```python")[1].split("```")[0])
+    frames = dict(frames_of_many_kinds())
+    for name, data in frames.items():
+        (tmp_path / name).write_bytes(data)
+    command = [sys.executable, "-I", "classify.py", *frames]
+    printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    _, labels, confidences = zip(*(line.split("\t") for line in printed.splitlines()), strict=True)
+    replies = [post(client, data, live="false").json() for data in frames.values()]
+    assert list(labels) == [reply["label"] for reply in replies]
+    assert set(labels) == {"aligned", "not_aligned"}
+    assert list(map(float, confidences)) == pytest.approx([reply["confidence"] for reply in replies], abs=1e-5)
 
+    class_changes.rename(project=project, class_id=project.classes[0].pk, name="touching")
+    assert 'now calls these `["touching", "not_aligned"]`' in download("card.md").decode()
     assert load(download("weights.safetensors"))
     add_labels(project, images[:1], [1])
     rows = {
         row["path"]: (row["label"], row["use"]) for row in csv.DictReader(StringIO(download("labels.csv").decode()))
     }
     assert (len(rows), rows[images[0].path]) == (32, ("aligned", "labelled"))
+
+
+def test_the_command_takes_a_model_to_the_line_and_back(project, model, tmp_path):
+    def models(*arguments):
+        call_command("models", "mill", *map(str, arguments), stdout=(printed := StringIO()))
+        return printed.getvalue()
+
+    with_answers(project, lambda image: 0.9)
+    assert "Model 2 answers, as a trial" in models()
+    with pytest.raises(CommandError, match="Name the model"):
+        models("--release")
+    printed = models(1, "--compare", 2, "--bearable", 0.01, "--release", "--download", tmp_path / "out")
+    assert all(words in printed for words in ("too few to tell", "at most 20% escapes", "Too close", "1 answers."))
+    assert (tmp_path / "out" / "mill-1-model.onnx").read_bytes() == stored_arrays.load_bytes(model.onnx_file)
+    result = json.loads(models(1, "--no-bearable", "--roll-back", "--json"))
+    assert (result["answering"], "operating_point" in result) == ({"model": 2, "trial": True}, False)
 
 
 def test_the_newest_is_a_trial_until_one_is_released_and_releases_roll_back(project, model, client, reviewer):

@@ -7,9 +7,10 @@ from django.db.models import F
 from PIL import Image
 from playwright.sync_api import expect
 
+from labeler import imaging
 from labeler.models.labels import Origin
 from labeler.models.live import LiveFrame
-from labeler.services import live, queue, verdict_log
+from labeler.services import bulk, live, predictions, queue, stored_arrays, training, verdict_log
 from labeler.services.importing import NewFile
 from tests.support import browsing, factories
 from tests.support.line import ALIGNED, NOT_ALIGNED, add_model, doubt_every_pass, post
@@ -60,11 +61,60 @@ def test_a_tiff_is_shown_as_a_jpeg(model, camera):
     assert (shown.format, shown.size) == ("JPEG", (960, 720))
 
 
-def test_an_unreadable_frame_takes_down_the_pass_before_it(model, camera):
+def test_a_frame_is_decoded_once_for_the_model_its_check_and_the_page(model, camera, monkeypatch):
+    Image.open(BytesIO(factories.picture(ALIGNED))).save(bitmap := BytesIO(), "BMP")
+    verdict_log.change_rules(project=model.project, queue_limit=0)
+    decoded, opaque = [], imaging._opaque
+    monkeypatch.setattr(imaging, "_opaque", lambda picture: decoded.append(picture.size) or opaque(picture))
+    reply = post(camera, bitmap.getvalue()).json()
+    assert reply["novelty"] is not None
+    assert decoded == [(160, 120)], reply
+
+
+NEVER_FILLED = factories.picture(ALIGNED)[:-200] + bytes(3000)
+
+
+@pytest.mark.parametrize("data", [b"half a file", NEVER_FILLED], ids=range(2))
+def test_an_unreadable_frame_takes_down_the_pass_before_it(model, camera, data):
     post(camera, ALIGNED)
-    post(camera, b"half a file")
+    assert post(camera, data).status_code == 400
     latest = camera.get(LIVE).json()["latest"]
     assert (latest["verdict"], latest["passed"]) == ("unreadable", False)
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"), [(None, "missing"), (b"", "damaged"), (b"not a model", "damaged")], ids=range(3)
+)
+def test_a_frame_that_the_model_cannot_judge_takes_down_the_pass_too(model, camera, data, reason):
+    post(camera, ALIGNED)
+    model.folder = training.new_folder(model.project)
+    model.save()
+    if data is not None:
+        stored_arrays.save_bytes(model.onnx_file, data)
+    assert reason in post(camera, ALIGNED).json()["detail"]
+    latest = camera.get(LIVE).json()["latest"]
+    assert (latest["passed"], reason in latest["problem"]) == (False, True)
+
+
+def test_a_slow_pass_does_not_cover_a_later_frame(model, camera, monkeypatch):
+    look = predictions.look
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(predictions, "look", look)
+        live.take_frame(project=model.project, file=NewFile("later.jpg", factories.picture(NOT_ALIGNED)))
+        return look(*arguments)
+
+    monkeypatch.setattr(predictions, "look", overtaken)
+    assert post(camera, ALIGNED).json()["passed"]
+    assert camera.get(LIVE).json()["latest"]["verdict"] == "not_aligned"
+
+
+def test_a_pass_does_not_last_because_the_clock_was_set_back(model, project, camera):
+    post(camera, ALIGNED)
+    age(project, hours=-1)
+    assert camera.get(LIVE).json()["stale"]
+    post(camera, NOT_ALIGNED)
+    assert camera.get(LIVE).json()["latest"]["verdict"] == "not_aligned"
 
 
 def test_a_stale_verdict_is_withdrawn(model, project, camera):
@@ -99,9 +149,10 @@ def test_accuracy_counts_only_blind_labels_of_random_draws(model, project, camer
     ]
 
 
-def test_old_verdicts_are_forgotten_and_their_images_stay(model, project):
+def test_old_verdicts_are_forgotten_and_their_images_stay(model, project, monkeypatch):
     verdict_log.change_rules(project=project, random_share=1, keep_days=2)
-    [old] = send(project, [ALIGNED])
+    old, _ = send(project, [ALIGNED, NOT_ALIGNED])
+    monkeypatch.setattr(bulk, "BATCH", 1)
     age(project, days=1)
     verdict_log.forget_old()
     assert project.verdicts.exists()

@@ -1,8 +1,9 @@
 import pytest
 
 from labeler.models.images import Split
-from labeler.models.labels import Origin
+from labeler.models.labels import Label, Origin
 from labeler.models.people import Role
+from labeler.models.queue import Reason
 from labeler.services import class_changes, classes, labels, queue, tags
 from tests.support.factories import add_images, add_labels, client_for
 from tests.support.stored_models import rightly, with_answers
@@ -76,6 +77,13 @@ def test_the_blind_queue_builds_the_random_draws(project, test_images, client, a
     found = scores(client)
     assert (found["images"], found["random_draws"]["images"], found["accuracy"]) == (50, 40, 1)
     assert client.get(API + "test-draws/").json() == {"waiting": 0}
+
+
+def test_live_frames_are_no_random_draws(project, images, test_images, client):
+    add_labels(project, images)
+    Label.objects.filter(image__in=test_images[:4]).update(reason=Reason.LIVE)
+    with_answers(project, rightly)
+    assert (scores(client)["images"], scores(client)["random_draws"]["images"]) == (80, 76)
 
 
 def test_a_claim_says_how_many_labels_it_needs(project, test_images, client):

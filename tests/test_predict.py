@@ -7,7 +7,8 @@ import pytest
 from django.core.management import CommandError, call_command
 from PIL import ExifTags, Image
 
-from labeler.services import class_changes, releases
+from labeler.models.training import TrainedModel
+from labeler.services import class_changes, releases, trained_models
 from tests.support import factories
 from tests.support.line import ALIGNED, NOT_ALIGNED, add_model, doubt_every_pass, post
 
@@ -72,6 +73,17 @@ def test_a_bad_file_is_refused_with_its_reason(model, camera, data, reason):
     reply = post(camera, data)
     assert reply.status_code == 400
     assert reason in reply.json()["detail"]
+
+
+def test_many_projects_keep_their_models_loaded(model):
+    lines = [TrainedModel(project_id=10**6 + number) for number in range(8)]
+
+    def load_each():
+        return [trained_models.loaded(each, model.labels_file, bytearray) for each in lines]
+
+    first = load_each()
+    assert len(set(map(id, first))) == 8
+    assert list(map(id, load_each())) == list(map(id, first))
 
 
 def test_with_no_model_it_says_so(camera):

@@ -3,7 +3,7 @@
 import pytest
 from botocore.exceptions import ReadTimeoutError
 
-from labeler.services import pictures, reading, sources, trained_models
+from labeler.services import parallel, pictures, reading, sources
 
 
 def time_out(*_):
@@ -13,7 +13,7 @@ def time_out(*_):
 def test_scoring_stops_and_drops_no_image(monkeypatch):
     monkeypatch.setattr(pictures, "read", time_out)
     with pytest.raises(ReadTimeoutError):
-        list(trained_models.for_each_file(len, ["0" * 64]))
+        list(parallel.for_each_file(len, ["0" * 64]))
 
 
 def test_an_import_stops_and_blames_no_file(tmp_path, monkeypatch):

@@ -1,21 +1,36 @@
 import json
-from io import BytesIO
+from io import BytesIO, StringIO
 
 import numpy as np
 import onnxruntime
 import pytest
 import safetensors.numpy
 from django.core.files.storage import default_storage
+from django.core.management import CommandError, call_command
 from PIL import Image
 
 from labeler.errors import Refusal
 from labeler.management.commands.train import Command
-from labeler.models.images import Split
+from labeler.models.images import Split, original_name
 from labeler.models.jobs import Job, Status
 from labeler.models.labels import Origin
 from labeler.models.projects import Project
-from labeler.services import classes, jobs, pseudolabels, stored_arrays, trained_models, training
-from mlworker import frames
+from labeler.models.unknowns import NoveltyCheck
+from labeler.services import (
+    attempts,
+    classes,
+    held_out_answers,
+    id_arrays,
+    jobs,
+    pseudolabels,
+    retraining,
+    splits,
+    stored_arrays,
+    trained_models,
+    training,
+    training_labels,
+)
+from mlworker import frames, training_plan
 from mlworker.ml.training import Training
 from tests.support import factories
 from tests.support.training import TINY, labelled_images, run, start, trained_model
@@ -31,12 +46,25 @@ def test_a_model_learns_and_is_scored_on_blind_labels_of_unseen_groups(project):
     project.groups.filter(name="clip9").update(scores=False)
     job = run(start(project, epochs=3))
     model = job.trained_models.get()
-    assert trained_models.training_labels(model).labelled.image_ids.tolist() == ids(images[:40], Split.TRAIN)
-    assert trained_models.held_out(model, Split.TEST).image_ids.tolist() == [image.pk for image in images[16:20]]
+    assert training_labels.load(model.labels_file).labelled.image_ids.tolist() == ids(images[:40], Split.TRAIN)
+    assert held_out_answers.stored(model)[Split.TEST].image_ids.tolist() == [image.pk for image in images[16:20]]
     assert model.scores["confusion"] == [[2, 0], [0, 2]]
     assert "Of 2 bad images, 0 would pass." in Command().describe(job.result)
     assert not default_storage.exists(training.checkpoint_file(job.result["folder"], "model"))
     assert "head.weight" in safetensors.numpy.load(stored_arrays.load_bytes(model.weights_file))
+
+
+def test_a_group_that_became_a_test_group_after_the_run_took_it_does_not_score(project):
+    images = labelled_images(project, labelled=42)
+    job = start(project, epochs=1)
+    attempt = attempts.claim(queue="train", worker="test")
+    training_plan.fixed_plan(attempt)
+    jobs.cancel(job=job)
+    splits.give(project=project, splits={image.pk: Split.TEST for image in images[40:44]})
+    factories.add_labels(project, images[42:44])
+    jobs.retry(job=job)
+    assert held_out_answers.scoring_images(project, Split.TEST).count() == 12
+    assert run(job).result["scores"]["images"] == 8
 
 
 def test_the_onnx_file_alone_crops_resizes_and_names_the_classes(project):
@@ -60,7 +88,7 @@ def test_a_model_follows_merges_and_says_which_classes_it_lacks(project):
     assert "never answers rusty" in training.warnings(job.result)[0]
     project.all_classes.filter(pk=third.pk).update(merged_into=first)
     job = Job.objects.get(pk=job.pk)
-    answer = trained_models.in_current_classes(job.trained_models.get(), np.array([0.2, 0.3, 0.5]))
+    answer = [0.2, 0.3, 0.5] @ trained_models.to_current_classes(job.trained_models.get())
     assert answer == pytest.approx([0.7, 0.3, 0])
 
 
@@ -73,7 +101,7 @@ def test_only_confident_suggestions_for_unlabelled_training_images_are_learned(p
     pseudolabels.store(job=job.after, pseudolabels=chosen)
     Job.objects.filter(pk=job.after_id).update(status=Status.DONE)
     model = run(job).trained_models.get()
-    assert trained_models.training_labels(model).suggested.image_ids.tolist() == ids(images[41:], Split.TRAIN)
+    assert training_labels.load(model.labels_file).suggested.image_ids.tolist() == ids(images[41:], Split.TRAIN)
 
 
 def test_a_cancelled_run_resumes_from_its_checkpoint_with_its_first_labels(project, monkeypatch):
@@ -97,18 +125,22 @@ def test_a_cancelled_run_resumes_from_its_checkpoint_with_its_first_labels(proje
     assert steps[-1] == 9
 
 
-def test_mixmatch_comes_with_its_labels_only_twin(project):
-    labelled_images(project)
+def test_mixmatch_comes_with_its_labels_only_twin_and_leaves_unfamiliar_images_out(project):
+    strange = id_arrays.pack([image.pk for image in labelled_images(project)[40:42]])
+    NoveltyCheck.objects.create(project=project, scored=20, packed_ids=strange, by_arrival=[])
     model = trained_model(project, preset="mixmatch", image_size=32, epochs=1, batch_size=4)
-    assert (model.unlabelled_count, model.twin.unlabelled_count) == (12, 0)
+    assert (model.unlabelled_count, model.twin.unlabelled_count) == (10, 0)
     assert model.twin.settings == model.settings | {"mixmatch": False}
     assert trained_models.newest(project) == model
 
 
 def test_the_published_preset_is_square_and_passes_over_every_label(project, monkeypatch):
     monkeypatch.setattr(frames, "CACHE_BYTES", 20_000)
-    labelled_images(project)
+    damaged = labelled_images(project)[20]  # It is past the cache.
+    project.images.filter(pk=damaged.pk).update(sha256="1" * 64)
+    stored_arrays.save_bytes(original_name("1" * 64), b"damaged")
     model = trained_model(project, preset="published", epochs=1)
+    assert model.job.result["unreadable_labels"] == 1
     assert (model.width, model.height) == (48, 48)
     assert model.settings.items() >= {"steps_per_epoch": 3, "frozen_stages": 0, "learning_rate": 1e-4}.items()
 
@@ -127,13 +159,30 @@ def test_too_few_labels_are_refused_with_what_is_missing(project):
         start(project)
 
 
+def test_the_command_sets_and_stops_retraining(project):
+    labelled_images(project)
+    command = Command()
+    command.wait = lambda job: job.params
+
+    def train(*options):
+        call_command(command, "mill", "--json", "--epochs", 3, *options, stdout=StringIO())
+        return retraining.rule_of(project)
+
+    with pytest.raises(CommandError, match="Retrain after"):
+        train("--retrain-every", 1)
+    assert not training.runs(project).exists()
+    rule = train("--retrain-every", 50)
+    assert (rule.every, rule.options["epochs"], train()) == (50, 3, rule)
+    assert train("--retrain-every", 0) is None
+
+
 def test_retraining_starts_once_after_enough_new_labels(project):
     images = labelled_images(project)
-    training.set_retraining(project=project, every=10, **TINY)
+    retraining.set_rule(project=project, every=10, **TINY)
     counts = []
     for batch in (images[40:49], images[49:50], images[50:51]):
         factories.add_labels(project, batch)
-        training.retrain_if_due(project)
+        retraining.start_if_due(project)
         training.runs(project).update(status=Status.DONE)
         counts.append(training.runs(project).count())
     assert counts == [0, 1, 1]

@@ -119,12 +119,12 @@ class Live(ProjectView):
         frames = LiveFrame.objects.filter(project=self.project).select_related("verdict__image_class")
         unchanged = frames.filter(verdict=self.query(Shown)["shown"]).defer("data").first()
         if frame := unchanged or frames.first():
-            age = (timezone.now() - frame.verdict.created).total_seconds()
+            age = abs(timezone.now() - frame.verdict.created).total_seconds()  # The clock may have been set back.
             stale = age >= state["stale_seconds"]
             state |= {"stale": stale, "latest": None if stale else frame.verdict}
             state |= {"age_seconds": age, "frame_id": frame.verdict_id}
         if not unchanged:
-            state["recent"] = verdict_log.newest_first(self.project)[:RECENT_VERDICTS]
+            state["recent"] = verdict_log.newest_first(self.project).prefetch_related(None)[:RECENT_VERDICTS]
             if frame and frame.data:
                 state["frame"] = f"data:{frame.content_type};base64,{b64encode(frame.data).decode()}"
         return Response(LiveState(state).data)

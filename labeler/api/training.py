@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from labeler.api.base import ProjectView, Serializer
 from labeler.api.jobs import JobState
 from labeler.errors import Refusal
-from labeler.services import training
+from labeler.services import retraining, training
 from labeler.training_options import PRESETS, OptionsForm
 
 
@@ -62,12 +62,12 @@ class TrainingState(Serializer):
 class TrainingView(ProjectView):
     def state(self) -> Response:
         project = self.project
-        counts, rule = training.label_counts(project), training.retrain_rule(project)
+        counts, rule = training.label_counts(project), retraining.rule_of(project)
         state = {
             "missing": training.what_is_missing(project, "tuned"),
             "labels": {image_class.name: counts[image_class.pk] for image_class in project.classes},
             "presets": PRESETS,
-            "retraining": rule and {**vars(rule), "labels_since": training.labels_since(rule)},
+            "retraining": rule and {**vars(rule), "labels_since": retraining.labels_since(rule)},
             "latest_run": training.runs(project).first(),
         }
         return Response(TrainingState(state).data)
@@ -90,13 +90,13 @@ class Retraining(TrainingView):
     @extend_schema(request=NewRetrainRule, responses=TrainingState)
     def put(self, request: Request, slug: str) -> Response:
         """From now on, train with these options whenever enough new labels have come."""
-        training.set_retraining(project=self.project, **self.body(NewRetrainRule))
+        retraining.set_rule(project=self.project, **self.body(NewRetrainRule))
         return self.state()
 
     @extend_schema(responses={200: TrainingState})
     def delete(self, request: Request, slug: str) -> Response:
         """Train only when asked."""
-        training.set_retraining(project=self.project, every=None)
+        retraining.stop(project=self.project)
         return self.state()
 
 

@@ -12,9 +12,9 @@ from labeler.models.evaluations import Evaluation
 from labeler.models.images import Image
 from labeler.models.labels import EVERY_ORIGIN, SCORING, Skip
 from labeler.models.projects import Project
-from labeler.models.queue import RANDOM_DRAWS
+from labeler.models.queue import RANDOM_DRAWS, Reason
 from labeler.models.training import TrainedModel
-from labeler.services import random_order, stored_arrays, trained_models
+from labeler.services import held_out_answers, id_arrays, random_order, stored_arrays, trained_models
 from labeler.services.refresh_inputs import class_places
 
 FORMAT = 1
@@ -50,34 +50,32 @@ def pass_index(project: Project) -> int | None:
     return next((index for index, one in enumerate(project.classes) if one.pk == project.pass_class_id), None)
 
 
-def latest(model: TrainedModel) -> Evaluation | None:
-    return model.evaluations.filter(source="").order_by("pk").last()
-
-
-def known(model: TrainedModel, split: str) -> trained_models.Scored:
-    """The model's answers for the `val` or `test` images that it has been run on."""
-    try:
-        if evaluation := latest(model):
-            arrays = stored_arrays.load(evaluation.file, version=FORMAT)
-            return trained_models.Scored(arrays[f"{split}_image_ids"], arrays[f"{split}_probabilities"])
-        return trained_models.held_out(model, split)
-    except FileNotFoundError:
-        return trained_models.Scored(np.empty(0, np.int64), np.empty((0, len(model.class_ids)), np.float32))
-
-
 def held_out(model: TrainedModel, split: str) -> Cases:
     """Against today's labels, so a corrected label changes the scores at once."""
-    scored = known(model, split)
+    return with_labels(model, split, held_out_answers.stored(model)[split])
+
+
+def with_labels(model: TrainedModel, split: str, scored: held_out_answers.Answers) -> Cases:
     columns = ("pk", "path", "sha256", "group", "image_class", "shuffle", "label__reason")
-    images = trained_models.scoring_images(model.project, split).order_by("pk").values_list(*columns)
-    labelled = np.flatnonzero(np.isin(scored.image_ids, [row[0] for row in images]))
-    row_of = dict(zip(scored.image_ids[labelled].tolist(), labelled.tolist(), strict=True))
+    images = held_out_answers.scoring_images(model.project, split).order_by("pk").values_list(*columns)
+    row_of = {pk: row for row, pk in enumerate(scored.image_ids.tolist())}
     rows = [row for row in images if row[0] in row_of]
     image_ids, paths, hashes, groups, class_ids, places, reasons = zip(*rows, strict=True) if rows else [()] * 7
-    # Up to the first gap in the project's random order, the labelled images are a uniform sample.
+    # Up to the first gap in the project's random order, the labelled images are a uniform sample of its images.
+    # Live frames are no such sample of the line's, since many of them were kept for being doubtful.
     gap = next((place for (place,) in next_undrawn(model.project, split, 1, "shuffle")), None)
-    random = [gap is None or place < gap or why in RANDOM_DRAWS for place, why in zip(places, reasons, strict=True)]
+    random = [
+        why in RANDOM_DRAWS or (why != Reason.LIVE and (gap is None or place < gap))
+        for place, why in zip(places, reasons, strict=True)
+    ]
     return _cases(model, paths, hashes, groups, class_ids, scored.probabilities[[row_of[i] for i in image_ids]], random)
+
+
+def count_bad(model: TrainedModel, split: str) -> int:
+    """How many of `held_out` are not of the pass class, without reading their rows."""
+    project = model.project
+    bad = held_out_answers.scoring_images(project, split).exclude(image_class=project.pass_class_id or 0)
+    return int(np.isin(held_out_answers.stored(model)[split].image_ids, id_arrays.read(bad)).sum())
 
 
 def undrawn(project: Project, split: str) -> QuerySet[Image]:
@@ -106,11 +104,12 @@ def stored(evaluation: Evaluation) -> Cases:
 def _cases(model: TrainedModel, *columns: Any) -> Cases:
     paths, hashes, groups, class_ids, probabilities, random = columns
     today = class_places(model.project)
-    return Cases(
+    found = Cases(
         paths=np.array(paths, str),
         hashes=np.array(hashes, str),
         groups=np.array(groups, np.int64),
-        truth=np.array([today[class_id] for class_id in class_ids], np.intp),
-        probabilities=trained_models.in_current_classes(model, probabilities),
+        truth=np.array([today.get(class_id, -1) for class_id in class_ids], np.intp),
+        probabilities=probabilities @ trained_models.to_current_classes(model),
         random=np.array(random, bool),
     )
+    return found[found.truth >= 0]  # A folder may have named a class that has been withdrawn since.

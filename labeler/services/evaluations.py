@@ -1,5 +1,6 @@
-"""Asking for a model to be scored, and setting its operating point."""
+"""Having a model scored, and setting its operating point."""
 
+from collections.abc import Callable
 from pathlib import PurePath
 from typing import IO
 from uuid import uuid4
@@ -17,7 +18,16 @@ from labeler.models.jobs import Job
 from labeler.models.projects import Project
 from labeler.models.releases import OperatingPoint
 from labeler.models.training import TrainedModel
-from labeler.services import cases, changes, jobs, sources, stored_arrays, trained_models
+from labeler.services import (
+    cases,
+    changes,
+    held_out_answers,
+    jobs,
+    model_reports,
+    sources,
+    stored_arrays,
+    trained_models,
+)
 from labeler.services.label_files import truth
 
 
@@ -28,6 +38,13 @@ def find_model(project: Project, number: int | None) -> TrainedModel:
         known = ", ".join(map(str, project.trained_models.order_by("number").values_list("number", flat=True)))
         raise Refusal(f"There is no model {number}. There are: {known}." if known else "Train a model first.")
     return model
+
+
+def score_new(model: TrainedModel, report: Callable[[float], None]) -> None:
+    """Store the held-out answers of a model that has no row yet, and fill in its scores."""
+    answers, _ = held_out_answers.complete(model, {}, report)
+    held_out_answers.save(model.held_out_file, answers)
+    model.scores = model_reports.measure(model.project, cases.with_labels(model, Split.TEST, answers[Split.TEST]))
 
 
 def last_job(model: TrainedModel) -> Job | None:
@@ -51,9 +68,12 @@ def start_on_file(
     labels = {pk: class_id for pk, class_id in read.classes.items() if not read.splits or read.splits.get(pk) == "test"}
     if not labels:
         raise Refusal(f"{source} gives splits, and none of its test images is in this project.")
-    ids, class_ids = np.array(list(labels.items()), np.int64).T
+    blind = [(pk, class_id) for pk, class_id in labels.items() if pk not in read.not_blind]
+    if not blind:
+        raise Refusal(f"No label to score on in {source} has the origin human or imported. Others score no model.")
+    ids, class_ids = np.array(blind, np.int64).T
     stored_arrays.save(f"{stored}.npz", version=cases.FORMAT, image_ids=ids, class_ids=class_ids)
-    given = {"labels": f"{stored}.npz", "absent": read.report.left_out}
+    given = {"labels": f"{stored}.npz", "absent": read.report.left_out, "not_blind": len(labels) - len(blind)}
     return start(model=model, user=user, source=source, seen_groups=seen_groups, **given)
 
 

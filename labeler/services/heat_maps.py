@@ -27,11 +27,13 @@ def picture(model: TrainedModel, sha256: str, *, plain: bool = False) -> bytes:
     """A JPEG of the model's region. Raises FileNotFoundError for an image that is not the project's or kept."""
     is_here = model.project.images.filter(sha256=sha256).exists()
     data = pictures.read(sha256) if is_here else stored_arrays.load_bytes(_kept_name(model, sha256))
-    shown = imaging.decode(data, size=None, region=model.region, white=model.white_level)
-    scale = SIDE / max(shown.size)
-    shown = shown.resize((max(1, round(shown.width * scale)), max(1, round(shown.height * scale))))
+    frame = imaging.Decoder(data, white=model.white_level)
+    left, top, right, bottom = model.region or imaging.WHOLE_FRAME
+    width, height = frame.size[0] * (right - left), frame.size[1] * (bottom - top)
+    scale = SIDE / max(width, height)
+    shown = frame.decode(size=(max(1, round(width * scale)), max(1, round(height * scale))), region=model.region)
     if not plain:
-        reading = trained_models.read(model, data)
+        reading = trained_models.read_frame(model, frame)
         evidence = np.maximum(reading.heat[reading.probabilities.argmax()] - reading.heat.mean(axis=0), 0)
         strength = Pillow.fromarray((255 * OPACITY * evidence / max(evidence.max(), 1e-9)).astype(np.uint8))
         shown.paste(GLOW, mask=strength.resize(shown.size, Pillow.Resampling.BICUBIC))

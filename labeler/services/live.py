@@ -4,10 +4,13 @@ import hashlib
 import random
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from functools import partial
 from io import BytesIO
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from labeler import imaging
@@ -16,28 +19,32 @@ from labeler.models.labels import UNLABELLED
 from labeler.models.live import LiveFrame, LiveRules, Verdict
 from labeler.models.projects import Project
 from labeler.models.queue import Reason
-from labeler.services import importing, junk, predictions, queue, verdict_log
+from labeler.models.training import TrainedModel
+from labeler.services import importing, junk, parallel, predictions, queue, verdict_log
 from labeler.services.importing import NewFile
+from labeler.services.releases import Answering
 
 LARGEST_SHOWN_AS_SENT = 1024**2
 SHOWN_SIDE = 960
 GROUP_MINUTES = 10  # Frames so close in time are too alike to be split between training and test.
 
 
+class Look(NamedTuple):
+    found: predictions.Seen | str
+    content_type: str = ""
+    shown: bytes = b""
+
+
 def take_frame(*, project: Project, file: NewFile) -> Verdict:
-    verdict = predictions.judge(predictions.answering(project), file)
-    _record(verdict, file, verdict_log.rules(project))
-    return verdict
+    arrived, answering = timezone.now(), predictions.answering(project)
+    return _record(answering, file, _look(answering.model, file), arrived, verdict_log.rules(project))
 
 
 def take_frames(*, project: Project, files: Iterable[NewFile], arrived: Mapping[str, datetime]) -> list[Verdict]:
     """Oldest first. A verdict is dated by when its path `arrived`, so one that had to wait is not shown as fresh."""
-    rules, verdicts = verdict_log.rules(project), []
-    for file, verdict in predictions.judge_all(predictions.answering(project), files):
-        verdict.created = arrived.get(file.path, verdict.created)
-        _record(verdict, file, rules)
-        verdicts.append(verdict)
-    return verdicts
+    answering, rules = predictions.answering(project), verdict_log.rules(project)
+    looks = parallel.pairs(partial(_look, answering.model), importing.in_batches(files))
+    return [_record(answering, file, look, arrived.get(file.path) or timezone.now(), rules) for file, look in looks]
 
 
 def waiting(project: Project) -> int:
@@ -46,25 +53,39 @@ def waiting(project: Project) -> int:
     return asks.exclude(image__in=junk.images(project)).count()
 
 
-def _record(verdict: Verdict, file: NewFile, rules: LiveRules) -> None:
-    project = verdict.project
-    content_type, shown = ("", b"") if verdict.problem else _for_browser(file.data, verdict.model.white_level)
+def _look(model: TrainedModel, file: NewFile) -> Look:
+    """A frame that cannot be judged, whether by its own fault or the model's, is still recorded: it ends a pass."""
+    frame = imaging.Decoder(file.data, white=model.white_level)
+    found = file.fault or predictions.look(model, frame)
+    return Look(found) if isinstance(found, str) else Look(found, *_for_browser(frame))
+
+
+def _record(answering: Answering, file: NewFile, look: Look, arrived: datetime, rules: LiveRules) -> Verdict:
+    verdict = predictions.verdict_on(answering, file, look.found)
+    project, verdict.created = verdict.project, arrived
     # The draw ignores the verdict, so that the drawn frames stand for all frames.
     drawn = random.random() < rules.random_share
     room = rules.queue_limit if drawn else rules.queue_limit / 2
-    importer, kept = importing.Importer(project), []
-    if not verdict.problem and (drawn or not verdict.sure) and waiting(project) < room and _is_new(project, file):
-        kept = importer.check([_as_image(verdict, file)])
+    wanted = not verdict.problem and (drawn or not verdict.sure) and waiting(project) < room and _is_new(project, file)
+    importer = importing.Importer(project) if wanted else None
+    checked = importer.check([_as_image(verdict, file)]) if importer else []
     with transaction.atomic():
-        if kept and (image_id := importer.record(kept)[0].image_id):
+        if importer and (image_id := importer.record(checked)[0].image_id):
             verdict.image_id, verdict.drawn = image_id, drawn
             queue.ask(project=project, image_ids=[image_id], reason=Reason.LIVE)
         verdict.save()
-        frame = LiveFrame(project=project, verdict=verdict, content_type=content_type, data=shown)
-        # Of two frames that arrive together, the later stays on show whichever is finished first.
-        older = LiveFrame.objects.filter(project=project, verdict__created__lte=verdict.created)
-        if not older.update(verdict=verdict, content_type=content_type, data=shown):
-            LiveFrame.objects.bulk_create([frame], ignore_conflicts=True)
+        _show(LiveFrame(project=project, verdict=verdict, content_type=look.content_type, data=look.shown))
+    return verdict
+
+
+def _show(frame: LiveFrame) -> None:
+    """Of two frames that arrive together, the later stays on show whichever is finished first."""
+    on_show = LiveFrame.objects.filter(project=frame.project)
+    if not on_show.select_for_update().values_list("pk"):
+        LiveFrame.objects.bulk_create([frame], ignore_conflicts=True)
+    # One from the future was dated before the clock was set back, and must not outlast those that follow it.
+    older = on_show.filter(Q(verdict__created__lte=frame.verdict.created) | Q(verdict__created__gt=timezone.now()))
+    older.update(verdict=frame.verdict, content_type=frame.content_type, data=frame.data)
 
 
 def _is_new(project: Project, file: NewFile) -> bool:
@@ -82,11 +103,11 @@ def _as_image(verdict: Verdict, file: NewFile) -> NewFile:
     return NewFile(path, file.data, group=group)
 
 
-def _for_browser(data: bytes, white: int | None) -> tuple[str, bytes]:
-    if len(data) <= LARGEST_SHOWN_AS_SENT and (content_type := imaging.browser_type(data)):
-        return content_type, data
-    width, height, *_ = imaging.examine(data)
+def _for_browser(frame: imaging.Decoder) -> tuple[str, bytes]:
+    if len(frame.data) <= LARGEST_SHOWN_AS_SENT and (content_type := imaging.browser_type(frame.data)):
+        return content_type, frame.data
+    width, height = frame.size
     scale = min(1, SHOWN_SIDE / max(width, height))
     size = max(1, round(width * scale)), max(1, round(height * scale))
-    imaging.decode(data, size=size, white=white).save(buffer := BytesIO(), "JPEG", quality=85)
+    frame.decode(size=size).save(buffer := BytesIO(), "JPEG", quality=85)
     return "image/jpeg", buffer.getvalue()

@@ -12,7 +12,7 @@ from labeler import scores
 from labeler.formats.cells import guard
 from labeler.models.images import Image
 from labeler.models.training import TrainedModel
-from labeler.services import bulk, classes, model_reports, releases, trained_models
+from labeler.services import bulk, classes, model_reports, releases, training_labels
 
 KINDS = {
     "model.onnx": "ONNX, with its preprocessing",
@@ -30,17 +30,19 @@ def open_file(model: TrainedModel, kind: str) -> IO[bytes]:
     if kind == "card.md":
         return BytesIO(card(model).encode())
     if kind == "labels.csv":
-        return BytesIO(training_labels(model).encode())
+        return BytesIO(labels_csv(model).encode())
     return default_storage.open(model.onnx_file if kind == "model.onnx" else model.weights_file)
 
 
 def card(model: TrainedModel) -> str:
     report = model_reports.report(model, model_reports.cases_of(model, None))
-    point = releases.operating_point(model)
+    point, today = releases.operating_point(model), classes.by_id(model.project)
+    names_today = [today[class_id].name for class_id in model.class_ids]
     context = {
         "model": model,
         "onnx": name(model, "model.onnx"),
         "classes": json.dumps(model.class_names, ensure_ascii=False),
+        "classes_today": names_today != model.class_names and json.dumps(names_today, ensure_ascii=False),
         "settings": json.dumps(model.settings, indent=2),
         "report": report,
         "rows": model_reports.side_by_side([report, report["random_draws"]]),
@@ -52,14 +54,13 @@ def card(model: TrainedModel) -> str:
     return render_to_string("models/card.md", context)
 
 
-def training_labels(model: TrainedModel) -> str:
+def labels_csv(model: TrainedModel) -> str:
     """Exactly what it learned from, whatever has become of those labels since."""
-    labels, today = trained_models.training_labels(model), classes.by_id(model.project)
+    labels, today = training_labels.load(model.labels_file), classes.by_id(model.project)
     names = {pk: one.name for pk, one in today.items()} | dict(zip(model.class_ids, model.class_names, strict=True))
     writer = csv.writer(text := StringIO())
     writer.writerow(("path", "sha256", "label", "use"))
-    for use in ("labelled", "certified", "suggested", "validation"):
-        part = getattr(labels, use)
+    for use, part in labels.parts.items():
         for batch in bulk.batches(zip(part.image_ids.tolist(), part.class_ids.tolist(), strict=True)):
             given = dict(batch)
             for pk, path, sha256 in Image.objects.filter(pk__in=given).values_list("pk", "path", "sha256"):

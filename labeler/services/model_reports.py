@@ -12,12 +12,13 @@ from labeler.models.images import Split
 from labeler.models.projects import Project
 from labeler.models.tags import Tagging
 from labeler.models.training import TrainedModel
-from labeler.services import bulk, cases, releases, trained_models
+from labeler.services import bulk, cases, held_out_answers, releases
 from labeler.services.cases import Cases
 from labeler.wording import percent
 
 MOST_MISTAKES = 200
 MOST_TAGS = 100
+LARGEST_MATRIX = 20  # Classes. A page shows no confusion matrix of more.
 FIGURES = {
     "accuracy": "Accuracy",
     "escape_rate": "Escapes",
@@ -63,9 +64,9 @@ def measure(project: Project, found: Cases) -> dict[str, Any]:
 def report(model: TrainedModel, found: Cases, evaluation: Evaluation | None = None) -> dict[str, Any]:
     """It names no image, so it may go in a job's result."""
     project, is_own = model.project, not (evaluation and evaluation.source)
-    evaluation = cases.latest(model) if is_own else evaluation
+    evaluation = held_out_answers.latest(model) if is_own else evaluation
     left_out = evaluation.left_out if evaluation else {}
-    waiting = trained_models.scoring_images(project, Split.TEST).count() - len(found) - sum(left_out.values())
+    waiting = held_out_answers.scoring_images(project, Split.TEST).count() - len(found) - sum(left_out.values())
     return measure(project, found) | {
         "model": model.number,
         "source": evaluation.source if evaluation else "",
@@ -157,7 +158,7 @@ def compare(first: TrainedModel, second: TrainedModel) -> dict[str, Any]:
     decided = tie < 0.05 and lead * gains.sum() > 0
     return {
         "images": len(one),
-        "unscored": trained_models.scoring_images(project, Split.TEST).count() - len(one),
+        "unscored": held_out_answers.scoring_images(project, Split.TEST).count() - len(one),
         "models": [
             {"model": model.number, "only_right": int((gains == sign).sum()), **measure(project, found)}
             for model, found, sign in ((first, one, 1), (second, other, -1))
@@ -165,10 +166,3 @@ def compare(first: TrainedModel, second: TrainedModel) -> dict[str, Any]:
         "p_value": tie,
         "better": (first if lead > 0 else second).number if decided else None,
     }
-
-
-def matrix_lines(summary: dict[str, Any]) -> list[str]:
-    width = max(len(row["name"]) for row in summary["classes"])
-    rows = zip(summary["classes"], summary["confusion"], strict=True)
-    lines = [f"  {row['name']:{width}}" + "".join(f"{count:7,}" for count in counts) for row, counts in rows]
-    return ["Confusion matrix, a row for each true class:", *lines]

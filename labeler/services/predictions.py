@@ -1,12 +1,10 @@
 """A model's verdicts on image files. Nothing here is stored: services.live does that."""
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
-import joblib
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,7 +12,8 @@ from labeler import imaging, paths
 from labeler.errors import Refusal
 from labeler.models.live import Verdict
 from labeler.models.projects import Project
-from labeler.services import importing, model_novelty, reading, releases, sources, trained_models
+from labeler.models.training import TrainedModel
+from labeler.services import importing, model_novelty, parallel, reading, releases, sources, trained_models
 from labeler.services.importing import NewFile
 from labeler.services.releases import Answering
 
@@ -29,24 +28,20 @@ def answering(project: Project, *, classes_only: bool = False) -> Answering:
     if found := releases.answering(project):
         if classes_only:
             found.model.novelty_file = ""
-        # A model that cannot be loaded is no fault of any frame.
-        trained_models.classifier(found.model)
-        model_novelty.load(found.model)
         return found
     raise Refusal("This project has no model yet. Train one first.")
 
 
 def judge(answering: Answering, file: NewFile) -> Verdict:
     """An unsaved verdict. That of a file which cannot be read has no class, and says why."""
-    return _verdict(answering, file, _look(answering, file))
+    return verdict_on(answering, file, _look_at_file(answering.model, file))
 
 
 def judge_all(answering: Answering, files: Iterable[NewFile]) -> Iterator[tuple[NewFile, Verdict]]:
     """In order, on every core."""
-    with ThreadPoolExecutor(joblib.cpu_count()) as pool:
-        for batch in importing.in_batches(files):
-            for file, found in zip(batch, pool.map(partial(_look, answering), batch), strict=True):
-                yield file, _verdict(answering, file, found)
+    releases.load(answering.model)  # A model that cannot be loaded is no fault of any file.
+    for file, found in parallel.pairs(partial(_look_at_file, answering.model), importing.in_batches(files)):
+        yield file, verdict_on(answering, file, found)
 
 
 def files_at(location: str, *, every: int | None = None, per_second: float | None = None) -> Iterator[NewFile]:
@@ -60,18 +55,20 @@ def files_at(location: str, *, every: int | None = None, per_second: float | Non
             yield from frames.read(source, entry)
 
 
-def _look(answering: Answering, file: NewFile) -> Seen | str:
-    """Or why the file cannot be seen."""
-    model = answering.model
+def _look_at_file(model: TrainedModel, file: NewFile) -> Seen | str:
+    return file.fault or look(model, imaging.Decoder(file.data, white=model.white_level))
+
+
+def look(model: TrainedModel, frame: imaging.Decoder) -> Seen | str:
+    """Or why the model cannot see the frame."""
     try:
-        return file.fault or Seen(
-            trained_models.read(model, file.data).probabilities, model_novelty.of(model, file.data)
-        )
-    except imaging.BadImage as error:
-        return str(error)
+        probabilities, check = trained_models.read_frame(model, frame).probabilities, model_novelty.check_of(model)
+        return Seen(probabilities, check.novelty(frame, model.region) if check else None)
+    except Refusal as refusal:
+        return str(refusal)
 
 
-def _verdict(answering: Answering, file: NewFile, found: Seen | str) -> Verdict:
+def verdict_on(answering: Answering, file: NewFile, found: Seen | str) -> Verdict:
     project = answering.model.project
     verdict = Verdict(project=project, model=answering.model, trial=answering.trial, name=paths.printable(file.path))
     if isinstance(found, str):

@@ -8,6 +8,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.functional import cached_property
 from numpy.typing import NDArray
 
 from labeler import scores
@@ -29,17 +30,26 @@ class Answering:
     model: TrainedModel
     trial: bool
 
+    @cached_property
+    def _to_current_classes(self) -> NDArray[np.float32]:
+        return trained_models.to_current_classes(self.model)
+
+    @cached_property
+    def _thresholds(self) -> NDArray[np.float64]:
+        return thresholds(self.model)
+
     def answer(self, probabilities: NDArray[np.float32]) -> Answer:
         """`probabilities` are one image's, in the model's own order of classes."""
-        today = np.nan_to_num(trained_models.in_current_classes(self.model, probabilities))
+        today = np.nan_to_num(probabilities @ self._to_current_classes)
         likeliest = int(today.argmax())
-        sure = scores.sure(today[None], thresholds(self.model))[0]
+        sure = scores.sure(today[None], self._thresholds)[0]
         return Answer(self.model.project.classes[likeliest], min(float(today[likeliest]), 1), bool(sure))
 
 
 def standing(project: Project) -> QuerySet[Release]:
     """The release that answers, then those that rolling back would return to."""
-    return project.releases.filter(rolled_back=None).select_related("model__operating_point", "user").order_by("-pk")
+    rows = project.releases.filter(rolled_back=None).select_related("model__operating_point")
+    return rows.defer("model__history", "model__scores").order_by("-pk")
 
 
 def answering(project: Project) -> Answering | None:
@@ -65,15 +75,20 @@ def thresholds(model: TrainedModel) -> NDArray[np.float64]:
     )
 
 
-@transaction.atomic
+def load(model: TrainedModel) -> None:
+    """Refuses if the model cannot give verdicts."""
+    trained_models.classifier(model)
+    model_novelty.check_of(model)
+
+
 def release(*, model: TrainedModel, user: User | None) -> None:
     """Put the model on the line."""
-    trained_models.classifier(model)  # A model that cannot be loaded must not replace one that works.
-    model_novelty.load(model)
-    latest = standing(model.project).first()
-    if latest is None or latest.model != model:
-        model.releases.create(project=model.project, user=user)
-        changes.record(model.project, "Released model", latest and latest.model.name, model.name)
+    load(model)  # One that cannot be loaded must not replace one that works. It is too slow for the transaction.
+    with transaction.atomic():
+        latest = standing(model.project).first()
+        if latest is None or latest.model != model:
+            model.releases.create(project=model.project, user=user)
+            changes.record(model.project, "Released model", latest and latest.model.name, model.name)
 
 
 @transaction.atomic

@@ -1,4 +1,4 @@
-"""Starting a training run, by hand or by rule, and storing what it made."""
+"""Starting a training run, and storing what it made."""
 
 from typing import Any
 from uuid import uuid4
@@ -12,14 +12,13 @@ from labeler import training_options
 from labeler.errors import Refusal
 from labeler.models.images import Image, Split
 from labeler.models.jobs import PENDING, Job
-from labeler.models.labels import UNLABELLED, VOTING, Label
+from labeler.models.labels import UNLABELLED, VOTING
 from labeler.models.projects import Project
-from labeler.models.training import RetrainRule, TrainedModel
-from labeler.services import changes, jobs, junk
+from labeler.models.training import TrainedModel
+from labeler.services import jobs, junk
 
 RUNS_TIDIED = 20
 FEWEST_LABELS = 5  # Of each of two classes.
-FEWEST_BETWEEN_RETRAININGS, MOST_BETWEEN_RETRAININGS = 10, 1_000_000
 
 
 def labelled_images(project: Project) -> QuerySet[Image]:
@@ -68,50 +67,6 @@ def runs(project: Project) -> QuerySet[Job]:
     return project.jobs.filter(kind="train").order_by("-pk")
 
 
-def retrain_rule(project: Project) -> RetrainRule | None:
-    return RetrainRule.objects.filter(project=project).first()
-
-
-def _labels(project: Project) -> QuerySet[Label]:
-    return Label.objects.filter(action__project=project, action__undone=None, origin__in=VOTING, opinion=False)
-
-
-def _last_label_id() -> int:
-    return int(Label.objects.aggregate(last=Max("pk", default=0))["last"])
-
-
-def labels_since(rule: RetrainRule) -> int:
-    return _labels(rule.project).filter(pk__gt=rule.last_label_id).count()
-
-
-@transaction.atomic
-def set_retraining(*, project: Project, every: int | None, preset: str = "tuned", **chosen: Any) -> None:
-    """From now on, train with these options after every `every` new labels; with None, no longer."""
-    old = retrain_rule(project)
-    before = old and {"every": old.every, **old.options}
-    if every is None:
-        changes.record(project, "Retraining", before, None)
-        RetrainRule.objects.filter(project=project).delete()
-        return
-    if not FEWEST_BETWEEN_RETRAININGS <= every <= MOST_BETWEEN_RETRAININGS:
-        raise Refusal(f"Retrain after {FEWEST_BETWEEN_RETRAININGS} to {MOST_BETWEEN_RETRAININGS:,} new labels.")
-    options = training_options.complete(preset, chosen)
-    changes.record(project, "Retraining", before, {"every": every, **options})
-    rule = {"every": every, "options": options, "last_label_id": _last_label_id()}
-    RetrainRule.objects.update_or_create(project=project, defaults=rule)
-
-
-def retrain_if_due(project: Project) -> None:
-    rule = retrain_rule(project)
-    if rule is None or labels_since(rule) < rule.every or runs(project).filter(status__in=PENDING).exists():
-        return
-    if not what_is_missing(project, rule.options["preset"]):
-        with transaction.atomic():
-            unspent = RetrainRule.objects.filter(pk=rule.pk, last_label_id=rule.last_label_id)
-            if unspent.update(last_label_id=_last_label_id()):
-                start(project=project, **rule.options)
-
-
 def warnings(result: dict[str, Any]) -> list[str]:
     """What a finished run had to do without."""
     said = []
@@ -119,6 +74,8 @@ def warnings(result: dict[str, Any]) -> list[str]:
         said.append(f"It never answers {', '.join(left_out)}: no image in the training groups has that label.")
     if unreadable := result.get("unreadable_labels"):
         said.append(f"Labelled images left out because their stored file is missing or damaged: {unreadable:,}.")
+    if result.get("no_suggestions"):
+        said.append("It learned from no suggestions, because the job that chooses them did not finish.")
     if why := result.get("no_novelty"):
         said.append(f"It never answers “unfamiliar”. {why}")
     return said

@@ -68,10 +68,10 @@ def accuracy(project: Project) -> list[Accuracy]:
 
 
 def forget_old() -> None:
-    """Delete a batch of each project's expired verdicts. The files worker calls it once a minute."""
+    """Delete each project's expired verdicts, in short transactions. The files worker calls it once a minute."""
     for project in Project.objects.all():
         cutoff = timezone.now() - timedelta(days=rules(project).keep_days)
-        if expired := list(project.verdicts.filter(created__lt=cutoff).values_list("pk", flat=True)[: bulk.BATCH]):
+        while expired := list(project.verdicts.filter(created__lt=cutoff).values_list("pk", flat=True)[: bulk.BATCH]):
             with transaction.atomic():
                 LiveFrame.objects.filter(verdict__in=expired).delete()
                 Verdict.objects.filter(pk__in=expired).delete()

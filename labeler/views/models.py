@@ -19,7 +19,6 @@ from labeler.views.fields import PercentField
 from labeler.views.forms import cleaned
 from labeler.wording import counted
 
-LARGEST_MATRIX = 20
 MISTAKES_SHOWN = 12
 
 
@@ -91,7 +90,7 @@ def one_model(request: ProjectRequest, number: int) -> HttpResponse:
         "report": report,
         "rows": model_reports.side_by_side(list(filter(None, (report, report["random_draws"])))),
         "classes": list(zip(project.classes, report["classes"], report["confusion"], strict=True)),
-        "show_matrix": len(project.classes) <= LARGEST_MATRIX,
+        "show_matrix": len(project.classes) <= model_reports.LARGEST_MATRIX,
         "tags": [(row, model_reports.side_by_side([row])[:2]) for row in report["tags"]],
         "curve": _curve(report["curve"]["points"]),
         "mistakes": mistakes if "all_mistakes" in request.GET else mistakes[:MISTAKES_SHOWN],
@@ -100,7 +99,7 @@ def one_model(request: ProjectRequest, number: int) -> HttpResponse:
         "comparison": _comparison(model, twin) if twin and not report["source"] else None,
         "answering": releases.answering(project),
         "point": releases.operating_point(model),
-        "bad_validation": int((cases.held_out(model, Split.VAL).truth != cases.pass_index(project)).sum()),
+        "bad_validation": cases.count_bad(model, Split.VAL),
         "evaluations": model.evaluations.exclude(source="").order_by("-pk")[:20],
         "job": evaluations.last_job(model),
         "files": model_files.KINDS,

@@ -12,14 +12,13 @@ from labeler import charts
 from labeler.models.images import Split
 from labeler.models.jobs import PENDING, Job
 from labeler.models.people import Role
-from labeler.services import trained_models, training
+from labeler.services import held_out_answers, model_reports, retraining, training
 from labeler.training_options import PRESET_TITLES, OptionsForm
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.forms import posted, refusals_shown_in
 
 RUNS_LISTED = 5
-FIGURES = {"accuracy": "Accuracy", "precision": "Precision", "recall": "Recall", "f1": "F1"}
-LARGEST_MATRIX = 20
+FIGURES = ("accuracy", "precision", "recall", "f1")
 
 
 class StartForm(OptionsForm):
@@ -28,8 +27,8 @@ class StartForm(OptionsForm):
         self.fields["every"] = forms.IntegerField(
             label="Train again after this many new labels",
             required=False,
-            min_value=training.FEWEST_BETWEEN_RETRAININGS,
-            max_value=training.MOST_BETWEEN_RETRAININGS,
+            min_value=retraining.FEWEST_LABELS,
+            max_value=retraining.MOST_LABELS,
             help_text="Empty: only this once.",
         )
 
@@ -43,21 +42,21 @@ def train(request: ProjectRequest) -> HttpResponse:
             every = form.cleaned_data.pop("every")
             training.start(project=project, user=request.user, preset=preset, **form.cleaned_data)
             if every:
-                training.set_retraining(project=project, every=every, preset=preset, **form.cleaned_data)
+                retraining.set_rule(project=project, every=every, preset=preset, **form.cleaned_data)
             return redirect("train", project.slug)
     recent, counts = list(training.runs(project)[:RUNS_LISTED]), training.label_counts(project)
     shown = training.runs(project).filter(status__in=PENDING).last() or next(iter(recent), None)
-    rule = training.retrain_rule(project)
+    rule = retraining.rule_of(project)
     context = {
         "form": form,
         "preset": preset,
         "presets": PRESET_TITLES,
         "missing": training.what_is_missing(project, preset),
         "counts": [(image_class, counts[image_class.pk]) for image_class in project.classes],
-        "validation_count": trained_models.scoring_images(project, Split.VAL).count(),
-        "test_count": trained_models.scoring_images(project, Split.TEST).count(),
+        "validation_count": held_out_answers.scoring_images(project, Split.VAL).count(),
+        "test_count": held_out_answers.scoring_images(project, Split.TEST).count(),
         "rule": rule,
-        "labels_since": rule and training.labels_since(rule),
+        "labels_since": rule and retraining.labels_since(rule),
         "other_runs": [job for job in recent if job != shown],
     }
     return render(request, "train/page.html", context | (_run(shown) if shown else {}))
@@ -74,7 +73,7 @@ def run_progress(request: ProjectRequest, job_id: int) -> HttpResponse:
 @project_page(Role.ADMIN)
 @require_POST
 def stop_retraining(request: ProjectRequest) -> HttpResponse:
-    training.set_retraining(project=request.project, every=None)
+    retraining.stop(project=request.project)
     messages.success(request, "Training now starts only when you ask.")
     return redirect("train", request.project.slug)
 
@@ -87,8 +86,8 @@ def _run(job: Job) -> dict[str, Any]:
         "charts": _charts(job.result),
         "model": job.trained_models.filter(twin_of=None).first(),
         "warnings": training.warnings(job.result),
-        "figures": [(title, scores.get(name)) for name, title in FIGURES.items()],
-        "matrix": rows if len(rows) <= LARGEST_MATRIX else [],
+        "figures": [(model_reports.FIGURES[name], scores.get(name)) for name in FIGURES],
+        "matrix": rows if len(rows) <= model_reports.LARGEST_MATRIX else [],
     }
 
 

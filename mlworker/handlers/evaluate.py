@@ -3,18 +3,21 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 from time import perf_counter
 from typing import Any, NamedTuple
 from uuid import uuid4
 
 import numpy as np
 from django.core.files.storage import default_storage
+from numpy.typing import NDArray
 
-from labeler import paths
+from labeler import imaging, paths
 from labeler.errors import Refusal
 from labeler.models.evaluations import Evaluation
 from labeler.models.images import Image, Split
+from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
 from labeler.services import (
     bulk,
@@ -22,18 +25,23 @@ from labeler.services import (
     evaluations,
     groups,
     heat_maps,
+    held_out_answers,
     model_reports,
     naming,
+    parallel,
     pictures,
     reading,
     sources,
     stored_arrays,
     trained_models,
+    training_labels,
 )
 from labeler.services.attempts import Attempt
+from labeler.services.held_out_answers import SAME_GROUP, UNREADABLE
 
 TIMED = 50
-LEARNED, SAME_GROUP, UNREADABLE = "the model learned from them", "it learned from their groups", "unreadable"
+SAMPLES_A_BATCH = 32
+LEARNED = "the model learned from them"
 
 
 class Sample(NamedTuple):
@@ -43,18 +51,11 @@ class Sample(NamedTuple):
     data: bytes | None
 
 
-class Seen:
-    """The bytes and groups of the images that shaped a model."""
-
-    def __init__(self, model: TrainedModel, *, with_validation: bool) -> None:
-        labels = trained_models.training_labels(model)
-        parts = [labels.labelled, labels.certified, labels.suggested, *([labels.validation] * with_validation)]
-        image_ids = np.concatenate([labels.unlabelled_ids, *(part.image_ids for part in parts)])
-        self.hashes, self.groups = set[str](), set[object]()
-        for batch in bulk.batches(image_ids.tolist()):
-            for sha256, group in Image.objects.filter(pk__in=batch).values_list("sha256", "group"):
-                self.hashes.add(sha256)
-                self.groups.add(group)
+class Answered(NamedTuple):
+    data: bytes
+    sha256: str
+    fingerprint: int
+    probabilities: NDArray[np.float32]
 
 
 def run(attempt: Attempt) -> dict[str, Any]:
@@ -67,7 +68,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
         _score_samples(attempt, evaluation)
     else:
         _score_held_out(attempt, evaluation)
-    replaced = None if evaluation.source else cases.latest(model)
+    replaced = None if evaluation.source else held_out_answers.latest(model)
     with attempt.publishing():
         evaluation.save()
         if replaced:
@@ -82,50 +83,39 @@ def run(attempt: Attempt) -> dict[str, Any]:
 def _score_held_out(attempt: Attempt, evaluation: Evaluation) -> None:
     """Only the images that it has not yet been run on."""
     model = evaluation.model
-    arrays: dict[str, Any] = {}
-    for done, split in enumerate((Split.VAL, Split.TEST)):
-        known, seen = cases.known(model, split), Seen(model, with_validation=split == Split.TEST)
-        rows = list(trained_models.scoring_images(model.project, split).values_list("pk", "sha256", "group"))
-        unseen = {pk: sha256 for pk, sha256, group in rows if group not in seen.groups and sha256 not in seen.hashes}
-        answers = {
-            pk: row for pk, row in zip(known.image_ids.tolist(), known.probabilities, strict=True) if pk in unseen
-        }
-        new = [pk for pk in unseen if pk not in answers]
-        read = trained_models.for_each_file(lambda data: trained_models.read(model, data), map(unseen.__getitem__, new))
-        for index, (pk, answer) in enumerate(zip(new, read, strict=True)):
-            attempt.report((done + index / len(new)) / 2, f"Scoring {model.name}")
-            if answer:
-                answers[pk] = answer.probabilities
-        arrays[f"{split}_image_ids"] = np.array(list(answers), np.int64)
-        arrays[f"{split}_probabilities"] = np.array(list(answers.values()), np.float32).reshape(
-            -1, len(model.class_ids)
-        )
-        evaluation.left_out = +Counter({SAME_GROUP: len(rows) - len(unseen), UNREADABLE: len(unseen) - len(answers)})
-    stored_arrays.save(evaluation.file, version=cases.FORMAT, **arrays)
+    answers, evaluation.left_out = held_out_answers.complete(
+        model, held_out_answers.stored(model), lambda done: attempt.report(done, f"Scoring {model.name}")
+    )
+    held_out_answers.save(evaluation.file, answers)
     hashes = model.project.images.order_by("shuffle").values_list("sha256", flat=True)[:TIMED]
     evaluation.milliseconds = _timing(model, [data for data in map(_stored, hashes) if data])
 
 
 def _score_samples(attempt: Attempt, evaluation: Evaluation) -> None:
     model, params = evaluation.model, attempt.job.params
-    seen, left_out = Seen(model, with_validation=True), Counter({"not in the project": params.get("absent", 0)})
+    seen = training_labels.Seen(model, with_validation=True)
+    left_out = Counter(
+        {"not in the project": params.get("absent", 0), "not labelled blind": params.get("not_blind", 0)}
+    )
+    samples = _listed(attempt) if "labels" in params else _in_class_folders(attempt, left_out)
     rows, timed, group_numbers, kept_mistakes = [], list[bytes](), dict[object, int](), 0
-    for sample in _listed(attempt) if "labels" in params else _in_class_folders(attempt, left_out):
-        sha256 = hashlib.sha256(sample.data or b"").hexdigest()
-        twin = model.project.images.filter(sha256=sha256).values_list("group", flat=True).first()
-        group = sample.group if twin is None or "labels" in params else twin
-        if sha256 in seen.hashes or (group in seen.groups and not params["seen_groups"]):
-            left_out[LEARNED if sha256 in seen.hashes else SAME_GROUP] += 1
-        elif (probabilities := _answer(model, sample.data)) is None or sample.data is None:
-            left_out[UNREADABLE] += 1
-        else:
-            evaluation.flattered += group in seen.groups
-            number = group_numbers.setdefault(group, len(group_numbers))
-            rows.append((sample.path, sha256, number, sample.class_id, probabilities))
-            timed += [sample.data][: TIMED - len(timed)]
-            is_mistake = model.class_ids[probabilities.argmax()] != sample.class_id
-            if is_mistake and twin is None and (kept_mistakes := kept_mistakes + 1) <= heat_maps.MOST_KEPT:
-                heat_maps.keep(model, sha256, sample.data)
+    for sample, found in parallel.pairs(partial(_answer, model, seen), bulk.batches(samples, SAMPLES_A_BATCH)):
+        if isinstance(found, str):
+            left_out[found] += 1
+            continue
+        same_bytes = _group_of(model.project, sha256=found.sha256)
+        copy = same_bytes or _group_of(model.project, fingerprint=found.fingerprint)
+        group = sample.group if copy is None or "labels" in params else copy
+        if group in seen.groups and not params["seen_groups"]:
+            left_out[SAME_GROUP] += 1
+            continue
+        evaluation.flattered += group in seen.groups
+        number = group_numbers.setdefault(group, len(group_numbers))
+        rows.append((sample.path, found.sha256, number, sample.class_id, found.probabilities))
+        timed += [found.data][: TIMED - len(timed)]
+        is_mistake = model.class_ids[found.probabilities.argmax()] != sample.class_id
+        if is_mistake and same_bytes is None and (kept_mistakes := kept_mistakes + 1) <= heat_maps.MOST_KEPT:
+            heat_maps.keep(model, found.sha256, found.data)
     evaluation.left_out = +left_out
     if not rows:
         reasons = "; ".join(f"{why}: {count:,}" for why, count in evaluation.left_out.items())
@@ -135,6 +125,10 @@ def _score_samples(attempt: Attempt, evaluation: Evaluation) -> None:
     columns = dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True))
     stored_arrays.save(evaluation.file, version=cases.FORMAT, **columns)
     evaluation.milliseconds = _timing(model, timed)
+
+
+def _group_of(project: Project, **likeness: object) -> int | None:
+    return next(iter(project.images.filter(**likeness).values_list("group", flat=True)[:1]), None)
 
 
 def _listed(attempt: Attempt) -> Iterator[Sample]:
@@ -180,18 +174,26 @@ def _stored(sha256: str) -> bytes | None:
         return None
 
 
-def _answer(model: TrainedModel, data: bytes | None) -> Any:
+def _answer(model: TrainedModel, seen: training_labels.Seen, sample: Sample) -> Answered | str:
+    """Or why the sample is left out. A copy with other metadata, or in another lossless format, is the same image."""
+    if sample.data is None:
+        return UNREADABLE
+    if (sha256 := hashlib.sha256(sample.data).hexdigest()) in seen.hashes:
+        return LEARNED
     try:
-        return trained_models.read(model, data).probabilities if data else None
-    except Refusal:
-        return None
+        if (fingerprint := imaging.examine(sample.data).fingerprint) in seen.fingerprints:
+            return LEARNED
+        return Answered(sample.data, sha256, fingerprint, trained_models.read(model, sample.data).probabilities)
+    except imaging.BadImage:
+        return UNREADABLE
 
 
 def _timing(model: TrainedModel, files: list[bytes]) -> dict[str, float]:
     times = []
     for data in files[:1] + files:  # The first run only warms up.
         start = perf_counter()
-        if _answer(model, data) is not None:
+        with suppress(imaging.BadImage):
+            trained_models.read(model, data)
             times.append(1000 * (perf_counter() - start))
     if len(times) < 2:
         return {}

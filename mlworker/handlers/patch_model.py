@@ -21,10 +21,11 @@ from labeler.services import (
     stored_arrays,
     trained_models,
     training,
+    training_labels,
 )
 from labeler.services.archives.tables import LARGEST_SIDE
 from labeler.services.attempts import Attempt
-from labeler.services.trained_models import Labelled, TrainingLabels
+from labeler.services.training_labels import Labelled, TrainingLabels
 from mlworker import model_novelty
 from mlworker.lessons import Lesson, lesson_of
 from mlworker.ml.mil.bags import Bag
@@ -70,9 +71,9 @@ def run(attempt: Attempt) -> dict[str, Any]:
     weights = {name: np.ascontiguousarray(array) for name, array in parts.items()}
     texts = {name: json.dumps(fact) for name, fact in facts.items()}
     stored_arrays.save_bytes(model.weights_file, safetensors.numpy.save(weights, texts))
-    trained_models.save_training_labels(model.labels_file, labels := _labels(lesson))
+    training_labels.save(model.labels_file, labels := _labels(lesson))
     model_novelty.store(attempt, model, labels.labelled)
-    trained_models.score_held_out(model, lambda _: attempt.report(0.8, "Scoring on the held-out images"))
+    evaluations.score_new(model, lambda _: attempt.report(0.8, "Scoring on the held-out images"))
     with attempt.publishing():
         training.publish(model=model)
         evaluations.start(model=model)  # It times the model, for its page.

@@ -11,10 +11,11 @@ from labeler.classifier import Classifier
 from labeler.models.images import Split
 from labeler.models.labels import VOTING
 from labeler.models.projects import Project
-from labeler.services import logits, pseudolabels, stored_arrays, trained_models
+from labeler.services import logits, parallel, pseudolabels, stored_arrays
 from labeler.services.attempts import Attempt
+from labeler.services.id_arrays import Ids
 from labeler.services.logits import Logits
-from labeler.services.trained_models import Ids, Labelled
+from labeler.services.training_labels import Labelled
 from mlworker import learning
 from mlworker.frames import Frames, Framing, hashes_of, usual_size
 from mlworker.giving_way import GaveWay, Reporter
@@ -128,7 +129,7 @@ def _score(
         _, here, there = np.intersect1d(image_ids, last.image_ids, assume_unique=True, return_indices=True)
         values[here], ages[here] = last.logits[there], last.ages[there] + 1
     rows = choose_to_score(values, ages, MOST_SCORED, np.random.default_rng(0))
-    answers = trained_models.for_each_file(
+    answers = parallel.for_each_file(
         lambda data: classifier.read(framing.pixels(data)).logits, hashes_of(image_ids[rows])
     )
     for done, (row, answer) in enumerate(zip(rows, answers, strict=True)):

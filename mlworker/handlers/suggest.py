@@ -12,9 +12,9 @@ from labeler.services import (
     defect_maps,
     defect_rounds,
     refresh_inputs,
+    retraining,
     specialist_rounds,
     suggestions,
-    training,
     unfamiliar,
     useful_asks,
     vectors,
@@ -68,7 +68,7 @@ def _refresh(attempt: Attempt) -> dict[str, Any]:
     suggestions.clear_before(snapshot=snapshot)
     if clusters.are_outdated(project):
         _discovery.search(attempt)
-    training.retrain_if_due(project)
+    retraining.start_if_due(project)
     defect_rounds.request_if_due(project)
     cells = found.searched_cells if found else None
     counts = {

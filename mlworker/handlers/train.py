@@ -10,7 +10,7 @@ from django.core.files.storage import default_storage
 
 from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
-from labeler.services import evaluations, stored_arrays, trained_models, training
+from labeler.services import evaluations, stored_arrays, trained_models, training, training_labels
 from labeler.services.attempts import Attempt
 from mlworker import learning, model_novelty
 from mlworker.ml.onnx_export import export_onnx
@@ -117,11 +117,11 @@ def _store(attempt: Attempt, plan: Plan, name: str, run: Training, progress: _Pr
     stored_arrays.save_bytes(model.weights_file, weights)
     onnx_file = export_onnx(network, size=framing.size, classes=plan.class_names, region=framing.region)
     stored_arrays.save_bytes(model.onnx_file, onnx_file)
-    trained_models.save_training_labels(model.labels_file, labels)
+    training_labels.save(model.labels_file, labels)
     model_novelty.store(attempt, model, labels.labelled, labels.validation)
 
     share = sum(progress.done.values()) / progress.total
-    trained_models.score_held_out(model, lambda _: attempt.report(share, "Scoring on the held-out images"))
+    evaluations.score_new(model, lambda _: attempt.report(share, "Scoring on the held-out images"))
     return model
 
 

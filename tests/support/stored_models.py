@@ -4,7 +4,7 @@ import numpy as np
 
 from labeler.models.images import Split
 from labeler.models.training import TrainedModel
-from labeler.services import stored_arrays, trained_models, training
+from labeler.services import cases, held_out_answers, model_reports, trained_models, training
 from tests.support.factories import run_jobs
 
 
@@ -29,16 +29,14 @@ def with_answers(project, pass_probability):
         best_epoch=1,
         seconds=1,
     )
-    arrays = {}
+    answers = {}
     for split in (Split.VAL, Split.TEST):
         images = list(project.images.filter(split=split).order_by("pk"))
         passing = np.array([pass_probability(image) for image in images], np.float32)
-        arrays[f"{split}_image_ids"] = np.array([image.pk for image in images], np.int64)
-        arrays[f"{split}_probabilities"] = np.column_stack([passing, 1 - passing])
-    stored_arrays.save(model.held_out_file, version=trained_models.FORMAT, **arrays)
-    model.scores = trained_models.summarise(
-        model, trained_models.held_out(model, Split.TEST), trained_models.scoring_images(project, Split.TEST)
-    )
+        image_ids = np.array([image.pk for image in images], np.int64)
+        answers[split] = held_out_answers.Answers(image_ids, np.column_stack([passing, 1 - passing]))
+    held_out_answers.save(model.held_out_file, answers)
+    model.scores = model_reports.measure(project, cases.with_labels(model, Split.TEST, answers[Split.TEST]))
     training.publish(model=model)
     return model
 

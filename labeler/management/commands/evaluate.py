@@ -3,11 +3,11 @@ from pathlib import Path
 from typing import Any
 
 from labeler.errors import Refusal
+from labeler.management import score_lines
 from labeler.management.base import ProjectCommand
 from labeler.models.jobs import Job
 from labeler.models.projects import Project
-from labeler.services import evaluations, model_reports
-from labeler.wording import counted
+from labeler.services import evaluations
 
 
 class Command(ProjectCommand):
@@ -27,21 +27,7 @@ class Command(ProjectCommand):
         return self.wait(_start(project, options))
 
     def describe(self, result: dict[str, Any]) -> str:
-        source = f"of {result['source']}" if result["source"] else "with test labels"
-        lines = [f"Model {result['model']}, on {counted(result['images'], 'image')} {source}:", *_figures(result)]
-        if draws := result["random_draws"]:
-            lines += [f"On the {draws['images']:,} that were drawn at random:", *_figures(draws)]
-        for row in result["tags"]:
-            lines.append(f"Tag {row['tag']}, {row['images']:,}: accuracy {model_reports.figure(row, 'accuracy')}")
-        lines += model_reports.matrix_lines(result)
-        if times := result["milliseconds"]:
-            lines.append("From file to class: {mean} ms; quartiles {q1}, {median}, {q3}.".format(**times))
-        lines += [f"Left out, {why}: {count:,}." for why, count in result["left_out"].items()]
-        if result["flattered"]:
-            lines.append(
-                f"These scores flatter it: it learned from the groups of {result['flattered']:,} of the images."
-            )
-        return "\n".join(lines)
+        return "\n".join(score_lines.whole(result))
 
 
 def _start(project: Project, options: dict[str, Any]) -> Job:
@@ -57,7 +43,3 @@ def _start(project: Project, options: dict[str, Any]) -> Job:
             )
     except OSError as error:
         raise Refusal(f"Cannot read {source}: {error.strerror or error}.") from None
-
-
-def _figures(measured: dict[str, Any]) -> list[str]:
-    return [f"  {title:10}{figure}" for title, [figure] in model_reports.side_by_side([measured])]

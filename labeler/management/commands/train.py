@@ -2,14 +2,14 @@ from argparse import ArgumentParser, BooleanOptionalAction
 from typing import Any
 
 from django import forms
+from django.db import transaction
 
+from labeler.management import score_lines
 from labeler.management.base import ProjectCommand
 from labeler.models.projects import Project
-from labeler.services import model_reports, training
+from labeler.services import retraining, training
 from labeler.training_options import PRESETS, OptionsForm
-from labeler.wording import percent
-
-SHOWN = {"accuracy": "accuracy", "precision": "precision", "recall": "recall", "f1": "F1"}
+from labeler.wording import counted
 
 
 class Command(ProjectCommand):
@@ -18,6 +18,9 @@ class Command(ProjectCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
         parser.add_argument("--preset", choices=PRESETS, default="tuned", help="fills in the options not given")
+        parser.add_argument(
+            "--retrain-every", type=int, metavar="N", help="repeat this run after every N new labels; 0: no longer"
+        )
         for name, field in OptionsForm.base_fields.items():
             flag, about = f"--{name.replace('_', '-')}", str(field.help_text or field.label or "")
             if isinstance(field, forms.BooleanField):
@@ -30,7 +33,13 @@ class Command(ProjectCommand):
 
     def run(self, project: Project, options: dict[str, Any]) -> dict[str, Any]:
         chosen = {name: options[name] for name in OptionsForm.base_fields if options[name] is not None}
-        return self.wait(training.start(project=project, preset=options["preset"], **chosen))
+        with transaction.atomic():
+            job = training.start(project=project, preset=options["preset"], **chosen)
+            if every := options["retrain_every"]:
+                retraining.set_rule(project=project, every=every, **job.params)
+            elif every == 0:
+                retraining.stop(project=project)
+        return self.wait(job)
 
     def describe(self, result: dict[str, Any]) -> str:
         lines = [
@@ -47,8 +56,4 @@ class Command(ProjectCommand):
 def _scores(scores: dict[str, Any]) -> list[str]:
     if not scores["images"]:
         return ["No test image has a person's blind label yet, so it has no scores."]
-    shares = ", ".join(f"{title} {percent(scores[name])}" for name, title in SHOWN.items())
-    lines = [f"On {scores['images']:,} test images: {shares}."]
-    if scores["bad_images"]:
-        lines.append(f"Of {scores['bad_images']:,} bad images, {scores['escapes']:,} would pass.")
-    return lines + model_reports.matrix_lines(scores)
+    return [f"On {counted(scores['images'], 'test image')}:", *score_lines.figures(scores), *score_lines.matrix(scores)]

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labeler.formats import zip_limits
+from labeler.services import training_labels
 from labeler.services.archives.new_ids import Ids
 
 LARGEST = 2**30
-# Arrays of two rows, image ids and class ids. In any other array, the name says whether it holds ids.
-PAIRED = ("labelled", "certified", "suggested", "validation")
 
 
 def converted(name: str, data: bytes, ids: Ids) -> bytes:
@@ -34,7 +33,8 @@ def _with_new_ids(data: bytes, ids: Ids) -> bytes:
 
 
 def _array(name: str, values: NDArray[Any], ids: Ids) -> NDArray[Any]:
-    if name in PAIRED:
+    """The name says whether it holds ids."""
+    if name in training_labels.PARTS:
         images, classes = values
         return np.stack([ids["image"].of_array(images), ids["imageclass"].of_array(classes)])
     if name.endswith("class_ids"):

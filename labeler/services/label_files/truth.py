@@ -4,6 +4,7 @@ from typing import IO, NamedTuple
 
 from labeler.errors import Refusal
 from labeler.formats.rows import SUGGESTED
+from labeler.models.labels import SCORING
 from labeler.models.projects import Project
 from labeler.services.label_files.matching import matched
 from labeler.services.label_files.options import MadeBy, Options
@@ -14,6 +15,7 @@ class Truth(NamedTuple):
     classes: dict[int, int]  # Image id -> class id.
     splits: dict[int, str]  # Image id -> split, where the file gives one.
     report: Report
+    not_blind: set[int]  # Images whose label, by the file's own word, has an origin that scores no model.
 
 
 def read(*, project: Project, file: IO[bytes], name: str) -> Truth:
@@ -26,4 +28,5 @@ def read(*, project: Project, file: IO[bytes], name: str) -> Truth:
     if not firsts:
         raise Refusal(f"{name} has no labels that people made.")
     classes = {entry.image_id: entry.class_id for entry in firsts}
-    return Truth(classes, {entry.image_id: entry.split for entry in firsts if entry.split}, matching.report)
+    not_blind = {entry.image_id for entry in firsts if entry.origin not in SCORING}
+    return Truth(classes, {entry.image_id: entry.split for entry in firsts if entry.split}, matching.report, not_blind)

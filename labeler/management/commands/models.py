@@ -1,0 +1,93 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from shutil import copyfileobj
+from typing import Any
+
+from labeler.errors import Refusal
+from labeler.management import score_lines
+from labeler.management.base import ProjectCommand
+from labeler.models.projects import Project
+from labeler.models.training import TrainedModel
+from labeler.services import evaluations, model_files, model_reports, releases
+from labeler.wording import counted, percent
+
+STEPS = ("compare", "bearable", "no_bearable", "release", "roll_back", "download")
+
+
+class Command(ProjectCommand):
+    help = "List the project's models; or show one's scores, compare it, release it, roll it back or download it."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("number", nargs="?", type=int, help="a model")
+        parser.add_argument("--compare", type=int, metavar="N", help="with this model, on the same test images")
+        point = parser.add_mutually_exclusive_group()
+        point.add_argument("--bearable", type=float, metavar="SHARE", help="of bad images that may pass: 0.02 is 2%%")
+        point.add_argument("--no-bearable", action="store_const", const=True, help="clear the operating point")
+        line = parser.add_mutually_exclusive_group()
+        line.add_argument("--release", action="store_const", const=True, help="put it on the line")
+        line.add_argument("--roll-back", action="store_const", const=True, help="take it off the line")
+        parser.add_argument("--download", type=Path, metavar="FOLDER", help="write its files there")
+
+    def run(self, project: Project, options: dict[str, Any]) -> dict[str, Any]:
+        if options["number"] is not None:
+            result = _one_model(project, options)
+        elif any(options[step] is not None for step in STEPS):
+            raise Refusal(f"Name the model, as in: models {project.slug} 1 ...")
+        else:
+            listed = project.trained_models.order_by("number").values("number", "label_count", "scores")
+            result = {"models": list(listed)}
+        answering = releases.answering(project)
+        return result | {"answering": answering and {"model": answering.model.number, "trial": answering.trial}}
+
+    def describe(self, result: dict[str, Any]) -> str:
+        if not (answering := result["answering"]):
+            return "This project has no model yet."
+        lines = [
+            f"Model {one['number']}: {counted(one['label_count'], 'label')}; accuracy "
+            f"{percent(one['scores'].get('accuracy'))} on {counted(one['scores'].get('images', 0), 'test image')}"
+            for one in result.get("models", ())
+        ]
+        if "scores" in result:
+            lines += score_lines.whole(result["scores"])
+        if point := result.get("operating_point"):
+            lines.append(
+                f"It passes an image at {percent(point['threshold'])} or more. Its validation labels vouch for "
+                f"at most {percent(max(point['bearable'], point['least_showable']))} escapes."
+            )
+        if compared := result.get("comparison"):
+            for one in compared["models"]:
+                lines += [f"Model {one['model']}, on the {one['images']:,} that both have:", *score_lines.figures(one)]
+            lines.append(f"Model {compared['better']} is better." if compared["better"] else "Too close to tell.")
+        lines += [f"Wrote {name}" for name in result.get("files", ())]
+        trial = ", as a trial: no model is released" if answering["trial"] else ""
+        return "\n".join([*lines, f"Model {answering['model']} answers{trial}."])
+
+
+def _one_model(project: Project, options: dict[str, Any]) -> dict[str, Any]:
+    model, result = evaluations.find_model(project, options["number"]), dict[str, Any]()
+    if options["compare"] is not None:
+        result["comparison"] = model_reports.compare(model, evaluations.find_model(project, options["compare"]))
+    if options["bearable"] is not None or options["no_bearable"]:
+        evaluations.set_operating_point(model=model, bearable=options["bearable"])
+        model = evaluations.find_model(project, model.number)
+    if options["release"]:
+        releases.release(model=model, user=None)
+    elif options["roll_back"]:
+        releases.roll_back(model=model)
+    if options["download"]:
+        result["files"] = [_download(model, kind, options["download"]) for kind in model_files.KINDS]
+    if point := releases.operating_point(model):
+        result["operating_point"] = {name: getattr(point, name) for name in ("bearable", "threshold", "least_showable")}
+    return result | {"scores": model_reports.report(model, model_reports.cases_of(model, None))}
+
+
+def _download(model: TrainedModel, kind: str, folder: Path) -> str:
+    target = folder / model_files.name(model, kind)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with model_files.open_file(model, kind) as stored, target.open("wb") as file:
+            copyfileobj(stored, file)
+    except OSError as error:
+        raise Refusal(f"Cannot write {target}: {error}.") from None
+    return str(target)

@@ -1,0 +1,39 @@
+"""A model's scores as the commands print them."""
+
+from typing import Any
+
+from labeler.services import model_reports
+from labeler.wording import counted
+
+
+def figures(measured: dict[str, Any]) -> list[str]:
+    lines = [f"  {title:10}{figure}" for title, [figure] in model_reports.side_by_side([measured])]
+    if measured["bad_images"]:
+        lines.append(f"  Of {counted(measured['bad_images'], 'bad image')}, {measured['escapes']:,} would pass.")
+    return lines
+
+
+def matrix(measured: dict[str, Any]) -> list[str]:
+    width = max(len(row["name"]) for row in measured["classes"])
+    rows = zip(measured["classes"], measured["confusion"], strict=True)
+    lines = [f"  {row['name']:{width}}" + "".join(f"{count:7,}" for count in counts) for row, counts in rows]
+    return ["Confusion matrix, a row for each true class:", *lines]
+
+
+def whole(report: dict[str, Any]) -> list[str]:
+    """Of a result of `model_reports.report`."""
+    source = f"of {report['source']}" if report["source"] else "with test labels"
+    lines = [f"Model {report['model']}, on {counted(report['images'], 'image')} {source}:", *figures(report)]
+    if draws := report["random_draws"]:
+        lines += [f"On the {draws['images']:,} that were drawn at random:", *figures(draws)]
+    for row in report["tags"]:
+        lines.append(f"Tag {row['tag']}, {row['images']:,}: accuracy {model_reports.figure(row, 'accuracy')}")
+    lines += matrix(report)
+    if times := report["milliseconds"]:
+        lines.append("From file to class: {mean} ms; quartiles {q1}, {median}, {q3}.".format(**times))
+    lines += [f"Left out, {why}: {count:,}." for why, count in report["left_out"].items()]
+    if report["unscored"]:
+        lines.append(f"Not counted until you run `evaluate`: {counted(report['unscored'], 'newer test label')}.")
+    if report["flattered"]:
+        lines.append(f"These scores flatter it: it learned from the groups of {report['flattered']:,} of the images.")
+    return lines
