@@ -1,10 +1,12 @@
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 
 from labeler.errors import Refusal
 from labeler.models.jobs import Job, Status
+from labeler.models.projects import Project
 from labeler.services import attempts, counts, jobs, projects
 from labeler.services.attempts import Superseded
 
@@ -111,3 +113,25 @@ def test_a_running_job_cannot_be_retried(job):
     claim()
     with pytest.raises(Refusal):
         jobs.retry(job=job)
+
+
+def test_a_job_sees_the_change_that_its_claim_waited_for(project):
+    def change_first(execute, statement, *rest):
+        if statement.startswith('UPDATE "labeler_job"'):
+            Project.objects.update(neighbours=9)
+        return execute(statement, *rest)
+
+    jobs.ensure(project=project, kind="suggest")
+    with connection.execute_wrapper(change_first):
+        assert claim("suggest").project.neighbours == 9
+
+
+def test_the_sweep_keeps_a_routine_job_that_is_still_wanted(project):
+    long_ago = timezone.now() - 2 * attempts.ROUTINE_JOBS_KEPT
+    _spent, followed, just_finished = (
+        project.jobs.create(kind="pseudolabel", status=Status.DONE, due=long_ago, finished=finished)
+        for finished in (long_ago, long_ago, timezone.now())
+    )
+    follower = jobs.enqueue(project=project, kind="train", after=followed)
+    attempts.sweep()
+    assert set(project.jobs.all()) == {followed, just_finished, follower}

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, Model, QuerySet
+from django.db.models import Exists, F, Model, OuterRef, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -92,10 +92,10 @@ class Attempt:
 def claim(*, queue: str, worker: str) -> Attempt | None:
     while job := jobs.ready(queue).first():
         unclaimed = Job.objects.filter(pk=job.pk, status=Status.QUEUED, attempt=job.attempt)
-        job.attempt += 1
-        job.status, attempt = Status.RUNNING, Attempt(job)
+        job.status, job.attempt = Status.RUNNING, job.attempt + 1
         fields = {"worker": worker, "merge_key": None, "message": "", "heartbeat": Now()}
         if unclaimed.update(status=job.status, attempt=job.attempt, **fields):
+            attempt = Attempt(job)  # It reads the project, which may have changed while the claim waited for its lock.
             if not _has_running_twin(job):
                 return attempt
             attempt._row().update(status=Status.QUEUED)
@@ -127,8 +127,15 @@ def sweep() -> None:
     silent = {"heartbeat__lt": Now() - JOB_SILENCE}
     _requeue(_unlocked(Job.objects.filter(status=Status.RUNNING, **silent)), stalled_by=WORKER_DIED)
     _unlocked(Worker.objects.filter(**silent)).delete()
-    spent = Job.objects.filter(status=Status.DONE, kind__in=ROUTINE_KINDS, due__lt=timezone.now() - ROUTINE_JOBS_KEPT)
-    _unlocked(spent).delete()
+    _unlocked(_spent_routine_jobs()).delete()
+
+
+def _spent_routine_jobs() -> QuerySet[Job]:
+    """Not one that a job which may yet run or be retried follows: a training run would lose its suggestions."""
+    long_ago = timezone.now() - ROUTINE_JOBS_KEPT
+    followers = Job.objects.filter(after=OuterRef("pk")).exclude(status=Status.DONE)
+    done = Job.objects.filter(status=Status.DONE, kind__in=ROUTINE_KINDS, due__lt=long_ago)  # Which `job_order` finds.
+    return done.filter(~Exists(followers), finished__lt=long_ago)
 
 
 def _unlocked(rows: QuerySet[Row]) -> QuerySet[Row]:
