@@ -8,7 +8,7 @@ from django.conf import settings
 WAKE_TASK = "plumbline.wake"
 
 # Celery lets these beat any configuration, and another program on the machine may have set them.
-for stray in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND", "CONFIG_MODULE"):
+for stray in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND", "CONFIG_MODULE", "LOADER"):
     os.environ.pop(f"CELERY_{stray}", None)
 
 app = Celery("plumbline", fixups=[])

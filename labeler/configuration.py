@@ -1,29 +1,77 @@
-"""Reading the settings that take more than a look-up. A wrong one stops the program with a line that names it."""
+"""Reading the PLUMBLINE_* variables. An empty one counts as unset, and a wrong one stops the program with its name."""
 
+import logging
 import os
 import re
 import sys
+from pathlib import Path
+from typing import NoReturn
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+
+def _refuse(name: str, wanted: str) -> NoReturn:
+    sys.exit(f"PLUMBLINE_{name} must {wanted}.")
+
+
+def text(name: str, default: str = "") -> str:
+    # django-environ would take a secret that begins with $ for the name of another variable.
+    return os.environ.get(f"PLUMBLINE_{name}") or default
 
 
 def required(name: str, *, by: str) -> str:
-    return os.environ.get(f"PLUMBLINE_{name}") or sys.exit(f"PLUMBLINE_{by} is set, so set PLUMBLINE_{name} too.")
+    return text(name) or _refuse(name, f"be set, since PLUMBLINE_{by} is")
 
 
-def bucket_options(url: str) -> dict[str, str]:
-    parts = urlsplit(url)
+def whole_number(name: str, default: int, *, least: int, most: int) -> int:
+    given = text(name, str(default))
+    if not (given.isdecimal() and least <= int(given) <= most):
+        _refuse(name, f"be a whole number from {least} to {most}")
+    return int(given)
+
+
+def private_folder(name: str, default: str) -> Path:
+    folder = Path(text(name, default)).expanduser().resolve()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        _refuse(name, f"name a folder, and {folder} cannot be made: {error.strerror}")
+    return folder
+
+
+def service_url(name: str, *schemes: str) -> str:
+    if (url := text(name)) and url.partition("://")[0] not in schemes:
+        _refuse(name, f"begin with {' or '.join(f'{scheme}://' for scheme in schemes)}")
+    return url
+
+
+def time_zone(name: str) -> str:
+    try:
+        return ZoneInfo(text(name, "UTC")).key
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        _refuse(name, "name a zone, such as Europe/Berlin")
+
+
+def log_level(name: str) -> str:
+    if (level := text(name, "WARNING").upper()) not in logging.getLevelNamesMapping():
+        _refuse(name, "be DEBUG, INFO, WARNING or ERROR")
+    return level
+
+
+def bucket_options(name: str) -> dict[str, str]:
+    parts = urlsplit(text(name))
     bucket, _, prefix = parts.path.strip("/").partition("/")
     if parts.scheme not in ("http", "https") or not parts.hostname or not bucket or "@" in parts.netloc:
-        sys.exit("PLUMBLINE_STORAGE_URL must look like https://HOST/BUCKET or https://HOST/BUCKET/FOLDER.")
+        _refuse(name, "look like https://HOST/BUCKET or https://HOST/BUCKET/FOLDER")
     return {"endpoint_url": f"{parts.scheme}://{parts.netloc}", "bucket_name": bucket, "location": prefix}
 
 
-def public_address(url: str) -> tuple[str, str]:
+def public_address(name: str) -> tuple[str, str]:
     """The origin as a browser writes it, and its host."""
-    if not url:
+    if not (url := text(name)):
         return "", ""
     match = re.fullmatch(r"(https?)://([\w.-]+|\[[\da-f:]+\])(:\d+)?/?", url.lower(), re.ASCII)
     if not match:
-        sys.exit("PLUMBLINE_PUBLIC_URL must look like https://plumbline.example.com, with no path.")
+        _refuse(name, "look like https://plumbline.example.com, with no path")
     scheme, host, port = match.groups("")
     return f"{scheme}://{host}{'' if port == {'http': ':80', 'https': ':443'}[scheme] else port}", host

@@ -22,10 +22,10 @@ def migrate() -> None:
         graph = executor.loader.graph
         if any(key[0] == "labeler" and key not in graph.nodes for key in executor.loader.applied_migrations):
             raise Refusal("A newer version of Plumbline has used this database. Upgrade this one too.")
+        if connection.vendor == "sqlite":
+            sql.run("PRAGMA journal_mode=WAL")  # The file remembers it, but Django's own `migrate` may have made it.
         if executor.migration_plan(graph.leaf_nodes()):
             storage.current().create()
-            if connection.vendor == "sqlite":
-                sql.run("PRAGMA journal_mode=WAL")  # The file remembers it.
             call_command("migrate", verbosity=0, skip_checks=True)
             ownership.is_ours()  # Marks a new storage.
 

@@ -1,35 +1,30 @@
 """Every setting comes from a PLUMBLINE_* environment variable; docs/settings.md lists them."""
 
 import os
-import sys
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import environ
 
-from labeler import configuration, secret_key
-
-env = environ.Env()
-env.prefix = "PLUMBLINE_"
+from labeler import configuration as env
+from labeler import secret_key
 
 PACKAGE_DIR = Path(__file__).resolve().parent
 # A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
 INSTALLED = (PACKAGE_DIR / "templates").is_dir()
 ASSETS_DIR = PACKAGE_DIR if INSTALLED else PACKAGE_DIR.parent
 
-DATA_DIR: Path = Path(env.str("DATA_DIR", "~/.plumbline" if INSTALLED else str(ASSETS_DIR / "data")))
-DATA_DIR = DATA_DIR.expanduser().resolve()
-DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
-CACHE_DIR: Path = Path(env.str("CACHE_DIR", "~/.cache/plumbline")).expanduser().resolve()
+DATA_DIR: Path = env.private_folder("DATA_DIR", "~/.plumbline" if INSTALLED else str(ASSETS_DIR / "data"))
+CACHE_DIR: Path = Path(env.text("CACHE_DIR", "~/.cache/plumbline")).expanduser().resolve()
 
-SECRET_KEY = env.str("SECRET_KEY", "") or secret_key.read_or_create(DATA_DIR / "secret_key")
+SECRET_KEY = env.text("SECRET_KEY") or secret_key.read_or_create(DATA_DIR / "secret_key")
 DEBUG = False
-ALLOWED_HOSTS: list[str] = ["localhost", "127.0.0.1", "[::1]", *env.list("ALLOWED_HOSTS", default=[])]
-METRICS_TOKEN: str = env.str("METRICS_TOKEN", "")
+ALLOWED_HOSTS: list[str] = ["localhost", "127.0.0.1", "[::1]", *env.text("ALLOWED_HOSTS").replace(",", " ").split()]
+METRICS_TOKEN: str = env.text("METRICS_TOKEN")
 
-PUBLIC_URL, public_host = configuration.public_address(env.str("PUBLIC_URL", ""))
-TRUSTED_PROXY: str = env.str("TRUSTED_PROXY", "")
+PUBLIC_URL, public_host = env.public_address("PUBLIC_URL")
+TRUSTED_PROXY: str = env.text("TRUSTED_PROXY")
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(public_host)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
@@ -98,9 +93,9 @@ TEMPLATES = [
     }
 ]
 
-if database_url := env.str("DATABASE_URL", ""):
+if database_url := env.service_url("DATABASE_URL", "postgres", "postgresql"):
     DATABASES: dict[str, dict[str, Any]] = {
-        "default": {**env.db_url_config(database_url), "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
+        "default": {**environ.Env.db_url_config(database_url), "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
     }
     DATABASES["default"]["OPTIONS"] = {
         # Left to TCP's defaults, each side would wait two hours for a machine that has vanished.
@@ -128,16 +123,14 @@ else:
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-BROKER_URL: str = env.str("BROKER_URL", "")
-SILENCE_SECONDS: int = env.int("SILENCE_SECONDS", 30)
-if not 3 <= SILENCE_SECONDS <= 3600:
-    sys.exit("PLUMBLINE_SILENCE_SECONDS must be from 3 to 3600.")
+BROKER_URL: str = env.service_url("BROKER_URL", "redis", "rediss")
+SILENCE_SECONDS: int = env.whole_number("SILENCE_SECONDS", 30, least=3, most=3600)
 
 S3: dict[str, str | None] = {
-    "endpoint_url": env.str("S3_ENDPOINT_URL", "") or None,
-    "aws_access_key_id": env.str("S3_ACCESS_KEY", ""),
-    "aws_secret_access_key": env.str("S3_SECRET_KEY", ""),
-    "region_name": env.str("S3_REGION", "us-east-1"),
+    "endpoint_url": env.text("S3_ENDPOINT_URL") or None,
+    "aws_access_key_id": env.text("S3_ACCESS_KEY"),
+    "aws_secret_access_key": env.text("S3_SECRET_KEY"),
+    "region_name": env.text("S3_REGION", "us-east-1"),
 }
 
 MEDIA_ROOT = DATA_DIR / "files"
@@ -145,14 +138,14 @@ STORAGES: dict[str, dict[str, Any]] = {
     "default": {"BACKEND": "labeler.storage.WholeFileStorage"},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
-if storage_url := env.str("STORAGE_URL", ""):
+if env.text("STORAGE_URL"):
     STORAGES["default"] = {
         "BACKEND": "labeler.s3_storage.BucketStorage",
         "OPTIONS": {
-            **configuration.bucket_options(storage_url),
-            "access_key": configuration.required("STORAGE_ACCESS_KEY", by="STORAGE_URL"),
-            "secret_key": configuration.required("STORAGE_SECRET_KEY", by="STORAGE_URL"),
-            "region_name": env.str("STORAGE_REGION", "us-east-1"),
+            **env.bucket_options("STORAGE_URL"),
+            "access_key": env.required("STORAGE_ACCESS_KEY", by="STORAGE_URL"),
+            "secret_key": env.required("STORAGE_SECRET_KEY", by="STORAGE_URL"),
+            "region_name": env.text("STORAGE_REGION", "us-east-1"),
         },
     }
 STATIC_URL = "/static/"
@@ -199,7 +192,7 @@ SPECTACULAR_SETTINGS = {
 }
 
 USE_I18N = False
-TIME_ZONE = env.str("TIME_ZONE", "UTC")
+TIME_ZONE = env.time_zone("TIME_ZONE")
 
 LOGGING = {
     "version": 1,
@@ -207,7 +200,7 @@ LOGGING = {
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s%(work)s: %(message)s"}},
     "filters": {"work": {"()": "labeler.context.NameTheWork"}},
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["work"]}},
-    "root": {"handlers": ["console"], "level": env.str("LOG_LEVEL", "WARNING")},
+    "root": {"handlers": ["console"], "level": env.log_level("LOG_LEVEL")},
     "loggers": {
         "django.request": {"level": "ERROR"},
         "waitress.queue": {"level": "ERROR"},

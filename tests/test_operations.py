@@ -1,7 +1,11 @@
 """Logs, metrics, readiness, settings, and serving behind a TLS proxy."""
 
 import logging
+import os
 import re
+import runpy
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -13,11 +17,11 @@ from django.test import Client
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
-from labeler import schema
+from labeler import configuration, schema
 from labeler.errors import Refusal
 from labeler.models.jobs import Status, Worker
 from labeler.services import jobs, ownership, readiness
-from tests.support import factories
+from tests.support import factories, setups
 from tests.support.processes import CHECKOUT, Serve, command
 
 PUBLIC = {"PLUMBLINE_PUBLIC_URL": "https://plumbline.example.com"}
@@ -141,12 +145,40 @@ def test_the_deployment_checks_pass(monkeypatch):
     [
         ({"PUBLIC_URL": "https://example.com/plumbline"}, "PUBLIC_URL"),
         ({"STORAGE_URL": "s3://bucket"}, "STORAGE_URL"),
+        ({"DATABASE_URL": "mysql://127.0.0.1/plumbline"}, "DATABASE_URL"),
+        ({"BROKER_URL": "127.0.0.1:6379"}, "BROKER_URL"),
+        ({"DATA_DIR": os.devnull}, "DATA_DIR"),
+        ({"SILENCE_SECONDS": "30s"}, "SILENCE_SECONDS"),
+        ({"TIME_ZONE": "Berlin"}, "TIME_ZONE"),
+        ({"LOG_LEVEL": "loud"}, "LOG_LEVEL"),
         ({"STORAGE_URL": "http://127.0.0.1/bucket", "STORAGE_ACCESS_KEY": ""}, "STORAGE_ACCESS_KEY"),
     ],
 )
 def test_a_wrong_setting_is_named_in_one_line(wrong, named):
     done = command("check", env={f"PLUMBLINE_{name}": value for name, value in wrong.items()}, check=False)
     assert (done.returncode, done.stderr.count("\n"), f"PLUMBLINE_{named}" in done.stderr) == (1, 1, True)
+
+
+def test_settings_are_read_as_they_were_meant(monkeypatch):
+    given = {"SECRET_KEY": "$made-up", "ALLOWED_HOSTS": "mill, mill.example.com", "LOG_LEVEL": "info", "TIME_ZONE": ""}
+    for name, value in given.items():
+        monkeypatch.setenv(f"PLUMBLINE_{name}", value)
+    read = runpy.run_path(CHECKOUT / "labeler" / "settings.py")
+    assert (read["SECRET_KEY"], read["ALLOWED_HOSTS"][-2:]) == ("$made-up", ["mill", "mill.example.com"])
+    assert (read["LOGGING"]["root"]["level"], read["TIME_ZONE"]) == ("INFO", "UTC")
+
+
+def test_an_empty_data_folder_setting_is_not_the_working_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("PLUMBLINE_DATA_DIR", "")
+    assert configuration.private_folder("DATA_DIR", str(tmp_path)) == tmp_path
+
+
+def test_a_database_that_djangos_own_migrate_made_gets_its_write_ahead_log(tmp_path):
+    env = setups.new_installation(tmp_path, team=False)
+    command("migrate", "--skip-checks", env=env)
+    command("prepare", env=env)
+    with closing(sqlite3.connect(tmp_path / "plumbline.sqlite3")) as database:
+        assert database.execute("PRAGMA journal_mode").fetchone() == ("wal",)
 
 
 def test_a_database_of_a_later_version_is_left_alone(db):
@@ -157,5 +189,5 @@ def test_a_database_of_a_later_version_is_left_alone(db):
 
 def test_the_manual_lists_exactly_the_settings():
     source = (CHECKOUT / "labeler" / "settings.py").read_text()
-    read = set(re.findall(r'(?:env\.\w+|required)\(\s*"(\w+)"', source))
+    read = set(re.findall(r'env\.\w+\(\s*"(\w+)"', source))
     assert set(re.findall(r"`PLUMBLINE_(\w+)`", (CHECKOUT / "docs" / "settings.md").read_text())) == read
