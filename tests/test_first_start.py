@@ -4,12 +4,15 @@ import socket
 
 import psutil
 import pytest
+import requests
 from playwright.sync_api import expect
 
 from labeler.models.jobs import Worker
 from tests.support.browsing import accessibility_faults
 from tests.support.factories import PASSWORD
-from tests.support.processes import Serve, command, wait_for
+from tests.support.processes import CHECKOUT, Serve, command, wait_for
+
+HEAVY = {"torch", "transformers", "faiss", "sklearn", "scipy", "onnxruntime", "av", "boto3", "openpyxl", "celery"}
 
 
 def all_ended(processes):
@@ -60,3 +63,19 @@ def test_a_port_in_use_is_named():
     assert done.returncode == 1
     assert f"port {port}" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_the_printed_address_answers_beside_the_allowed_names(transactional_db):
+    with Serve("--no-workers", "--host", "127.0.0.2", env={"PLUMBLINE_ALLOWED_HOSTS": "mill"}) as server:
+        hosts = ("127.0.0.2", "mill", "other")
+        replies = [requests.get(f"{server.url}/healthz", headers={"Host": host}).status_code for host in hosts]
+    assert replies == [200, 200, 400]
+
+
+def test_a_command_that_needs_no_model_starts_without_heavy_libraries(transactional_db):
+    folder = CHECKOUT / "labeler" / "management" / "commands"
+    names = {file.stem for file in folder.glob("[a-z]*.py")} - {"train", "evaluate", "models", "predict"}
+    script = f"import sys; from labeler.management.commands import {', '.join(names)}; print(*sys.modules)"
+    loaded = set(command("shell", "--no-imports", "-c", script).stdout.split())
+    assert "labeler.management.commands.export" in loaded
+    assert not loaded & HEAVY

@@ -7,6 +7,7 @@ from django.test import Client
 from django.utils import timezone
 
 from labeler.models.labels import Label
+from labeler.models.operations import Change
 from labeler.models.people import Invitation, Role, Token
 from labeler.services import invitations
 from tests.support.factories import PASSWORD, add_images, add_labels, client_for
@@ -51,6 +52,7 @@ def test_the_first_admins_link_is_offered_until_it_is_used(db):
     assert Client().get(stale).status_code == 404
     Client().post(fresh, {"username": "admin", "password": PASSWORD})
     assert User.objects.get().is_superuser
+    assert Change.objects.get().who == "admin"
     assert invitations.invite_first_admin() is None
 
 

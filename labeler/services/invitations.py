@@ -65,7 +65,7 @@ def accept(*, invitation: Invitation, user: User) -> None:
         raise Refusal("This link has been used already.")
     if invitation.project is None:
         User.objects.filter(pk=user.pk).update(is_superuser=True)
-        changes.record(None, f"Role of {user.username}", None, "the server's administrator")
+        changes.record(None, f"Role of {user.username}", None, "the server's administrator", by=user)
     elif not invitation.project.memberships.filter(user=user, role__gte=invitation.role).exists():
         people.set_role(project=invitation.project, user=user, role=Role(invitation.role), by=invitation.invited_by)
 

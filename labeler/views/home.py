@@ -1,12 +1,11 @@
 from django import forms
-from django.contrib.auth.decorators import login_not_required
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 from django.views.generic import TemplateView
 
-from labeler import permissions, sql
+from labeler import permissions
 from labeler.services import projects
 from labeler.views.base import UserRequest
 from labeler.views.forms import posted, refusals_shown_in
@@ -51,16 +50,9 @@ def add_demo(request: UserRequest) -> HttpResponse:
     return redirect("dashboard", projects.ensure_demo().slug)
 
 
-@login_not_required
-def health(request: HttpRequest) -> HttpResponse:
-    sql.run("SELECT 1")
-    return HttpResponse("ok\n", content_type="text/plain")
-
-
 urlpatterns = [
     path("", home, name="home"),
     path("new/", new_project, name="new-project"),
     path("demo/", add_demo, name="add-demo"),
-    path("healthz", health, name="health"),
     path("api/docs/", TemplateView.as_view(template_name="api_docs.html"), name="api-docs"),
 ]

@@ -6,7 +6,14 @@ from django.utils.crypto import constant_time_compare
 from django.views.decorators.cache import never_cache
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from labeler import sql
 from labeler.services import readiness
+
+
+@login_not_required
+def health(request: HttpRequest) -> HttpResponse:
+    sql.run("SELECT 1")
+    return HttpResponse("ok\n", content_type="text/plain")
 
 
 @login_not_required
@@ -27,4 +34,8 @@ def metrics(request: HttpRequest) -> HttpResponse:
     return HttpResponse("Send PLUMBLINE_METRICS_TOKEN as a bearer token.\n", "text/plain", 401, headers=asked)
 
 
-urlpatterns = [path("readyz", ready, name="ready"), path("metrics", metrics, name="metrics")]
+urlpatterns = [
+    path("healthz", health, name="health"),
+    path("readyz", ready, name="ready"),
+    path("metrics", metrics, name="metrics"),
+]

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.conf import settings
 
+from labeler import configuration
 from labeler.errors import Refusal
 from labeler.job_kinds import QUEUES
 from labeler.management.base import PlumblineCommand
@@ -26,10 +27,13 @@ class Command(PlumblineCommand):
         listener = listen(options["host"], options["port"])
         host, port = listener.getsockname()[:2]
         bound = ipaddress.ip_address(host)
-        name = "127.0.0.1" if bound.is_unspecified else f"[{host}]" if bound.version == 6 else host
+        if bound.is_unspecified:
+            host = "::1" if bound.version == 6 else "127.0.0.1"  # An IPv6 socket takes no IPv4.
+        name = f"[{host}]" if bound.version == 6 else host
         address = settings.PUBLIC_URL or f"http://{name}:{port}"
-        if not (settings.PUBLIC_URL or os.environ.get("PLUMBLINE_ALLOWED_HOSTS")):
-            os.environ["PLUMBLINE_ALLOWED_HOSTS"] = name if bound.is_loopback else "*"
+        named = configuration.text("ALLOWED_HOSTS")
+        restricted = named or settings.PUBLIC_URL or bound.is_loopback
+        os.environ["PLUMBLINE_ALLOWED_HOSTS"] = f"{name},{named}" if restricted else "*"
         if options["demo"]:
             projects.ensure_demo()
         with Supervisor() as supervisor:
