@@ -122,10 +122,10 @@ def nginx(folder, port, upstream):
     return running([servers.program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"])
 
 
-def test_the_services_share_nothing_but_the_servers_and_work(wheel_env, tmp_path):
+def test_the_services_share_nothing_but_the_servers_and_work(team_env, tmp_path):
     url = f"https://localhost:{(port := servers.free_ports(1)[0])}"
     services = json.loads(configuration(SECRETS | {"PLUMBLINE_PUBLIC_URL": url}).stdout)["services"]
-    with Native(services, wheel_env) as stack:
+    with Native(services, team_env) as stack:
         stack.start_the_servers()
         stack.run("prepare", *services["prepare"]["command"], check=True)
         assert not stack.is_healthy("files")
