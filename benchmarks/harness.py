@@ -85,9 +85,7 @@ def finish_embedding(project, dataset=None):
     ids = dict(project.images.values_list("path", "pk"))
     image_ids, features = [ids[path] for path in dataset.truth], cached_features(dataset)
     encoding = encodings.wanted(project=project)
-    for start in range(0, len(image_ids), vectors.CHUNK_ROWS):
-        chunk = slice(start, start + vectors.CHUNK_ROWS)
-        vectors.store(encoding=encoding, image_ids=image_ids[chunk], vectors=features[chunk])
+    workbench.store_vectors(encoding, image_ids, features)
     encodings.activate(encoding=encoding)
 
 

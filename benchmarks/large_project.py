@@ -128,7 +128,7 @@ def _add_decisions(project, people, image_ids, class_ids, other_ids):
 
 def _add_vectors(project, dataset, frames, order):
     """The files are made once, and kept in the cache."""
-    chunks = np.split(order, range(vectors.CHUNK_ROWS, len(order), vectors.CHUNK_ROWS))
+    chunks = np.split(order, range(workbench.CHUNK_ROWS, len(order), workbench.CHUNK_ROWS))
     folder = datasets.CACHE / f"generated-{dataset.name}-{len(order)}"
     if not folder.exists():
         (draft := folder.with_suffix(".part")).mkdir(exist_ok=True)

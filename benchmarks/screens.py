@@ -143,8 +143,8 @@ def generated_project(count):
     images, rng = [first, *rows], np.random.default_rng(0)
     centres, clusters = rng.standard_normal((CLUSTERS, FEATURES), np.float32), rng.integers(0, CLUSTERS, count)
     encoding = project.encodings.create(backbone=project.backbone, active=True)
-    for start in range(0, count, vectors.CHUNK_ROWS):
-        chunk = slice(start, start + vectors.CHUNK_ROWS)
+    for start in range(0, count, workbench.CHUNK_ROWS):
+        chunk = slice(start, start + workbench.CHUNK_ROWS)
         features = centres[clusters[chunk]]
         features += 4 * rng.standard_normal(features.shape, np.float32)
         vectors.store(encoding=encoding, image_ids=[image.pk for image in images[chunk]], vectors=features)

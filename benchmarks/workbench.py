@@ -22,6 +22,14 @@ from labeler.services import actions, attempts, importing, jobs, labels, project
 from mlworker import tasks
 from tests.support.new_files import add_files
 
+CHUNK_ROWS = 512  # Vectors to a file.
+
+
+def store_vectors(encoding, image_ids, features):
+    for start in range(0, len(image_ids), CHUNK_ROWS):
+        chunk = slice(start, start + CHUNK_ROWS)
+        vectors.store(encoding=encoding, image_ids=image_ids[chunk], vectors=features[chunk])
+
 
 def embedded_project(dataset, features=None):
     """A project with default settings, and its truth as image id -> class id. Vectors default to the cached."""
@@ -32,9 +40,7 @@ def embedded_project(dataset, features=None):
     image_ids = [outcome.image_id for outcome in add_files(project, files)]
     project.jobs.all().delete()
     encoding = project.encodings.create(backbone=project.backbone, active=True)
-    for start in range(0, len(image_ids), vectors.CHUNK_ROWS):
-        chunk = slice(start, start + vectors.CHUNK_ROWS)
-        vectors.store(encoding=encoding, image_ids=image_ids[chunk], vectors=features[chunk])
+    store_vectors(encoding, image_ids, features)
     class_ids = {image_class.name: image_class.pk for image_class in project.classes}
     return project, dict(zip(image_ids, map(class_ids.get, dataset.truth.values()), strict=True))
 

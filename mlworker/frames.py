@@ -34,12 +34,17 @@ class Framing:
         return np.asarray(imaging.decode(data, size=self.size, region=self.region, white=self.white))
 
 
-def usual_size(project: Project, side: int | None = None) -> tuple[int, int]:
-    """The input size for the project's typical image or region."""
+def typical_size(project: Project) -> tuple[float, float]:
+    """The width and height of the region in the median of the project's first images."""
     left, top, right, bottom = project.region or imaging.WHOLE_FRAME
     sample = project.images.order_by("pk").values_list("width", "height")[:1000]
     width, height = np.median(list(sample), axis=0) * (right - left, bottom - top)
-    return input_size(width, height, side)
+    return width, height
+
+
+def usual_size(project: Project, side: int | None = None) -> tuple[int, int]:
+    """A network's input size for the project's typical image or region."""
+    return input_size(*typical_size(project), side)
 
 
 def hashes_of(image_ids: Ids) -> Iterator[str]:

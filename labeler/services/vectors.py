@@ -18,7 +18,6 @@ from labeler.services import id_arrays
 from labeler.services.id_arrays import Ids
 
 FORMAT = 1
-CHUNK_ROWS = 512  # A good size, for a caller that has many vectors at once.
 # Images that arrive one by one must not make a file each: so many small chunks in a row are joined.
 SMALL, MOST_SMALL = 128, 15
 VALUE = np.dtype("<f2")

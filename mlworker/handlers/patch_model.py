@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from labeler import imaging
 from labeler.errors import Refusal
 from labeler.models.images import Split
 from labeler.models.projects import Project
@@ -27,6 +26,7 @@ from labeler.services.archives.tables import LARGEST_SIDE
 from labeler.services.attempts import Attempt
 from labeler.services.training_labels import Labelled, TrainingLabels
 from mlworker import model_novelty
+from mlworker.frames import typical_size
 from mlworker.lessons import Lesson, lesson_of
 from mlworker.ml.mil.bags import Bag
 from mlworker.ml.mil.detector import fit_top_k
@@ -46,7 +46,9 @@ def run(attempt: Attempt) -> dict[str, Any]:
     attempt.report(0.5, "Learning where the defects are")
     detector, _ = fit_top_k(lesson.bags, lesson.targets(with_tags=False), lesson.groups, len(class_ids) - 1)
 
-    names, size = {each.pk: each.name for each in project.classes}, _typical_size(project)
+    names = {each.pk: each.name for each in project.classes}
+    # It only describes the model, which takes any size.
+    size = np.round(typical_size(project)).clip(1, LARGEST_SIDE).astype(int).tolist()
     model = TrainedModel(
         project=Project.objects.get(pk=project.pk),  # Its classes may have changed during the run.
         job=attempt.job,
@@ -106,11 +108,3 @@ def _labels(lesson: Lesson) -> TrainingLabels:
     pairs = np.array(sorted((each.image_id, each.class_id) for each in lesson.examples), np.int64)
     none = np.empty(0, np.int64)
     return TrainingLabels(Labelled(*pairs.T), Labelled(none, none), Labelled(none, none), Labelled(none, none), none)
-
-
-def _typical_size(project: Project) -> tuple[int, int]:
-    """Only to describe the model, which takes any size."""
-    left, top, right, bottom = project.region or imaging.WHOLE_FRAME
-    sample = list(project.images.order_by("pk").values_list("width", "height")[:1000])
-    width, height = (np.median(sample, axis=0) * (right - left, bottom - top)).round().clip(1, LARGEST_SIDE)
-    return int(width), int(height)
