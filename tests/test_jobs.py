@@ -9,6 +9,7 @@ from labeler.models.jobs import Job, Status
 from labeler.models.projects import Project
 from labeler.services import attempts, counts, jobs, projects
 from labeler.services.attempts import Superseded
+from tests.support import factories, training
 
 
 def claim(queue="train"):
@@ -135,3 +136,16 @@ def test_the_sweep_keeps_a_routine_job_that_is_still_wanted(project):
     follower = jobs.enqueue(project=project, kind="train", after=followed)
     attempts.sweep()
     assert set(project.jobs.all()) == {followed, just_finished, follower}
+
+
+def test_a_request_to_train_that_is_sent_twice_starts_one_run(project, admin):
+    images, client = training.labelled_images(project, labelled=20, unlabelled=1), factories.client_for(admin)
+
+    def ask(**options):
+        return client.post("/api/projects/mill/training/", options).json()["id"]
+
+    first = ask()
+    assert client.post("/api/projects/mill/jobs/", {"kind": "train"}).json()["id"] == ask() == first
+    factories.add_labels(project, images[20:])
+    with_more_labels = ask()
+    assert first < with_more_labels < ask(epochs=3)

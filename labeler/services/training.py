@@ -1,12 +1,13 @@
 """Starting a training run, and storing what it made."""
 
+from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
 from django.contrib.auth.models import User
 from django.core.files.storage import default_storage
 from django.db import transaction
-from django.db.models import Count, Max, QuerySet
+from django.db.models import Count, Max, Q, QuerySet
 
 from labeler import training_options
 from labeler.errors import Refusal
@@ -57,10 +58,20 @@ def check_ready(project: Project, preset: str) -> None:
 
 @transaction.atomic
 def start(*, project: Project, user: User | None = None, preset: str = "tuned", **chosen: Any) -> Job:
+    """A new run, or the unfinished one that would make the same model, so that a request may be sent twice."""
     options = training_options.complete(preset, chosen)
     check_ready(project, preset)
+    Project.objects.select_for_update(no_key=True).get(pk=project.pk)  # The two may come at once.
+    last = runs(project).filter(status__in=PENDING).first()
+    if last and last.params == options and not _changed_since(project, last.created):
+        return last
     after = jobs.enqueue(project=project, kind="pseudolabel") if options.get("use_suggestions") else None
     return jobs.enqueue(project=project, kind="train", params=options, user=user, after=after)
+
+
+def _changed_since(project: Project, moment: datetime) -> bool:
+    decided = project.actions.filter(Q(created__gt=moment) | Q(undone__gt=moment))
+    return decided.exists() or project.changes.filter(created__gt=moment).exists()
 
 
 def runs(project: Project) -> QuerySet[Job]:
