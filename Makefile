@@ -2,7 +2,7 @@ PYTHON ?= python3
 SETUP ?= default
 BIN = .venv/bin
 
-.PHONY: run test test-deployment lint
+.PHONY: run test test-deployment bench lint
 
 run: .venv/installed
 	$(BIN)/python manage.py serve $(ARGS)
@@ -12,6 +12,9 @@ test: .venv/installed-dev
 
 test-deployment: .venv/installed-dev
 	$(BIN)/python -m pytest tests/deployment/check_*.py $(ARGS)
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks.tour $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

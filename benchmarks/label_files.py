@@ -8,9 +8,6 @@ machine's, so every one is matched by its ending. A command's time runs from the
 
 import argparse
 import hashlib
-import json
-import subprocess
-import sys
 import time
 
 from benchmarks import workbench  # isort: skip
@@ -20,24 +17,17 @@ from django.conf import settings
 from django.db import transaction
 
 from benchmarks.datasets import MILL_FRAMES
+from benchmarks.tour.stopwatch import command
 from labeler.models.images import Image, original_name
 from labeler.models.people import Role
 from labeler.services import bulk, projects, tokens
 from tests.support.factories import member
-from tests.support.processes import MANAGE, WebServer
+from tests.support.processes import WebServer
 
 TARGETS = {"import": 2.0, "export": 1.0}
 LABEL_STUDIO_EXPORT = 32.0  # Seconds: the quickest of Label Studio 1.23.2's exports of 15,630 frames, measured apart.
 CLIP = 30
 RUNS = 3
-# A child's peak memory starts from its parent's, so a small process stands between.
-MEASURE = """
-import json, resource, subprocess, sys, time
-began = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(json.dumps([time.perf_counter() - began, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024]))
-"""
 
 
 def frame_path(number):
@@ -77,11 +67,6 @@ def label_file(rows):
     lines = (f"/mnt/mill/frames/{frame_path(n)},{'aligned' if n % 3 else 'not_aligned'}\n" for n in range(rows))
     file.write_text("path,label\n" + "".join(lines))
     return file
-
-
-def command(*arguments):
-    """Seconds, CPU-seconds and peak MiB."""
-    return json.loads(subprocess.check_output([sys.executable, "-c", MEASURE, *MANAGE, *map(str, arguments)]))
 
 
 def by_command(rows, run):

@@ -73,16 +73,20 @@ def close_when_saved(page):
     page.context.close()
 
 
-def key_to_paint(visits, server, project):
-    page = open_label_page(visits, server, harness.member(project, Role.ANNOTATOR, "painted"))
-    report("JavaScript on the label page", page.evaluate(SCRIPT_BYTES) / 1000, "kB", target=150, baseline=6100)
-    for _ in range(PAINTED_KEYS):
+def paint_waits(page, count):
+    """The milliseconds from each of so many keys to the next frame. It closes the page."""
+    for _ in range(count):
         page.keyboard.press(random.choice("12"))
         time.sleep(random.uniform(0.15, 0.3))
     keys, paints = page.evaluate("[keys.map(({ time }) => time), paints]")
     close_when_saved(page)
-    waits = np.append(paints, np.inf)[np.searchsorted(paints, keys)] - keys
-    median, p95 = np.percentile(waits, [50, 95], method="higher")
+    return np.append(paints, np.inf)[np.searchsorted(paints, keys)] - keys
+
+
+def key_to_paint(visits, server, project):
+    page = open_label_page(visits, server, harness.member(project, Role.ANNOTATOR, "painted"))
+    report("JavaScript on the label page", page.evaluate(SCRIPT_BYTES) / 1000, "kB", target=150, baseline=6100)
+    median, p95 = np.percentile(paint_waits(page, PAINTED_KEYS), [50, 95], method="higher")
     report("Key to next frame painted, median", median, "ms", target=30, baseline=537)
     report("Key to next frame painted, p95", p95, "ms", target=50, baseline=624)
 
