@@ -22,7 +22,6 @@ from benchmarks import datasets
 from tests.support import setups
 from tests.support.processes import MANAGE, Serve, command
 
-LABEL_STUDIO_SECONDS = 121  # 1.23.2, syncing a folder of 15,630 such frames on 2 cores. It decodes none of them.
 CLIP = 10
 
 
@@ -98,10 +97,8 @@ def main():
     count = options.frames
 
     first, everything = first_and_all(Path(datasets.mill_frames(options.seed, count).folder), count)
-    baseline = LABEL_STUDIO_SECONDS * count / datasets.MILL_FRAMES
     print(f"first of {count:,} frames fetched and labelled: {first:.1f} s (target 5 s)")
     print(f"all imported, each one decoded: {everything:.1f} s (target 30 s for {datasets.MILL_FRAMES:,})")
-    print(f"Label Studio, from an earlier run: {baseline:.0f} s, which is {baseline / everything:.1f}x as long")
     if not options.skip_growth:
         (seconds, memory), (more_seconds, more_memory) = (alone(small_frames(n), n) for n in (count, 10 * count))
         print(f"ten times as many: {more_seconds / seconds:.1f}x the time (target about 10x), ", end="")

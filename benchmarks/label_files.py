@@ -25,7 +25,6 @@ from tests.support.factories import member
 from tests.support.processes import WebServer
 
 TARGETS = {"import": 2.0, "export": 1.0}
-LABEL_STUDIO_EXPORT = 32.0  # Seconds: the quickest of Label Studio 1.23.2's exports of 15,630 frames, measured apart.
 CLIP = 30
 RUNS = 3
 
@@ -111,8 +110,6 @@ def main():
         for step, target in TARGETS.items():
             (seconds, *used), (longer, *used_more) = small[face][step], large[face][step]
             line = f"{step} by {face}: {seconds:.2f} s (target {target:.0f} s at {MILL_FRAMES:,})"
-            if step == "export" and rows == MILL_FRAMES:
-                line += f", {LABEL_STUDIO_EXPORT / seconds:.0f}x Label Studio's {LABEL_STUDIO_EXPORT:.0f} s"
             line += f"; then {longer:.2f} s, {longer / seconds:.1f}x"
             if used:
                 line += f"; CPU {used[0]:.2f} s, then {used_more[0]:.2f}"

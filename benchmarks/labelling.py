@@ -1,8 +1,6 @@
 """The label page and the label API, at 15,630 synthetic mill frames on SQLite.
 
 python -m benchmarks.labelling [--frames N] [--only page|api]
-
-The baselines are Label Studio 1.23.2's, default install, measured apart on 2 cores with as many frames.
 """
 
 import argparse
@@ -45,12 +43,10 @@ SCRIPT_BYTES = """performance.getEntriesByType("resource").filter(({ name }) => 
     .reduce((sum, entry) => sum + entry.decodedBodySize, 0)"""
 
 
-def report(what, figure, unit, *, target, baseline=None, higher_is_better=False):
+def report(what, figure, unit, *, target, higher_is_better=False):
     met = figure >= target if higher_is_better else figure <= target
     line = f"{what:<52}{figure:>8,.{0 if isinstance(figure, int) else 1}f} {unit:<4}"
-    line += f"target {target:<5}{'met' if met else 'MISSED':<8}"
-    if baseline:
-        line += f"Label Studio {baseline:,}, {figure / baseline if higher_is_better else baseline / figure:.0f}x"
+    line += f"target {target:<5}{'met' if met else 'MISSED'}"
     print(line, flush=True)
 
 
@@ -85,10 +81,10 @@ def paint_waits(page, count):
 
 def key_to_paint(visits, server, project):
     page = open_label_page(visits, server, harness.member(project, Role.ANNOTATOR, "painted"))
-    report("JavaScript on the label page", page.evaluate(SCRIPT_BYTES) / 1000, "kB", target=150, baseline=6100)
+    report("JavaScript on the label page", page.evaluate(SCRIPT_BYTES) / 1000, "kB", target=150)
     median, p95 = np.percentile(paint_waits(page, PAINTED_KEYS), [50, 95], method="higher")
-    report("Key to next frame painted, median", median, "ms", target=30, baseline=537)
-    report("Key to next frame painted, p95", p95, "ms", target=50, baseline=624)
+    report("Key to next frame painted, median", median, "ms", target=30)
+    report("Key to next frame painted, p95", p95, "ms", target=50)
 
 
 def restart(server):
@@ -153,8 +149,8 @@ def api_load(server, project, truth, *, count):
     stored = Label.objects.filter(action__user__in=users).count()
     refreshes = project.snapshots.count() - snapshots
     print(f"{ANNOTATORS} API annotators asking for {count} at a time, with {refreshes} refreshes meanwhile:")
-    report("  labels a second", stored / elapsed, "", target=120, baseline=4.8, higher_is_better=True)
-    report("  a request, p95", np.percentile(np.concatenate(seconds), 95) * 1000, "ms", target=150, baseline=3900)
+    report("  labels a second", stored / elapsed, "", target=120, higher_is_better=True)
+    report("  a request, p95", np.percentile(np.concatenate(seconds), 95) * 1000, "ms", target=150)
     report("  errors", sum(errors), "", target=0)
     report("  images given twice", len(given) - len(set(given)), "", target=0)
 

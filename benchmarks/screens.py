@@ -1,8 +1,6 @@
 """Every page, and the tile grid, at 15,630 synthetic mill frames while they are embedded; the map at 100,000 points.
 
 python -m benchmarks.screens [--frames N] [--points N] [--only pages|map]
-
-The grid's baseline is Label Studio 1.23.2's, default install, measured apart on 2 cores with as many frames.
 """
 
 import argparse
@@ -129,7 +127,7 @@ def grid_times(visits, server, project, user):
             loads.append(page.evaluate(PAINTED))
         times, painted = np.array(loads).T
         what = f"  {name} ({painted.min():.0f} visible, slowest {times.max():.0f})"
-        report(what, np.median(times), "ms", target=500, baseline=1600)
+        report(what, np.median(times), "ms", target=500)
     page.context.close()
 
 
