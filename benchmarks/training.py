@@ -46,7 +46,8 @@ def split(dataset):
 def published(train, class_count, epochs):
     """Plain torch: the whole network at 224 x 224, Adam 1e-4, batch 32. Yields a predictor after each epoch."""
     torch.manual_seed(0)
-    network = timm.create_model(PRETRAINED["efficientnet_b0"], pretrained=True, num_classes=class_count)
+    network = timm.create_model(PRETRAINED["efficientnet_b0"], pretrained=True)
+    network.reset_classifier(class_count)  # torch's own start. timm's is so large, for few classes, that it would lose.
     optimizer = torch.optim.Adam(network.parameters(), 1e-4)
     normalise = v2.Normalize(timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD)
     prepare = v2.Compose([v2.Resize((224, 224)), v2.ToImage(), v2.ToDtype(torch.float32, scale=True), normalise])
