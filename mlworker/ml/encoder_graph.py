@@ -1,10 +1,11 @@
 """DINOv2's weights as an int8 ONNX graph, from a uint8 frame of any grid to its vector.
 
-The graph is written node by node. That takes a second where an export takes a minute, and every
+The graph is written node by node. That takes seconds where an export takes a minute, and every
 layer gets ONNX Runtime's fused kernels. Tokens are [1, count, width] throughout.
 """
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ import onnx
 import torch
 from onnx import TensorProto, helper
 
+from mlworker.ml import activation_ranges
+from mlworker.ml.activation_ranges import Array
 from mlworker.ml.backbone import fingerprint
 from mlworker.ml.encoder import PIXEL_MEAN, PIXEL_STD, BackboneError
-from mlworker.ml.int8_products import Array, Product, fine
+from mlworker.ml.int8_products import Product, smoothed
 from mlworker.ml.onnx_builder import GraphBuilder
 
 
@@ -33,7 +36,8 @@ def add_backbone(graph: GraphBuilder, model: Any, depth: int, product: Product) 
 
 def build_graph(model: Any) -> onnx.ModelProto:
     config, graph = model.config, GraphBuilder()
-    tokens, first_patch = add_backbone(graph, model, config.num_hidden_layers, fine)
+    product = partial(smoothed, activation_ranges.measure(model))
+    tokens, first_patch = add_backbone(graph, model, config.num_hidden_layers, product)
     patches = graph.slice(tokens, 0, first_patch)
     pooled = [graph.op(kind, patches, [0]) for kind in ("ReduceMean", "ReduceMax", "ReduceMin")]
     parts = graph.op("Concat", graph.slice(tokens, 0, 0, 1), *pooled, axis=0)
@@ -103,7 +107,7 @@ def _project(
     """Linear layers side by side as one int8 product, times `gain`."""
     weight = np.concatenate([_array(linear.weight) for linear in linears]).T * gain
     biases = [np.zeros(each.out_features, np.float32) if each.bias is None else _array(each.bias) for each in linears]
-    return product(graph, tokens, weight, np.concatenate(biases) * gain)
+    return product(graph, tokens, weight, np.concatenate(biases) * gain, linears[0])
 
 
 def _norm(graph: GraphBuilder, tokens: str, norm: torch.nn.LayerNorm) -> str:

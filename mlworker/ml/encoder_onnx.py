@@ -18,7 +18,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
 
-FORMAT = 2  # Raise it with any change to the vectors: graphs are then rebuilt and projects embedded again.
+FORMAT = 3  # Raise it with any change to the vectors: graphs are then rebuilt and projects embedded again.
 
 
 class OnnxEncoder:

@@ -1,33 +1,54 @@
-"""Two ways to write `tokens @ weight + bias` in int8. `weight` is [inputs, outputs]."""
+"""A linear layer as an int8 product in ONNX Runtime. Tokens are [1, count, inputs]; weights are [inputs, outputs]."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlworker.ml.activation_ranges import Array, Range
 from mlworker.ml.onnx_builder import GraphBuilder
 
-BLOCK = 128
-# Seven bits: without VNNI, pairs of products are summed in 16 bits, and eight-bit weights would saturate them.
+# Seven bits: without VNNI, pairs of signed products are summed in 16 bits, and eight-bit weights would saturate them.
 QUICK_RANGE = 64
-INT8_ACTIVATIONS = 4  # MatMulNBits' accuracy level.
+UNSIGNED_ZERO = 128
 TINY = np.finfo(np.float32).tiny
 
-Array = NDArray[np.float32]
-Product = Callable[[GraphBuilder, str, Array, Array], str]
+# The last argument is the torch layer that reads these tokens.
+Product = Callable[[GraphBuilder, str, Array, Array, Any], str]
 
 
-def fine(graph: GraphBuilder, tokens: str, weight: Array, bias: Array) -> str:
-    """A scale for each block of a token, so that DINOv2's few huge activations do not coarsen the rest."""
-    inputs, outputs = weight.shape
-    blocks = np.pad(weight.T, [(0, 0), (0, -inputs % BLOCK)]).reshape(outputs, -1, BLOCK)
-    scale = np.maximum(np.abs(blocks).max(axis=2) / 127, TINY)
-    quantised = (np.round(blocks / scale[..., None]) + 128).astype(np.uint8)
-    layout = {"K": inputs, "N": outputs, "bits": 8, "block_size": BLOCK, "accuracy_level": INT8_ACTIVATIONS}
-    return graph.op("Add", graph.fused("MatMulNBits", tokens, quantised, scale, **layout), bias)
-
-
-def quick(graph: GraphBuilder, tokens: str, weight: Array, bias: Array) -> str:
-    """One scale for all the tokens, and one for each output. About twice the noise, in little over half the time."""
+def quick(graph: GraphBuilder, tokens: str, weight: Array, bias: Array, _layer: Any) -> str:
+    """One scale for all the tokens, and one for each output. It has twice the noise of `smoothed`."""
     scale = np.maximum(np.abs(weight).max(axis=0) / QUICK_RANGE, TINY)
     return graph.fused("DynamicQuantizeMatMul", tokens, np.round(weight / scale).astype(np.int8), scale, "", bias)
+
+
+def smoothed(ranges: dict[Any, Range], graph: GraphBuilder, tokens: str, weight: Array, bias: Array, layer: Any) -> str:
+    """DINOv2 has a few huge activations, which would coarsen the rest.
+
+    Each input is centred and shares its range with its weights (SmoothQuant, Xiao et al., 2023). Scales are still
+    found frame by frame, so `ranges` that do not suit a frame cost precision, but clip nothing.
+    """
+    centre, reach = ranges[layer]
+    pull = np.linalg.norm(weight / np.maximum(np.linalg.norm(weight, axis=0), TINY), axis=1)
+    spread = np.sqrt(_floored(reach, 4) / _floored(pull, 16))
+    inputs, outputs = weight.shape
+    if inputs <= outputs:  # The feed-forward's wide activations lie near zero already.
+        tokens, bias = graph.op("Sub", tokens, centre), bias + centre @ weight
+    tokens, weight = graph.op("Mul", tokens, 1 / spread), weight * spread[:, None]
+    if inputs < outputs:  # Layer normalisation has just evened these tokens out.
+        return _eight_bit(graph, tokens, weight, bias)
+    peaks = graph.op("Max", graph.op("ReduceMax", graph.op("Abs", tokens), [-1]), np.array(TINY))
+    product = _eight_bit(graph, graph.op("Div", tokens, peaks), weight)
+    return graph.op("Add", graph.op("Mul", product, peaks), bias)
+
+
+def _eight_bit(graph: GraphBuilder, tokens: str, weight: Array, *bias: Array) -> str:
+    """Unsigned weights saturate on no processor."""
+    scale = np.maximum(np.abs(weight).max(axis=0) / (UNSIGNED_ZERO - 1), TINY)
+    steps, zeros = np.round(weight / scale) + UNSIGNED_ZERO, np.full(len(scale), UNSIGNED_ZERO, np.uint8)
+    return graph.fused("DynamicQuantizeMatMul", tokens, steps.astype(np.uint8), scale, zeros, *bias)
+
+
+def _floored(values: Array, below_median: int) -> Array:
+    return np.asarray(np.maximum(values, np.median(values) / below_median + 1e-12), np.float32)
