@@ -8,9 +8,8 @@ import numpy as np
 from mlworker.ml.activation_ranges import Array, Range
 from mlworker.ml.onnx_builder import GraphBuilder
 
-# Seven bits: without VNNI, pairs of signed products are summed in 16 bits, and eight-bit weights would saturate them.
-QUICK_RANGE = 64
-UNSIGNED_ZERO = 128
+# Without VNNI, the products of two neighbouring inputs, of up to 255, are summed in 16 bits.
+PAIR_RANGE = 128
 TINY = np.finfo(np.float32).tiny
 
 # The last argument is the torch layer that reads these tokens.
@@ -19,7 +18,7 @@ Product = Callable[[GraphBuilder, str, Array, Array, Any], str]
 
 def quick(graph: GraphBuilder, tokens: str, weight: Array, bias: Array, _layer: Any) -> str:
     """One scale for all the tokens, and one for each output. It has twice the noise of `smoothed`."""
-    scale = np.maximum(np.abs(weight).max(axis=0) / QUICK_RANGE, TINY)
+    scale = np.maximum(np.abs(weight).max(axis=0) / (PAIR_RANGE // 2), TINY)
     return graph.fused("DynamicQuantizeMatMul", tokens, np.round(weight / scale).astype(np.int8), scale, "", bias)
 
 
@@ -44,10 +43,11 @@ def smoothed(ranges: dict[Any, Range], graph: GraphBuilder, tokens: str, weight:
 
 
 def _eight_bit(graph: GraphBuilder, tokens: str, weight: Array, *bias: Array) -> str:
-    """Unsigned weights saturate on no processor."""
-    scale = np.maximum(np.abs(weight).max(axis=0) / (UNSIGNED_ZERO - 1), TINY)
-    steps, zeros = np.round(weight / scale) + UNSIGNED_ZERO, np.full(len(scale), UNSIGNED_ZERO, np.uint8)
-    return graph.fused("DynamicQuantizeMatMul", tokens, steps.astype(np.uint8), scale, zeros, *bias)
+    """Each output's weights are as large as they can be while no pair of them saturates."""
+    pairs = np.pad(weight, [(0, len(weight) % 2), (0, 0)]).reshape(-1, 2, weight.shape[1])
+    largest = np.maximum(np.abs(pairs.sum(axis=1)).max(axis=0), np.abs(weight).max(axis=0))
+    scale = np.maximum(largest / (PAIR_RANGE - 1), TINY)  # One is left for rounding.
+    return graph.fused("DynamicQuantizeMatMul", tokens, np.round(weight / scale).astype(np.int8), scale, "", *bias)
 
 
 def _floored(values: Array, below_median: int) -> Array:
