@@ -3,6 +3,7 @@ SETUP ?= default
 BIN = .venv/bin
 
 .PHONY: run test test-deployment bench lint
+.DELETE_ON_ERROR:
 
 run: .venv/installed
 	$(BIN)/python manage.py serve $(ARGS)
