@@ -2,12 +2,18 @@
 
 import gc
 import os
+import sys
 
 import django
 from django.core.management import execute_from_command_line
 
+from labeler import VERSION
+
 
 def main() -> None:
+    if sys.argv[1:] in (["--version"], ["version"]):  # Django would answer with its own.
+        print(VERSION)
+        return
     os.environ["DJANGO_SETTINGS_MODULE"] = "labeler.settings"
     # Start-up makes many objects and no garbage; collecting it would cost a quick command a fifth of its time.
     gc.disable()

@@ -2,13 +2,14 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
 from django.conf import settings
 from hypothesis import given
 from hypothesis import strategies as st
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file, save_file
 from torch.nn.functional import interpolate
 from transformers import AutoConfig
@@ -54,6 +55,14 @@ def test_int8_agrees_with_transformers_on_real_weights(encoder, tmp_path):
     frames = [np.asarray(imaging.decode(shot.jpeg, size=SIZES[0])) for shot in mill.shoot(2, seed=1)]
     reference = load_encoder(DINOV2, precision="float", cache=tmp_path).encode(frames)
     assert cosines(encoder.encode(frames), reference).min() > 0.98
+
+
+def test_no_pair_of_weights_can_saturate_sixteen_bits(encoder):
+    constants = map(numpy_helper.to_array, onnx.load(encoder.graph_file).graph.initializer)
+    weights = [each.astype(int) for each in constants if each.dtype == np.int8]
+    assert len(weights) == 4 * 12
+    for weight in weights:
+        assert 255 * max(np.abs(weight).max(), np.abs(weight[::2] + weight[1::2]).max()) < 2**15
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
+from labeler import VERSION
 from labeler.models.jobs import Worker
 from tests.support.browsing import accessibility_faults
 from tests.support.factories import PASSWORD
@@ -79,3 +80,7 @@ def test_a_command_that_needs_no_model_starts_without_heavy_libraries(transactio
     loaded = set(command("shell", "--no-imports", "-c", script).stdout.split())
     assert "labeler.management.commands.export" in loaded
     assert not loaded & HEAVY
+
+
+def test_the_version_is_plumblines_and_not_djangos():
+    assert command("--version").stdout.strip() == VERSION

@@ -9,7 +9,6 @@ import json
 import shutil
 import sqlite3
 import tarfile
-import tomllib
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +19,7 @@ from benchmarks import workbench  # isort: skip
 from django.conf import settings
 from django.db import connection
 
+from labeler import VERSION
 from labeler.models.people import Role
 from labeler.services import encodings, projects, releases
 from labeler.services.backups import writing
@@ -56,7 +56,6 @@ def main():
     releases.release(model=training.trained_model(project, epochs=12, learning_rate=0.005), user=admin)
     project.jobs.filter(finished=None).delete()
 
-    version = tomllib.loads((processes.CHECKOUT / "pyproject.toml").read_text())["project"]["version"]
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_answers(folder)
@@ -65,7 +64,7 @@ def main():
         connection.cursor().execute("VACUUM INTO %s", [str(database := folder / "data" / "plumbline.sqlite3")])
         with closing(sqlite3.connect(database)) as copy:
             copy.execute("PRAGMA journal_mode=WAL")  # As the original has it.
-        with tarfile.open(Path(__file__).with_name(f"{version}.tar.xz"), "x:xz") as archive:
+        with tarfile.open(Path(__file__).with_name(f"{VERSION}.tar.xz"), "x:xz") as archive:
             archive.add(folder, ".")
 
 

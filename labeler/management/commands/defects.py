@@ -1,3 +1,4 @@
+import math
 from argparse import ArgumentParser
 from typing import Any
 
@@ -30,6 +31,8 @@ class Command(ProjectCommand):
             return {"note": "Suggestions come from whole images."}
         if reason := defects.why_not_start(project):
             raise Refusal(reason)
+        if math.isnan(options["storage_gb"] or 0):  # It would pass any minimum and maximum.
+            raise Refusal("--storage-gb must be a number.")
         if changes := {name: options[name] for name in ("most_patches", "storage_gb") if options[name] is not None}:
             defects.start(project=project, **changes)
         if options["use"]:
