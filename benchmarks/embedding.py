@@ -36,6 +36,7 @@ def main():
         speed(part(datasets.mill_frames(), 0, options.frames))
     if options.only != "speed":
         accuracy(part(datasets.mill_frames(datasets.TUNING_SEED, 3_000), 0, 1_200))
+        accuracy(part(datasets.mill_frames(), 0, 1_200))
         accuracy(datasets.public_set("magnetic-tile"))
 
 

@@ -25,29 +25,26 @@ def quick(graph: GraphBuilder, tokens: str, weight: Array, bias: Array, _layer: 
 def smoothed(ranges: dict[Any, Range], graph: GraphBuilder, tokens: str, weight: Array, bias: Array, layer: Any) -> str:
     """DINOv2 has a few huge activations, which would coarsen the rest.
 
-    Each input is centred and shares its range with its weights (SmoothQuant, Xiao et al., 2023). Scales are still
-    found frame by frame, so `ranges` that do not suit a frame cost precision, but clip nothing.
+    Each input is centred and shares its range with its weights (SmoothQuant, Xiao et al., 2023). Each token is
+    still scaled by its own peak, so `ranges` that do not suit a frame cost precision, but clip nothing.
     """
     centre, reach = ranges[layer]
     pull = np.linalg.norm(weight / np.maximum(np.linalg.norm(weight, axis=0), TINY), axis=1)
     spread = np.sqrt(_floored(reach, 4) / _floored(pull, 16))
-    inputs, outputs = weight.shape
-    if inputs <= outputs:  # The feed-forward's wide activations lie near zero already.
+    if len(weight) <= len(bias):  # The feed-forward's wide activations lie near zero already.
         tokens, bias = graph.op("Sub", tokens, centre), bias + centre @ weight
     tokens, weight = graph.op("Mul", tokens, 1 / spread), weight * spread[:, None]
-    if inputs < outputs:  # Layer normalisation has just evened these tokens out.
-        return _eight_bit(graph, tokens, weight, bias)
     peaks = graph.op("Max", graph.op("ReduceMax", graph.op("Abs", tokens), [-1]), np.array(TINY))
     product = _eight_bit(graph, graph.op("Div", tokens, peaks), weight)
     return graph.op("Add", graph.op("Mul", product, peaks), bias)
 
 
-def _eight_bit(graph: GraphBuilder, tokens: str, weight: Array, *bias: Array) -> str:
+def _eight_bit(graph: GraphBuilder, tokens: str, weight: Array) -> str:
     """Each output's weights are as large as they can be while no pair of them saturates."""
     pairs = np.pad(weight, [(0, len(weight) % 2), (0, 0)]).reshape(-1, 2, weight.shape[1])
     largest = np.maximum(np.abs(pairs.sum(axis=1)).max(axis=0), np.abs(weight).max(axis=0))
     scale = np.maximum(largest / (PAIR_RANGE - 1), TINY)  # One is left for rounding.
-    return graph.fused("DynamicQuantizeMatMul", tokens, np.round(weight / scale).astype(np.int8), scale, "", *bias)
+    return graph.fused("DynamicQuantizeMatMul", tokens, np.round(weight / scale).astype(np.int8), scale)
 
 
 def _floored(values: Array, below_median: int) -> Array:
