@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from labeler import configuration
 from labeler.settings import *  # noqa: F403
-from labeler.settings import DATABASES, STORAGES, env
+from labeler.settings import DATABASES, STORAGES
 
-DATA_DIR = Path(env.str("SCRATCH_DIR"))
+DATA_DIR = Path(configuration.text("SCRATCH_DIR"))
 BROKER_URL = ""
 DATABASES = {
     "default": {
