@@ -52,7 +52,6 @@ class Tour:
         while pending := Job.objects.filter(finished=None):
             for job in pending:
                 jobs.cancel(job=job)
-            time.sleep(1)
         os.sync()
 
     def request(self, feature, address, body=None):

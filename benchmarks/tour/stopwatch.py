@@ -13,6 +13,7 @@ import psutil
 
 from tests.support.processes import MANAGE
 
+LOOK_SECONDS = 0.25
 # A child's peak memory starts from its parent's, so a small process stands between.
 MEASURE = """
 import json, resource, subprocess, sys, time
@@ -40,9 +41,17 @@ class Stopwatch:
     def __init__(self, server, before_each):
         self.server, self.before_each, self.rows = psutil.Process(server.process.pid), before_each, []
 
+    def settle(self):
+        """A cancelled job still finishes its batch."""
+        self.before_each()
+        used = 0
+        while (now := sum(map(_cpu_seconds, self.server.children()))) - used > LOOK_SECONDS / 4:
+            used = now
+            time.sleep(LOOK_SECONDS)
+
     def time(self, feature, interface, step, *, baseline=None):
         """`step` may give its own seconds, or a command's `Used`. One that fails is shown so, and the rest go on."""
-        self.before_each()
+        self.settle()
         children = {child: _cpu_seconds(child) for child in self.server.children()}
         for child in children:
             Path(f"/proc/{child.pid}/clear_refs").write_text("5")  # Resets its peak memory.
@@ -61,7 +70,7 @@ class Stopwatch:
             work.append((result.cpu_seconds - min(result.cpu_seconds / 2, 0.5), result.mebibytes))
         row["mebibytes"] = max(work)[1]
         if baseline:
-            self.before_each()
+            self.settle()
             row["baseline"] = baseline()
         print(f"  {feature}, by {interface}: {row['seconds']:.3f} s, {row['mebibytes']:.0f} MiB", flush=True)
 
