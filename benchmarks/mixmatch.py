@@ -1,6 +1,6 @@
 """MixMatch beside its labels-only twin, with 250 labels of a 5,000-image JPEG copy of CIFAR-10.
 
-The last epoch's averaged weights are tested; no label is spent on validation.
+The last epoch's averaged weights are tested; no label is spent on validation. Choose defaults with `--tuning`.
 """
 
 import argparse
@@ -41,11 +41,15 @@ def accuracy(recipe, data, test):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--network", choices=NETWORKS, default="mobilenetv2")
-    parser.add_argument("--steps", type=int, default=600)
+    parser.add_argument("--steps", type=int, default=1_200)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1], help="each draws its own labels")
+    parser.add_argument("--tuning", action="store_true", help="hold out a fifth of the training images, and test on it")
     options = parser.parse_args()
     side, dataset = 32 if options.network == WIDE_RESNET else 64, datasets.public_set("cifar10")
     (images, classes), test = load(dataset, "train", side), load(dataset, "test", side)
+    if options.tuning:
+        held, kept = np.split(np.random.default_rng(5).permutation(len(classes)), [len(classes) // 5])
+        test, images, classes = (images[held], classes[held]), images[kept], classes[kept]
     print(f"{NETWORKS[options.network]} at {side} px, {options.steps:,} steps, {len(test[1]):,} test images")
     gains = []
     for seed in options.seeds:

@@ -110,7 +110,7 @@ def race(dataset, small):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["mill", "magnetic-tile"])
-    parser.add_argument("--frames", type=int, default=3_000, help="how many mill frames")
+    parser.add_argument("--frames", type=int, default=800, help="how many mill frames")
     parser.add_argument("--small", action="store_true", help="80 frames and one epoch, to see that it runs")
     options = parser.parse_args()
     if options.small:

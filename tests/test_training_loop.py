@@ -104,8 +104,12 @@ def test_mix_up_blends_pixels_and_targets_alike_and_stays_near_its_own(seed, alp
 
 
 def test_the_unlabelled_weight_ramps_up_and_scales_with_the_classes():
-    weights = [mixmatch.unlabelled_weight(RECIPE, step=step, class_count=2) for step in (0, 3, 6)]
-    assert weights == [0, 7.5, 15]
+    def weights(steps, *at):
+        recipe = replace(RECIPE, epochs=1, steps_per_epoch=steps)
+        return [mixmatch.unlabelled_weight(recipe, step=step, class_count=2) for step in at]
+
+    assert weights(50_000, 0, 8_000, 16_000, 50_000) == [0, 7.5, 15, 15]
+    assert weights(1_000, 0, 500, 1_000) == [0, 15 / 8, 15 / 4]
 
 
 def test_a_rare_class_is_drawn_as_often_and_a_hard_image_more_often():

@@ -1,5 +1,7 @@
 """MixMatch (Berthelot et al., 2019, "MixMatch: A Holistic Approach to Semi-Supervised Learning")."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -27,9 +29,9 @@ def mix_up(pixels: Tensor, targets: Tensor, *, alpha: float, rng: np.random.Gene
 def unlabelled_weight(recipe: Recipe, *, step: int, class_count: int) -> float:
     """The squared error is a mean over classes, so the weight grows with them to keep the paper's balance.
 
-    A run shorter than the paper's ramp reaches the full weight at its end.
+    A short run climbs faster than the paper's, but not to the full weight: that entrenches its early guesses.
     """
-    ramp = min(1.0, step / min(PAPER_RAMP_STEPS, recipe.steps))
+    ramp = min(1.0, step / math.sqrt(PAPER_RAMP_STEPS * min(PAPER_RAMP_STEPS, recipe.steps)))
     return ramp * recipe.unlabelled_weight * class_count / PAPER_CLASS_COUNT
 
 
