@@ -65,8 +65,8 @@ class Tour:
         harness.wait_for(lambda: job.refresh_from_db() or not job.pending, seconds=3_600)
         assert job.status == "done", job.message
 
-    def upload(self, address, files, project="mill", **fields):
-        reply = self.admin.session.post(f"{self.server.url}/api/projects/{project}/{address}", fields, files=files)
+    def upload(self, address, files):
+        reply = self.admin.session.post(f"{self.server.url}/api/projects/mill/{address}", files=files)
         assert reply.ok, reply.text
         return reply
 
@@ -106,9 +106,13 @@ class Tour:
         encoding, ids = vectors.active_encoding(self.project), dict(self.project.images.values_list("path", "pk"))
         image_ids, rng = np.array([ids[path] for path in self.dataset.truth]), np.random.default_rng(0)
         missing = rng.permutation(np.flatnonzero(~np.isin(image_ids, vectors.embedded_ids(encoding))))
-        for start in range(0, len(missing), 512):
-            rows, real = missing[start : start + 512], cached_features(part(self.dataset, 0, SCENES)).astype(np.float32)
-            noise = real.std(axis=0) / 2 * rng.standard_normal((len(rows), real.shape[1]), np.float32)
+        if not len(missing):
+            return
+        real = cached_features(part(self.dataset, 0, SCENES)).astype(np.float32)
+        spread = real.std(axis=0) / 2
+        for start in range(0, len(missing), workbench.CHUNK_ROWS):
+            rows = missing[start : start + workbench.CHUNK_ROWS]
+            noise = spread * rng.standard_normal((len(rows), real.shape[1]), np.float32)
             vectors.store(encoding=encoding, image_ids=image_ids[rows], vectors=real[rows % SCENES] + noise)
 
     def suggesting(self):
