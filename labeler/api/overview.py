@@ -20,6 +20,15 @@ class EstimatedError(Serializer):
     error = serializers.FloatField()
 
 
+class CurrentEstimate(Serializer):
+    suggested = serializers.IntegerField()
+    unfamiliar = serializers.IntegerField(help_text="Suggestions for unfamiliar images, which are counted apart.")
+    from_files = serializers.IntegerField(help_text="Other suggestions from label files, which are counted apart.")
+    covered = serializers.IntegerField(help_text="The rest of the suggestions.")
+    error = serializers.FloatField(allow_null=True, help_text="The estimated share of `covered` that is wrong.")
+    worst_error = serializers.FloatField(allow_null=True, help_text="Of `suggested`, if all counted apart are wrong.")
+
+
 class NextStep(Serializer):
     kind = serializers.ChoiceField(list(next_steps.KINDS))
     title = serializers.CharField()
@@ -28,6 +37,7 @@ class NextStep(Serializer):
 
 class ProjectOverview(Serializer):
     classes = ClassByOrigin(many=True)
+    estimate = CurrentEstimate(allow_null=True, help_text="Null for an annotator.")
     history = EstimatedError(many=True, help_text="Empty for an annotator.")
     steps = NextStep(many=True, help_text="What your role can do next, best first.")
     unattended_queues = serializers.ListField(child=serializers.CharField(), help_text="Those with no live worker.")

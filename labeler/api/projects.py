@@ -37,6 +37,9 @@ class ProjectSummary(ProjectDetails):
     embedded = serializers.IntegerField()
     labelled = serializers.IntegerField()
     suggested = serializers.IntegerField()
+    unfamiliar = serializers.IntegerField(help_text="Of the suggested images.")
+    junk = serializers.IntegerField()
+    without_suggestion = serializers.IntegerField(help_text="The images that are not labelled, suggested or junk.")
     jobs_pending = serializers.IntegerField()
 
 

@@ -3,13 +3,16 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-from django.db.models import Count
+import numpy as np
+from django.db.models import Count, Q
 
+from labeler import transactions
 from labeler.models.images import Split
 from labeler.models.jobs import PENDING
 from labeler.models.labels import LABELLED, UNLABELLED, Origin, in_split
 from labeler.models.projects import ImageClass, Project
-from labeler.services import suggestions, vectors
+from labeler.services import id_arrays, junk, suggestions, unfamiliar, vectors
+from labeler.wording import counted, percent
 
 
 class ClassCounts(NamedTuple):
@@ -23,7 +26,54 @@ class ClassCounts(NamedTuple):
 
 class ErrorEstimate(NamedTuple):
     labels: int
-    error: float  # Among the suggestions of that moment.
+    error: float  # The `Estimate.error` of that moment.
+
+
+class Estimate(NamedTuple):
+    """How many of some suggestions are wrong.
+
+    Confidence is calibrated on labels. It says nothing of an image unlike them all, or of a class that a file gave,
+    so those two kinds are counted apart.
+    """
+
+    suggested: int
+    unfamiliar: int
+    from_files: int  # Without the unfamiliar ones.
+    error: float | None  # Among the rest, if there are any.
+
+    @property
+    def covered(self) -> int:
+        return self.suggested - self.unfamiliar - self.from_files
+
+    @property
+    def worst_error(self) -> float | None:
+        """Among all the suggestions, if every one that is counted apart is wrong."""
+        return 1 - self.covered * (1 - (self.error or 0)) / self.suggested if self.suggested else None
+
+    def __str__(self) -> str:
+        everything = counted(self.suggested, "suggestion")
+        kinds = {"for unfamiliar images": self.unfamiliar, "from label files": self.from_files}
+        apart = " and ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
+        if not self.suggested:
+            return "There are no suggestions."
+        if self.error is None:
+            return f"There is no estimate for the {everything} ({apart}): any may be wrong."
+        if not apart:
+            return f"About {percent(self.error)} of the {everything} are wrong."
+        return (
+            f"Up to {percent(self.worst_error)} of the {everything} may be wrong: "
+            f"about {percent(self.error)} of {self.covered:,}, and any of the {apart}."
+        )
+
+
+class Counts(NamedTuple):
+    summary: dict[str, Any]  # `labelled`, `suggested`, `junk` and `without_suggestion` add up to `images`.
+    by_origin_and_class: Counter[tuple[str, int | None]]
+    estimate: Estimate
+
+    @property
+    def to_label(self) -> int:
+        return int(self.summary["suggested"] + self.summary["without_suggestion"])
 
 
 def by_origin_and_class(project: Project) -> Counter[tuple[str, int | None]]:
@@ -44,20 +94,42 @@ def by_split(project: Project) -> dict[str, int]:
 
 
 def summary(project: Project) -> dict[str, Any]:
-    return summary_and_counts(project)[0]
+    return count_all(project).summary
 
 
-def summary_and_counts(project: Project) -> tuple[dict[str, Any], Counter[tuple[str, int | None]]]:
-    # Jobs first: once none is pending, the counts that follow hold all of their work.
-    jobs_pending = project.jobs.filter(status__in=PENDING).count()
-    counts = by_origin_and_class(project)
-    return {
+def count_all(project: Project) -> Counts:
+    with transactions.one_moment():
+        jobs_pending = project.jobs.filter(status__in=PENDING).count()
+        counts, embedded = by_origin_and_class(project), vectors.embedded_count(project)
+        junk_ids = np.unique(id_arrays.read(junk.exclusions(project).filter(image__origin=UNLABELLED), "image"))
+        estimate = _estimate(project, junk_ids)
+    unlabelled = counts[UNLABELLED, None]
+    figures = {
         "images": counts.total(),
-        "embedded": vectors.embedded_count(project),
-        "labelled": counts.total() - counts[UNLABELLED, None],
-        "suggested": int(suggestions.with_pending(project)[1].sum()),
+        "embedded": embedded,
+        "labelled": counts.total() - unlabelled,
+        "suggested": estimate.suggested,
+        "unfamiliar": estimate.unfamiliar,
+        "junk": len(junk_ids),
+        "without_suggestion": unlabelled - estimate.suggested - len(junk_ids),
         "jobs_pending": jobs_pending,
-    }, counts
+    }
+    return Counts(figures, counts, estimate)
+
+
+def _estimate(project: Project, junk_ids: id_arrays.Ids) -> Estimate:
+    """Read from the pending suggestions and not from the last refresh, so that it is true of those that are counted."""
+    made, left = suggestions.with_pending(project)
+
+    def set_apart(image_ids: id_arrays.Ids) -> int:
+        rows = id_arrays.places(image_ids, made.image_ids)
+        count, left[rows] = int(left[rows].sum()), False
+        return count
+
+    set_apart(junk_ids)
+    suggested = int(np.count_nonzero(left))
+    apart = set_apart(unfamiliar.image_ids(project)), set_apart(suggestions.from_files(project))
+    return Estimate(suggested, *apart, error=1 - float(made.confidence[left].mean()) if left.any() else None)
 
 
 def by_class(project: Project, counts: Counter[tuple[str, int | None]]) -> list[ClassCounts]:
@@ -71,9 +143,11 @@ def by_class(project: Project, counts: Counter[tuple[str, int | None]]) -> list[
 def error_history(project: Project) -> list[ErrorEstimate]:
     """The last estimate at each count of labels. What a later undo has overtaken is dropped."""
     history: list[ErrorEstimate] = []
-    estimates = project.snapshots.exclude(estimated_error=None).order_by("pk")
-    for labels, error in estimates.values_list("label_count", "estimated_error"):
+    # A draft has no estimate either, and must leave no mark.
+    snapshots = project.snapshots.filter(Q(estimated_error__isnull=False) | Q(current=True)).order_by("pk")
+    for labels, error in snapshots.values_list("label_count", "estimated_error"):
         while history and history[-1].labels >= labels:
             history.pop()
-        history.append(ErrorEstimate(labels, error or 0))
+        if error is not None:
+            history.append(ErrorEstimate(labels, error))
     return history

@@ -1,13 +1,13 @@
 """What is most worth doing next."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.core.cache import cache
 
 from labeler.models.images import Split
 from labeler.models.jobs import PENDING
-from labeler.models.labels import UNLABELLED, Origin
+from labeler.models.labels import Origin
 from labeler.models.people import Role
 from labeler.models.projects import Project
 from labeler.services import (
@@ -25,7 +25,7 @@ from labeler.services import (
     trained_models,
     training,
 )
-from labeler.services.counts import ErrorEstimate
+from labeler.services.counts import Counts, ErrorEstimate, Estimate
 from labeler.wording import counted, percent
 
 SAFE_CHANCE = 0.9  # With less, more labels usually cost less than the audit's errors would.
@@ -70,19 +70,13 @@ class Step(NamedTuple):
         return KINDS[self.kind][2]
 
 
-def for_role(project: Project, role: Role, summary: dict[str, Any], history: Sequence[ErrorEstimate]) -> list[Step]:
-    """Best first. `summary` and `history` are those of `counts`."""
+def for_role(project: Project, role: Role, counts: Counts, history: Sequence[ErrorEstimate]) -> list[Step]:
+    """Best first."""
     if role == Role.ANNOTATOR:
-        steps = _for_annotators(project, _to_label(project, summary))
+        steps = _for_annotators(project, counts.to_label)
     else:
-        steps = _for_the_project(project, summary, history)
+        steps = _for_the_project(project, counts, history)
     return [step for step in steps if role >= KINDS[step.kind][0]]
-
-
-def _to_label(project: Project, summary: dict[str, Any]) -> int:
-    return (
-        int(summary["images"] - summary["labelled"]) - junk.exclusions(project).filter(image__origin=UNLABELLED).count()
-    )
 
 
 def _for_annotators(project: Project, unlabelled: int) -> Iterator[Step]:
@@ -92,9 +86,9 @@ def _for_annotators(project: Project, unlabelled: int) -> Iterator[Step]:
         yield Step("label", "Take a second look", "Some labelled images wait for a blind check.")
 
 
-def _for_the_project(project: Project, summary: dict[str, Any], history: Sequence[ErrorEstimate]) -> Iterator[Step]:
-    images, unlabelled = summary["images"], _to_label(project, summary)
-    if not images:
+def _for_the_project(project: Project, counts: Counts, history: Sequence[ErrorEstimate]) -> Iterator[Step]:
+    summary, unlabelled = counts.summary, counts.to_label
+    if not summary["images"]:
         if not summary["jobs_pending"]:
             yield Step("import", "Import images", "A folder, a zip or a video. Labelling can start at once.")
         return
@@ -103,21 +97,23 @@ def _for_the_project(project: Project, summary: dict[str, Any], history: Sequenc
     setup = defect_rounds.setup_of(project)
     if setup and not setup.driving and setup.comparison.get("patches_win"):
         yield Step("patches", "Patches beat whole images", defects.verdict(setup.comparison))
-    labelling = list(_labelling(project, unlabelled, summary["suggested"], history))
+    labelling = list(_labelling(project, unlabelled, counts.estimate, history))
     modelling = list(_modelling(project))
     checking = list(_checking(project))
-    if summary["labelled"] < NEARLY_DONE * images or audits.running(project):
+    if summary["labelled"] < NEARLY_DONE * (summary["labelled"] + unlabelled) or audits.running(project):
         yield from labelling + checking + modelling
     else:
         yield from modelling + labelling + checking
     is_untried = not (setup and setup.comparison) and project.pass_class_id
-    if is_untried and history and history[-1].error > POOR and not defects.why_not_compare(project):
+    if is_untried and (counts.estimate.error or 0) > POOR and not defects.why_not_compare(project):
         yield Step("defects", "Look for small defects", "If whole images hide them, patches may do much better.")
     if not unlabelled:
         yield Step("export", "Export the labels", "No image is left to label.")
 
 
-def _labelling(project: Project, unlabelled: int, suggested: int, history: Sequence[ErrorEstimate]) -> Iterator[Step]:
+def _labelling(
+    project: Project, unlabelled: int, estimate: Estimate, history: Sequence[ErrorEstimate]
+) -> Iterator[Step]:
     if audit := audits.running(project):
         progress = audits.progress(audit)
         left = counted(max(1, progress.verdict.draws - progress.settled), "more draw")
@@ -125,12 +121,13 @@ def _labelling(project: Project, unlabelled: int, suggested: int, history: Seque
         return
     if not unlabelled:
         return
-    if not suggested or not history:
+    suggested = estimate.suggested
+    if suggested == estimate.from_files:
         yield Step("label", "Label the first images", "Suggestions appear once a few embedded images have labels.")
         return
-    error, stalled = history[-1].error, _has_stalled(history)
+    stalled = _has_stalled(history)
     trend = "More labels have stopped bringing that down." if stalled else "Labels bring that down fastest."
-    label = Step("label", "Label more", f"About {percent(error)} of the suggestions are wrong. {trend}")
+    label = Step("label", "Label more", f"{estimate} {trend}")
     review = Step("review", "Review the suggestions", f"{counted(suggested, 'suggestion')}, a page at a time.")
     audit_step, chance = _audit(project, suggested)
     if audit_step:
@@ -142,10 +139,13 @@ def _labelling(project: Project, unlabelled: int, suggested: int, history: Seque
 
 
 def _has_stalled(history: Sequence[ErrorEstimate]) -> bool:
-    """Whether the last half of the labels, 200 or more, took less than a tenth off the error."""
-    last = history[-1]
-    earlier = [point.error for point in history if point.labels <= min(last.labels / 2, last.labels - 200)]
-    return bool(earlier) and last.error > 0.9 * earlier[-1]
+    """Whether the last half of the labels, 200 or more, took less than a tenth off the error.
+
+    An error that has doubled has not stalled: other images have come, on which labels are yet to be tried.
+    """
+    labels, error = history[-1] if history else (0, 0)
+    earlier = [point.error for point in history if point.labels <= min(labels / 2, labels - 200)]
+    return bool(earlier) and 0.9 * earlier[-1] < error < 2 * earlier[-1]
 
 
 def _audit(project: Project, suggested: int) -> tuple[Step | None, float]:

@@ -13,17 +13,19 @@ class Overview:
     summary: dict[str, Any]
     classes: list[counts.ClassCounts]
     history: list[counts.ErrorEstimate]  # Empty for an annotator.
+    estimate: counts.Estimate | None  # None for an annotator.
     steps: list[next_steps.Step]
     unattended_queues: list[str]
 
 
 def overview(project: Project, role: Role) -> Overview:
-    summary, by_origin_and_class = counts.summary_and_counts(project)
+    counted = counts.count_all(project)
     history = counts.error_history(project) if role >= Role.REVIEWER else []
     return Overview(
-        summary=summary,
-        classes=counts.by_class(project, by_origin_and_class),
+        summary=counted.summary,
+        classes=counts.by_class(project, counted.by_origin_and_class),
         history=history,
-        steps=next_steps.for_role(project, role, summary, history),
+        estimate=counted.estimate if role >= Role.REVIEWER else None,
+        steps=next_steps.for_role(project, role, counted, history),
         unattended_queues=sorted(jobs.unattended_queues()),
     )

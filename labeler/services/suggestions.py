@@ -16,7 +16,7 @@ from labeler import sql, transactions
 from labeler.models.images import Image
 from labeler.models.labels import LABELLED, UNLABELLED, Rejection
 from labeler.models.projects import Project
-from labeler.models.suggestions import Dispute, Snapshot, SuggestionBlock
+from labeler.models.suggestions import Dispute, ImportedSuggestion, Snapshot, SuggestionBlock
 from labeler.services import bulk, classes, id_arrays, jobs, vectors
 from labeler.services.id_arrays import Ids
 
@@ -25,6 +25,8 @@ BLOCK = 2_048  # Writing or deleting one holds SQLite's write lock for a millise
 SUGGESTION = np.dtype([("image", "<i8"), ("image_class", "<i8"), ("confidence", "<f8")])
 NEIGHBOUR = np.dtype([("image", "<i8"), ("image_class", "<i8"), ("cosine", "<f4")])
 EMPTY_SEAT = -1  # The image of a NEIGHBOUR that only fills its row up.
+
+Version = tuple[int, datetime] | None  # Names the current snapshot in a cache.
 
 _reading = threading.Lock()
 
@@ -133,6 +135,28 @@ def vote_behind(project: Project, image_id: int) -> Vote | None:
     return None
 
 
+def from_files(project: Project) -> Ids:
+    """The images whose current suggestion is a label file's, and not the vote's."""
+    if not ImportedSuggestion.objects.filter(action__project=project).exists():
+        return id_arrays.unpack()
+    return _without_votes(project.pk, _version(project))
+
+
+@lru_cache(maxsize=2)
+def _without_votes(project_id: int, version: Version) -> Ids:
+    found = [id_arrays.unpack()]
+    for block in _current_blocks(project_id).iterator(chunk_size=16):
+        made = np.frombuffer(block.packed, SUGGESTION)
+        seats = np.frombuffer(block.packed_neighbours, NEIGHBOUR).reshape(len(made), -1)
+        found.append(made["image"][without_votes(seats)])
+    return np.concatenate(found)
+
+
+def without_votes(neighbours: NDArray[np.void]) -> NDArray[np.bool_]:
+    """`neighbours` is (suggestions, seats) of NEIGHBOUR."""
+    return np.asarray((neighbours["image"] == EMPTY_SEAT).all(axis=1))
+
+
 def check_block(block: dict[str, Any]) -> None:
     """For a block that came from outside, with its ids translated."""
     made = np.frombuffer(block["packed"], SUGGESTION)
@@ -160,8 +184,12 @@ def _current_blocks(project_id: int) -> QuerySet[SuggestionBlock]:
     return SuggestionBlock.objects.filter(snapshot__project=project_id, snapshot__current=True).order_by("start")
 
 
+def _version(project: Project) -> Version:
+    return project.snapshots.filter(current=True).values_list("pk", "created").first()
+
+
 def _published(project: Project) -> Suggested:
-    version = project.snapshots.filter(current=True).values_list("pk", "created").first()
+    version = _version(project)
     with _reading:  # Requests that meet a new snapshot together share one copy of it.
         if version not in (kept := _kept(project.pk)):
             kept.clear()
@@ -170,7 +198,7 @@ def _published(project: Project) -> Suggested:
 
 
 @lru_cache(maxsize=2)
-def _kept(project_id: int) -> dict[tuple[int, datetime] | None, Suggested]:
+def _kept(project_id: int) -> dict[Version, Suggested]:
     """For each of the projects that were used last, its newest snapshot alone."""
     return {}
 

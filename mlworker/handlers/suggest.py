@@ -48,15 +48,15 @@ def _refresh(attempt: Attempt) -> dict[str, Any]:
     inputs = refresh_inputs.read(project)
     encoding = vectors.active_encoding(project)
     found = survey(attempt, encoding, inputs, inputs.voters) if encoding else None
-    figures = _figures(found)
 
     attempt.report(0.7, "Storing the suggestions")
     snapshot = suggestions.draft(project=project, last_label_id=inputs.last_label_id)
     made, neighbours = _with_imported(project, inputs, *_voted(project, found))
     check = _novelty_check(found)
-    if check:
-        strange = np.isin(made.image_ids, check.unfamiliar_ids)
-        made.confidence[strange] = made.confidence[strange].clip(max=STRANGE_TRUST)  # A file's suggestion too.
+    strange = np.isin(made.image_ids, check.unfamiliar_ids if check else [])
+    made.confidence[strange] = made.confidence[strange].clip(max=STRANGE_TRUST)  # A file's suggestion too.
+    from_files = suggestions.without_votes(neighbours) & ~strange
+    figures = _figures(found, made.image_ids[~strange & ~from_files])
     disputes = _disputes(project, found)
     suggestions.fill(snapshot=snapshot, made=made, neighbours=neighbours, disputes=disputes)
     useful, draws = _asks(project, inputs, found) if found else ([], [])
@@ -74,7 +74,8 @@ def _refresh(attempt: Attempt) -> dict[str, Any]:
     counts = {
         "suggested": len(made),
         "disputed": len(disputes),
-        "unfamiliar": len(check.unfamiliar_ids) if check else 0,
+        "unfamiliar": int(strange.sum()),
+        "from_files": int(from_files.sum()),
     }
     return {**counts, "searched_cells": cells, **figures}
 
@@ -86,17 +87,15 @@ def _novelty_check(found: Survey | None) -> unfamiliar.Check | None:
     return unfamiliar.Check(found.suggester.detector.rule, found.image_ids[outlook.unfamiliar], outlook.novelty)
 
 
-def _figures(found: Survey | None) -> dict[str, Any]:
+def _figures(found: Survey | None, covered_ids: NDArray[np.int64]) -> dict[str, Any]:
+    """The errors are estimated on `covered_ids`: see `counts.Estimate`."""
     if not found or not found.suggester:
         return {"label_count": 0, "estimated_error": None}
-    outlook = found.outlook
-    made = outlook.suggestions.classes != NOBODY
-    if not found.suggester.labels.class_missing:
-        made &= ~outlook.unfamiliar  # They are counted apart, and their confidence is a warning and no estimate.
+    outlook, covered = found.outlook, np.isin(found.image_ids, covered_ids)
     return {
         "label_count": len(found.voters),
-        "estimated_error": 1 - float(outlook.suggestions.confidence[made].mean()) if made.any() else None,
-        "probe_error": 1 - float(outlook.probe_confidence[made].mean()) if made.any() else None,
+        "estimated_error": 1 - float(outlook.suggestions.confidence[covered].mean()) if covered.any() else None,
+        "probe_error": 1 - float(outlook.probe_confidence[covered].mean()) if covered.any() else None,
         "specialist_share": found.suggester.source_share,
     }
 

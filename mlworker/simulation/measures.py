@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from labeler.models.projects import Project
-from labeler.services import suggestions, vectors
+from labeler.services import suggestions, unfamiliar, vectors
 from mlworker.ml.published_vote import LABELLED_SHARE, published_error
 
 SURE = 0.99
@@ -19,9 +19,12 @@ def of_suggestions(project: Project, truth: dict[int, int]) -> dict[str, Any]:
     pending = suggestions.pending(project)
     right = pending.class_ids == [truth[image_id] for image_id in pending.image_ids.tolist()]
     confidence = pending.confidence
+    familiar = ~np.isin(pending.image_ids, unfamiliar.image_ids(project))
     snapshot = project.snapshots.get(current=True)
     return {
         "error": 1 - float(right.mean()),
+        "unfamiliar": int((~familiar).sum()),
+        "familiar_error": 1 - float(right[familiar].mean()) if familiar.any() else None,
         "estimated_error": snapshot.estimated_error,
         "auc": float(roc_auc_score(right, confidence)) if 0 < right.mean() < 1 else None,
         "sure": int((confidence >= SURE).sum()),

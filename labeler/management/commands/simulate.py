@@ -11,6 +11,8 @@ from labeler.services import jobs, vectors
 from labeler.services.label_files import truth
 from labeler.simulation import plot, scratch
 
+ROW = "{:>8}{:>10}{:>18}{:>12}{:>19}"
+
 
 class Command(ProjectCommand):
     help = "Play an annotator from a truth file on a scratch copy of a project, and count the wrong suggestions."
@@ -48,11 +50,14 @@ class Command(ProjectCommand):
 
     def describe(self, result: dict[str, Any]) -> str:
         ours = {point["labels"]: point for point in result["curve"]}
-        published = {point["labels"]: f"{point['error']:.2%}" for point in result["published"]}
-        lines = [f"{'labels':>8}{'wrong':>10}{'estimated':>12}{'published recipe':>19}"]
+        published = {point["labels"]: point["error"] for point in result["published"]}
+        lines = [ROW.format("labels", "wrong", "of the familiar", "estimated", "published recipe")]
         for count in sorted({*published, max(ours)}):
-            figures = [f"{ours[count][name]:.2%}" if count in ours else "" for name in ("error", "estimated_error")]
-            lines.append(f"{count:>8,}{figures[0]:>10}{figures[1]:>12}{published.get(count, ''):>19}")
+            shares = [
+                *map(ours.get(count, {}).get, ("error", "familiar_error", "estimated_error")),
+                published.get(count),
+            ]
+            lines.append(ROW.format(f"{count:,}", *("" if share is None else f"{share:.2%}" for share in shares)))
         for audit in result["audits"]:
             lines.append(
                 f"The audit at {audit['bound']:.2%} {'passed' if audit['passed'] else 'failed'} after "

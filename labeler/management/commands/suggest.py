@@ -2,7 +2,7 @@ from typing import Any
 
 from labeler.management.base import ProjectCommand
 from labeler.models.projects import Project
-from labeler.services import jobs
+from labeler.services import counts, jobs
 
 
 class Command(ProjectCommand):
@@ -14,9 +14,12 @@ class Command(ProjectCommand):
     def describe(self, result: dict[str, Any]) -> str:
         if not result["label_count"]:
             return f"{result['suggested']:,} suggestions. A vote needs images that are both labelled and embedded."
+        estimate = counts.Estimate(
+            *(result[name] for name in ("suggested", "unfamiliar", "from_files", "estimated_error"))
+        )
         lines = [f"{result['suggested']:,} suggestions from {result['label_count']:,} labels."]
-        if result["estimated_error"] is not None:
-            lines.append(f"About {result['estimated_error']:.1%} of them are thought wrong.")
+        if estimate.suggested:
+            lines.append(str(estimate))
         if result["disputed"]:
             lines.append(f"Disputed labels: {result['disputed']:,}.")
         return " ".join(lines)
