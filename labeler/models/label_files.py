@@ -1,8 +1,8 @@
 from django.db import models
 
 from labeler.models.images import Split
-from labeler.models.labels import Action, Decision
-from labeler.models.projects import Project
+from labeler.models.labels import Action, Decision, Origin
+from labeler.models.projects import ImageClass, Project
 
 FILE_ACTION = "label_file"  # The kind of the action that imports a label file.
 
@@ -17,11 +17,22 @@ class LabelUpload(models.Model):
 
 
 class LabelImport(models.Model):
-    """A label file that changed something."""
+    """A label file that was imported."""
 
     action = models.OneToOneField(Action, models.CASCADE, related_name="label_import")
     name = models.CharField(max_length=255)
     counts = models.JSONField(default=dict)  # Empty while it runs, and if it was cut off.
+    digest = models.CharField(max_length=64, blank=True)  # Of its name, options and rows, once it has finished.
+
+
+class RepeatedLabel(Decision):
+    """An import gave a label that the image had already. It becomes a Label if that one is undone."""
+
+    image_class = models.ForeignKey(ImageClass, models.DO_NOTHING, related_name="+", db_index=False)
+    origin = models.CharField(max_length=10, choices=Origin)
+    opinion = models.BooleanField(default=False)
+    confidence = models.FloatField(null=True, blank=True)
+    author = models.CharField(max_length=150, blank=True)
 
 
 class GivenSplit(Decision):

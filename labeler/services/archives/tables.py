@@ -25,6 +25,7 @@ CARRIED = (
     Table("defectboxes", plain=["boxes"], check=lambda row: defect_boxes.check(row["boxes"])),
     Table("defectsetup", plain=["comparison", "asked", "region", "conditions"], check=defect_rounds.forget),
     Table("labelimport", plain=["counts"]),
+    Table("repeatedlabel"),
     Table("givensplit"),
     Table("importednote"),
     Table("importedsuggestion"),
@@ -47,7 +48,7 @@ CARRIED = (
     Table("dispute"),
     Table("noveltycheck", plain=["by_arrival"], packed={"packed_ids": id_arrays.PACKED}),
     Table("audit", plain=["suggester"], marks={"last_action_id": "action"}, most={"size": audit_offers.LARGEST_SET}),
-    Table("frozenset", packed={"packed": audit_offers.MEMBER}),
+    Table("frozenset", packed={"packed": audit_offers.MEMBER}, rows_at_once=10),
     Table("draw"),
     Table(
         "trainedmodel",
