@@ -36,7 +36,7 @@ OBSERVE = """
     new PerformanceObserver((list) => paints.push(...list.getEntries().map((entry) => entry.renderTime)))
         .observe({ type: "element" });
     addEventListener("keydown", ({ key, timeStamp }) => {
-        keys.push({ key, time: timeStamp, path: document.getElementById("frame").dataset.path });
+        keys.push({ key, time: timeStamp, image: Number(document.getElementById("frame").dataset.image) });
     }, true);
 """
 SCRIPT_BYTES = """performance.getEntriesByType("resource").filter(({ name }) => name.endsWith(".js"))
@@ -59,7 +59,7 @@ def open_label_page(visits, server, user, *, latency=0):
         slow = {"offline": False, "latency": latency, "downloadThroughput": -1, "uploadThroughput": -1}
         devtools.send("Network.emulateNetworkConditions", slow)
     page.goto("/p/mill/label/")
-    page.wait_for_selector("#frame[data-path]")
+    page.wait_for_selector("#frame[data-image]")
     time.sleep(2)  # A person looks before they start.
     return page
 
@@ -108,8 +108,8 @@ def fast_typing(visits, server, project):
             page.keyboard.press(random.choice("12"))
     keys = page.evaluate("keys")
     close_when_saved(page)
-    typed = Counter((key["path"], project.classes[int(key["key"]) - 1].pk) for key in keys)
-    stored = Counter(Label.objects.filter(action__user=user).values_list("image__path", "image_class"))
+    typed = Counter((key["image"], project.classes[int(key["key"]) - 1].pk) for key in keys)
+    stored = Counter(Label.objects.filter(action__user=user).values_list("image", "image_class"))
     interval = (keys[-1]["time"] - keys[0]["time"]) / (len(keys) - 1)
     print(f"Keys {interval:.0f} ms apart, {LATENCY_MS} ms of latency, server away for {restarting.result():.1f} s:")
     report("  stored on the frame shown", (typed & stored).total(), "", target=TYPED_KEYS, higher_is_better=True)

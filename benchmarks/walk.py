@@ -29,7 +29,7 @@ from labeler.services.projects import DEMO_GUIDELINE
 from labeler.views.navigation import SECTIONS
 from tests.support import flaws, grids, setups
 from tests.support.factories import PASSWORD
-from tests.support.labelling import on_show, press, saved
+from tests.support.labelling import file_on_show, leave_by, saved
 
 ADMIN, ANNOTATOR, REVIEWER = "admin", "day-shift", "quality"
 FIRST_DAY, SECOND_DAY, MISHAPS_EACH, PLATES = 300, 200, 20, 40
@@ -98,10 +98,10 @@ def time_the_demo(visits):
             page = visits.open(server, None, printed_link(server))
             sign_up(page, ADMIN)
             page.goto("/p/demo/label/")
-            on_show(page)
+            file_on_show(page)
             print(f"  {time.monotonic() - started:.1f} s until the first frame can be labelled")
             for _ in range(20):
-                press(page, "1" if truth[on_show(page)] == "aligned" else "2")
+                leave_by(page, "1" if truth[file_on_show(page)] == "aligned" else "2")
                 page.wait_for_timeout(500)
             wait_until(page, "demo", lambda counts: counts["suggested"])
             page.goto("/p/demo/review/")
@@ -152,7 +152,7 @@ class Walk:
 
     def label(self, page, count, *, slips=False):
         for number in range(1, count + 1):
-            press(page, key_for(on_show(page), slip=slips and number % SLIP_EVERY == 5))
+            leave_by(page, key_for(file_on_show(page), slip=slips and number % SLIP_EVERY == 5))
         saved(page)
 
     def create_the_admin(self):
@@ -194,7 +194,7 @@ class Walk:
         page = self.page(ANNOTATOR)
         page.locator("#step-label").click()
         self.label(page, 90, slips=True)
-        while not is_well_lit(on_show(page)):
+        while not is_well_lit(file_on_show(page)):
             self.label(page, 1)
         for tag in ("glare", "steam"):
             page.keyboard.press("t")
@@ -387,10 +387,10 @@ class Walk:
             walk_pictures.for_the_manual(page, name)
         page, labelled = self.page(ANNOTATOR, "/p/mill/label/"), 0
         while True:
-            if (path := on_show(page)) not in mill().truth:
-                press(page, "s")  # A mishap that is labelled is no longer unknown.
+            if (path := file_on_show(page)) not in mill().truth:
+                leave_by(page, "s")  # A mishap that is labelled is no longer unknown.
             elif labelled < 3 or not is_well_lit(path):
-                press(page, key_for(path))
+                leave_by(page, key_for(path))
                 labelled += 1
             else:
                 break

@@ -29,7 +29,7 @@ def test_one_key_shows_the_heat_in_the_gallery_and_never_on_the_label_screen(web
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto("/p/mill/label/")
-    page.wait_for_selector("#frame[data-path]")
+    page.wait_for_selector("#frame[data-image]")
     press(page, "h")
     assert not [address for address in asked if "heat" in address or "defect" in address]
 

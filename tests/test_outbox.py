@@ -1,5 +1,7 @@
 """No decision is lost, whatever becomes of the network, the login or the tab."""
 
+import re
+
 import pytest
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
@@ -109,6 +111,6 @@ def test_an_unsent_key_lands_after_a_merge_and_a_refusal_shows_its_reason(page, 
     assert (stored(), Label.objects.count()) == ([(kept, "bad")], 1)
     page.goto("/p/mill/")
     page.get_by_role("button", name="1 refused").click()
-    expect(page.locator("dialog")).to_contain_text(f"aligned for {refused}This project has no image")
+    expect(page.locator("dialog")).to_contain_text(re.compile(r"(?<!_)aligned, at [\d:]{8}This project has no image"))
     page.get_by_role("button", name="Dismiss").click()
     expect(page.locator("#unsaved")).to_have_text("All saved")

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from labeler.demo import mill
 from tests.support.factories import PASSWORD
 from tests.support.grids import ready, saved
+from tests.support.labelling import file_on_show, leave_by
 from tests.support.processes import Serve, command, wait_for
 
 KEYS = {"aligned": "1", "not_aligned": "2"}
@@ -65,14 +66,9 @@ def test_three_people_take_mill_frames_through_the_loop_in_the_browser(installat
         annotator, given = invite(admin, browse, server, "annotator"), {}
         annotator.goto("/p/mill/label/")
         while len(given) < 90:
-            annotator.wait_for_function(
-                "done => { const path = document.querySelector('#frame').dataset.path; "
-                "return path && !done.includes(path) }",
-                arg=list(given),
-            )
-            path = annotator.locator("#frame").get_attribute("data-path")
+            path = file_on_show(annotator)
             given[path] = truth[path]
-            annotator.keyboard.press(KEYS[truth[path]])
+            leave_by(annotator, KEYS[truth[path]])
         saved(annotator)
         annotator.close()
         summary = wait_until_idle(admin)

@@ -4,7 +4,7 @@ import { Desk, classes } from "./desk/desk.js";
 import { Leases } from "./desk/leases.js";
 import { askForTag, drawTags } from "./desk/tags.js";
 import { explainObstacle, explainQueue } from "./desk/waiting.js";
-import { element, showDialog } from "./dom.js";
+import { byId, element, showDialog } from "./dom.js";
 import * as outbox from "./outbox.js";
 import { toast } from "./toast.js";
 import { grouped } from "./words.js";
@@ -24,7 +24,7 @@ const desk = new Desk({
 });
 const leases = new Leases(desk);
 
-const progress = document.getElementById("progress");
+const progress = byId("progress");
 let counts = null;
 let countedAt = 0;
 
@@ -60,20 +60,30 @@ async function recount() {
   const [status, current] = await Promise.all([api("queue/"), isDue && api("classes/")]);
   // The keys keep their meaning until the person reloads.
   const outline = (list) => JSON.stringify(list.map(({ id, name }) => [id, name]));
-  if (current) document.getElementById("classes-changed").hidden = outline(current.results) === outline(classes);
+  if (current) byId("classes-changed").hidden = outline(current.results) === outline(classes);
   const unsaved = outbox.waiting();
   counts = { ...status };
   drawProgress(unsaved.filter(({ path }) => path === "labels/").length);
   if (!desk.line.first && !unsaved.length) explainQueue(status, withdrawSkips);
 }
 
+/** An image can come for a further look while the side panel has its class, among the examples or under Recent. */
+function hideAnswers() {
+  for (const part of [byId("guide"), byId("large-examples")?.content]) {
+    for (const answer of part?.querySelectorAll("[data-answers]") ?? []) {
+      if (desk.line.find(Number(answer.dataset.answers))) answer.hidden = true;
+    }
+  }
+}
+
+desk.addEventListener("undone", hideAnswers);
 leases.addEventListener("synced", () => {
+  hideAnswers();
   const obstacle = leases.obstacle || outbox.status().obstacle;
   if (obstacle && !desk.line.first) explainObstacle(obstacle);
   if (!obstacle && (!desk.line.first || Date.now() - countedAt > RECOUNT_AFTER)) recount().catch(() => {});
 });
-desk.addEventListener("shown", () => drawTags(desk));
-desk.addEventListener("empty", () => drawTags(desk));
+for (const type of ["shown", "empty", "tagged"]) desk.addEventListener(type, () => drawTags(desk));
 desk.addEventListener("decided", ({ detail }) => detail.path === "labels/" && drawProgress(1));
 desk.addEventListener("undone", ({ detail }) => detail.path === "labels/" && drawProgress(-1));
 drawTags(desk);

@@ -1,16 +1,15 @@
 """Installed from a wheel and from a git URL, `plumbline serve` runs the whole loop."""
 
 import os
-import re
 import subprocess
 from urllib.parse import urljoin
 
 import psutil
 import requests
-from playwright.sync_api import expect
 
 from tests.support import factories
 from tests.support.imports import zipped
+from tests.support.labelling import file_on_show
 from tests.support.processes import CHECKOUT, Serve, wait_for
 from tests.support.training import TINY
 
@@ -57,8 +56,7 @@ def test_frames_go_from_an_upload_to_a_released_models_verdict(installed_env, in
             [image] = call("POST", "next/", json={"count": 1})["results"]
             call("POST", "labels/", json={"image": image["id"], "label": CLASSES[FRAMES[image["path"]] % 2]})
         page.goto(f"{server.url}/p/mill/label/")
-        expect(page.locator("#frame")).to_have_attribute("data-path", re.compile("clip"))
-        page.keyboard.press(str(1 + FRAMES[page.locator("#frame").get_attribute("data-path")] % 2))
+        page.keyboard.press(str(1 + FRAMES[file_on_show(page)] % 2))
         wait_for(lambda: call("GET", "")["labelled"] == LABELS)
         page.close()
 

@@ -1,5 +1,7 @@
 """Pages in real Chromium."""
 
+import time
+
 from axe_playwright_python.sync_playwright import Axe
 from django.test import Client
 from playwright.sync_api import expect
@@ -40,3 +42,24 @@ def accessibility_faults(page):
     findings = Axe().run(page, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
     serious = [finding for finding in findings if finding["impact"] in ("serious", "critical")]
     return [(finding["id"], [node["html"] for node in finding["nodes"][:3]]) for finding in serious]
+
+
+def double_tap(button, *, gap=0.15, between=lambda: None, mouse=False):
+    """The taps carry their own times, so they are `gap` seconds apart for the page however busy the machine is."""
+    button.scroll_into_view_if_needed()
+    box, devtools = button.bounding_box(), button.page.context.new_cdp_session(button.page)
+    spot = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+
+    def tap(at):
+        if mouse:
+            for kind in ("mousePressed", "mouseReleased"):
+                click = {"type": kind, "button": "left", "clickCount": 1, "timestamp": at, **spot}
+                devtools.send("Input.dispatchMouseEvent", click)
+        else:
+            for kind, points in [("touchStart", [spot]), ("touchEnd", [])]:
+                devtools.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points, "timestamp": at})
+
+    tap(started := time.time())
+    between()
+    time.sleep(max(0, started + gap - time.time()))
+    tap(started + gap)

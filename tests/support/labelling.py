@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from labeler.models.images import Image
 from labeler.models.labels import Label
 from labeler.models.people import Role
 from labeler.services import labels, queue
@@ -23,19 +24,37 @@ def stored():
     )
 
 
+def id_on_show(page):
+    return int(page.locator("#frame[data-image]").get_attribute("data-image"))
+
+
 def on_show(page):
-    return page.locator("#frame[data-path]").get_attribute("data-path")
+    """The image's path, which the page does not know."""
+    return Image.objects.get(pk=id_on_show(page)).path
+
+
+def file_on_show(page):
+    """The image's file name, where the server has a database of its own."""
+    api = page.locator("body").get_attribute("data-api")
+    download = page.request.head(f"{api}images/{id_on_show(page)}/original/")
+    return download.headers["content-disposition"].split('"')[1]
 
 
 def moved_on(page, path):
-    expect(page.locator("#frame")).not_to_have_attribute("data-path", path)
+    expect(page.locator("#frame")).not_to_have_attribute("data-image", str(Image.objects.get(path=path).pk))
+
+
+def leave_by(page, key):
+    """Press a key that leaves the image on show."""
+    image_id = id_on_show(page)
+    page.keyboard.press(key)
+    expect(page.locator("#frame")).not_to_have_attribute("data-image", str(image_id))
 
 
 def press(page, key):
-    """Press a key that leaves the image on show, and say which image that was."""
+    """As `leave_by`, and say which image that was."""
     path = on_show(page)
-    page.keyboard.press(key)
-    moved_on(page, path)
+    leave_by(page, key)
     return path
 
 

@@ -2,6 +2,7 @@
 import { byId, element, showDialog } from "../dom.js";
 import { bindActions, bindClassKeys, classKey, showKeys } from "../keys.js";
 import * as outbox from "../outbox.js";
+import { ignoreDoubleTaps } from "../taps.js";
 import { toast } from "../toast.js";
 import { History } from "./history.js";
 import { Line } from "./line.js";
@@ -13,7 +14,10 @@ const FLASH = 70;
 
 export const classes = JSON.parse(byId("classes").textContent);
 
-/** Fires "shown", "empty", "decided" and "undone". The last two carry the history's entry as `detail`. */
+/** What to call a decision, should it be refused. */
+const named = (text) => `${text}, at ${new Date().toTimeString().slice(0, 8)}`;
+
+/** Fires "shown", "empty", "tagged", "decided" and "undone". The last two carry the history's entry as `detail`. */
 export class Desk extends EventTarget {
   line = new Line();
   #history = new History((entry) => this.undo(entry));
@@ -45,6 +49,7 @@ export class Desk extends EventTarget {
       { keys: ["Escape"], text: "Stop peeking", run: () => this.#peek.end() },
     ]);
     bindViewKeys();
+    ignoreDoubleTaps(":is(.decisions, #guide) button", stage.shownAt);
     if (byId("examples")) bindActions([{ id: "examples", keys: ["e"], text: "The examples, large", run: showExamples }]);
     byId("show-keys").onclick = showKeys;
     this.line.addEventListener("change", () => this.#follow());
@@ -67,20 +72,58 @@ export class Desk extends EventTarget {
   /** Send a decision about the first image, and move on. */
   decide({ path, body, text, colour = "none" }) {
     const image = this.line.first;
-    const { key, answer } = outbox.send(path, { image: image.id, ...body }, `${text} for ${image.path}`);
-    const entry = { key, image, path, text, colour };
-    answer.then(({ ok }) => ok || this.#history.remove(entry));
+    const entry = { image, path, text, colour };
+    this.#send(entry, { image: image.id, ...body });
     this.line.shift();
-    this.#history.add(entry);
     this.dispatchEvent(new CustomEvent("decided", { detail: entry }));
   }
 
+  /** Put a tag on the first image, or take it off. */
+  toggleTag(tag) {
+    const { picture, ...image } = this.line.first;
+    const remove = image.tags.includes(tag);
+    const entry = { image, path: "tags/", text: `${remove ? "removing the tag" : "the tag"} ${tag}`, tag, remove, minor: true };
+    this.#send(entry, { images: [image.id], tag, remove }).then(({ ok }) => ok || this.#setTag(image.id, tag, remove));
+    this.#setTag(image.id, tag, !remove);
+  }
+
+  /** Send the first image to the back of the line. Nothing is stored, but undo brings it to the front again. */
+  postpone() {
+    const { picture, ...image } = this.line.shift();
+    picture.drop();
+    this.line.append([image]);
+    this.#history.add({ image, text: "leaving it for later", minor: true });
+  }
+
+  /** Show the entry's image as it was before. A `minor` entry, such as a tag, had left its image undecided. */
   undo(entry) {
     if (!entry) return toast("There is nothing to undo.");
-    outbox.undo(entry.key, `Undo of ${entry.text} for ${entry.image.path}`);
+    if (entry.key) outbox.undo(entry.key, named(`Undo of ${entry.text}`)).answer.then(({ ok }) => ok || this.#stands(entry));
     this.#history.remove(entry);
     this.line.prepend(entry.image);
-    this.dispatchEvent(new CustomEvent("undone", { detail: entry }));
+    if (entry.minor) toast(`Undone: ${entry.text}.`);
+    else this.dispatchEvent(new CustomEvent("undone", { detail: entry }));
+  }
+
+  /** The server refused to undo it. */
+  #stands(entry) {
+    if (entry.tag) return this.#setTag(entry.image.id, entry.tag, !entry.remove);
+    if (!this.line.find(entry.image.id)) return;
+    this.line.remove([entry.image.id]);
+    this.dispatchEvent(new CustomEvent("decided", { detail: entry }));
+  }
+
+  #send(entry, body) {
+    const { key, answer } = outbox.send(entry.path, body, named(entry.text));
+    this.#history.add(Object.assign(entry, { key }));
+    answer.then(({ ok }) => ok || this.#history.remove(entry));
+    return answer;
+  }
+
+  #setTag(id, tag, isOn) {
+    const image = this.line.find(id);
+    if (image) image.tags = [...image.tags.filter((name) => name !== tag), ...(isOn ? [tag] : [])];
+    this.dispatchEvent(new Event("tagged"));
   }
 
   #follow() {

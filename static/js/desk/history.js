@@ -11,7 +11,7 @@ const list = document.getElementById("recent");
 const undoButton = document.getElementById("undo");
 
 export class History {
-  #entries = JSON.parse(sessionStorage.getItem(STORED_AS)) ?? []; // {key, image, text, colour}, oldest first.
+  #entries = JSON.parse(sessionStorage.getItem(STORED_AS)) ?? []; // {key, image, text, colour, minor}, oldest first.
   #tiles = new Map();
   #undo;
 
@@ -42,7 +42,7 @@ export class History {
   }
 
   #draw() {
-    const latest = this.#entries.slice(-SHOWN);
+    const latest = this.#entries.filter(({ minor }) => !minor).slice(-SHOWN);
     for (const [entry, tile] of this.#tiles) {
       if (latest.includes(entry)) continue;
       tile.remove();
@@ -56,7 +56,7 @@ export class History {
       const older = this.#tiles.get(latest[latest.indexOf(entry) - 1]);
       list.insertBefore(this.#tiles.get(entry), older ?? null);
     }
-    undoButton.disabled = !latest.length;
+    undoButton.disabled = !this.last;
     list.parentElement.hidden = !latest.length;
   }
 
@@ -68,7 +68,9 @@ export class History {
       const bitmap = await createImageBitmap(picture.blob, { resizeWidth: THUMBNAIL_WIDTH });
       Object.assign(canvas, { width: bitmap.width, height: bitmap.height }).getContext("bitmaprenderer").transferFromImageBitmap(bitmap);
     });
-    const title = `Take back: ${entry.text}, ${entry.image.path}`;
-    return element("button", { title, ariaLabel: title, onclick: () => this.#undo(entry) }, canvas, chip({ name: entry.text, colour: entry.colour }));
+    const title = `Take back: ${entry.text}`;
+    const tile = element("button", { title, ariaLabel: title, onclick: () => this.#undo(entry) }, canvas, chip({ name: entry.text, colour: entry.colour }));
+    tile.dataset.answers = entry.image.id;
+    return tile;
   }
 }

@@ -11,19 +11,20 @@ export class Line extends EventTarget {
     return this.images[0];
   }
 
-  has(id) {
-    return this.images.some((image) => image.id === id);
+  find(id) {
+    return this.images.find((image) => image.id === id);
   }
 
   append(images) {
-    for (const image of images) if (!this.has(image.id)) this.images.push({ ...image, picture: new Picture(image.url) });
+    for (const image of images) if (!this.find(image.id)) this.images.push({ ...image, picture: new Picture(image.url) });
     this.#changed();
   }
 
   /** Put an image at the front, in place of any copy further back. */
   prepend(image) {
-    const picture = image.picture ?? new Picture(image.url, { urgent: true });
-    this.images.find(({ id }) => id === image.id)?.picture.drop();
+    const held = this.find(image.id)?.picture;
+    const picture = image.picture ?? (held?.state === "ready" ? held : new Picture(image.url, { urgent: true }));
+    if (held !== picture) held?.drop();
     this.images = [{ ...image, picture, returned: true }, ...this.images.filter(({ id }) => id !== image.id)];
     this.#changed();
   }

@@ -1,10 +1,10 @@
 // What is on show. Nothing else writes to #frame, so `wasOnShow` cannot disagree with the screen.
+// An image is shown without its path or its id: a path often names the class, and ids run folder by folder.
 import { element } from "../dom.js";
 import { paint } from "./viewer.js";
 
 const stage = document.getElementById("stage");
 const frame = document.getElementById("frame");
-const caption = document.getElementById("path");
 const message = document.getElementById("message");
 
 const nextFrame = () => new Promise(requestAnimationFrame);
@@ -12,6 +12,8 @@ const nextFrame = () => new Promise(requestAnimationFrame);
 let turn = 0;
 let onShow = null;
 let since = 0;
+
+export const shownAt = () => since;
 
 /** Whether this image was on the screen, or its failure was, when the event happened. */
 export const wasOnShow = (image, event) => Boolean(image) && onShow === image && event.timeStamp >= since;
@@ -21,7 +23,6 @@ export function say(title, ...more) {
   turn++;
   onShow = null;
   blank(title, ...more);
-  caption.textContent = "";
 }
 
 /** Show an image once its picture is there, and say whether it came to that before another was asked for. */
@@ -40,18 +41,17 @@ export async function show(image, ...ifBroken) {
     paint(picture);
     if (!frame.complete) await frame.decode().then(nextFrame, nextFrame);
     if (mine !== turn) return false;
-    frame.dataset.path = image.path;
+    frame.dataset.image = image.id;
     stage.classList.remove("blank");
     message.replaceChildren();
   }
-  caption.textContent = caption.title = image.path;
   onShow = image;
   since = performance.now();
   return true;
 }
 
 function blank(title, ...more) {
-  delete frame.dataset.path;
+  delete frame.dataset.image;
   stage.classList.add("blank");
   message.replaceChildren(element("h2", {}, title), ...more);
 }

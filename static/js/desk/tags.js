@@ -1,6 +1,5 @@
 // The tags of the image on show.
 import { element, showDialog } from "../dom.js";
-import * as outbox from "../outbox.js";
 
 const AS_BUTTONS = 16;
 
@@ -13,7 +12,7 @@ export function drawTags(desk) {
   const given = desk.line.first?.tags ?? [];
   const shown = [...new Set([...names.slice(0, AS_BUTTONS), ...given])];
   if (drawn !== (drawn = JSON.stringify(shown))) {
-    const button = (name) => element("button", { onclick: (event) => desk.accepts(event) && toggle(desk, name) }, name);
+    const button = (name) => element("button", { onclick: (event) => desk.accepts(event) && desk.toggleTag(name) }, name);
     list.replaceChildren(...shown.map(button));
   }
   for (const button of list.children) button.ariaPressed = given.includes(button.textContent);
@@ -29,16 +28,8 @@ export function askForTag(desk) {
     const typed = field.value.trim();
     if (!typed || desk.line.first !== image) return;
     if (!names.some((name) => comparable(name) === comparable(typed))) names.unshift(typed);
-    toggle(desk, names.find((name) => comparable(name) === comparable(typed)));
+    desk.toggleTag(names.find((name) => comparable(name) === comparable(typed)));
   };
   showDialog("Tag this image", form, element("p", { className: "help" }, "Naming a tag that it has takes the tag off."));
   field.focus();
-}
-
-function toggle(desk, tag) {
-  const image = desk.line.first;
-  const remove = image.tags.includes(tag);
-  outbox.send("tags/", { images: [image.id], tag, remove }, `${remove ? "Removing the tag" : "The tag"} ${tag} for ${image.path}`);
-  image.tags = remove ? image.tags.filter((name) => name !== tag) : [...image.tags, tag];
-  drawTags(desk);
 }
