@@ -219,6 +219,7 @@ def test_the_page_decides_by_key(web, browse, project, reviewer, kinds):
     page.locator(f'[data-image="{kinds[0][0]}"]').click()
     expect(chosen).to_have_text("Cluster 1, 23 images")
 
+    expect(page.locator("[aria-current=true] .seen").first).to_be_attached()
     page.keyboard.press("n")
     page.get_by_label("Name").fill("<b>person</b>")
     page.keyboard.press("Enter")
@@ -227,11 +228,13 @@ def test_the_page_decides_by_key(web, browse, project, reviewer, kinds):
     assert labelled(project, "<b>person</b>") == kinds[0][1:]
 
     page.keyboard.press("ArrowDown")
+    expect(page.locator("[aria-current=true] .seen").first).to_be_attached()
     page.keyboard.press("2")
     expect(page.locator(".cluster")).to_have_count(1)
     expect(chosen).to_have_text("Cluster 2, 10 images")
     assert labelled(project, "not_aligned") == kinds[2]
 
+    expect(page.locator("[aria-current=true] .seen").first).to_be_attached()
     page.keyboard.press("x")
     expect(page.locator("[data-own] kbd")).to_be_visible()
     expect(page.locator(".cluster")).to_have_count(0)
