@@ -8,7 +8,7 @@ from rest_framework.response import Response
 
 from labeler.api.base import IdField, Keyed, Serializer
 from labeler.api.decisions import DecisionView
-from labeler.api.labelling import StoredAction
+from labeler.api.tiles import SelectionOutcome, stored
 from labeler.models.people import Role
 from labeler.services import selections, tags
 
@@ -31,9 +31,9 @@ class Tags(DecisionView):
         """The names of the project's tags."""
         return Response({"results": tags.names(self.project)})
 
-    @extend_schema(request=GivenTag, responses={201: StoredAction})
+    @extend_schema(request=GivenTag, responses={201: SelectionOutcome})
     def post(self, request: Request, slug: str) -> Response:
-        """Put a tag on images, or take it off. A new name makes a new tag."""
+        """Put a tag on images, or take it off. A new name makes a new tag. `left_alone` has those unchanged."""
         given = self.body(GivenTag)
         which: dict[str, Any] = {"image_ids": given["images"], "name": given["tag"], "key": given["key"]}
         if given["remove"]:
@@ -41,7 +41,8 @@ class Tags(DecisionView):
             action = tags.untag_images(project=self.project, user=self.user, own_only=own_only, **which)
         else:
             action = tags.tag_images(project=self.project, user=self.user, **which)
-        return Response({"action": action.pk}, status=201)
+        changed = {pk for rows in (action.taggings, action.untaggings) for pk in rows.values_list("image", flat=True)}
+        return stored(selections.Outcome(action.pk, len(changed), sorted(set(given["images"]) - changed)))
 
 
 urlpatterns = [path("projects/<slug:slug>/tags/", Tags.as_view(), name="api-tags")]

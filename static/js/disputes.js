@@ -5,7 +5,6 @@ import { Feed, pagesAt } from "./grid/feed.js";
 import { bindClasses, openGrid } from "./grid/screen.js";
 import { guess } from "./grid/setup.js";
 import { bindActions } from "./keys.js";
-import { toast } from "./toast.js";
 import { counted, grouped } from "./words.js";
 
 const caption = ({ label, dispute }) => [chip(label), "or", guess(dispute.likeliest)];
@@ -13,17 +12,21 @@ const grid = openGrid({ caption, clickSelects: false, evidence: true });
 const feed = new Feed(grid, { draining: true, count: (total) => `${grouped(total)} left` });
 
 function rule(classOf) {
-  const tiles = grid.chosen;
+  const [ids, selected] = [new Set(grid.chosenIds()), grid.selected.size > 0];
+  const tiles = grid.tiles.filter(({ id }) => ids.has(id));
   if (!tiles.length) return;
-  if (!grid.selected.size && !grid.hasSeen(tiles[0])) return toast("This image has not been on screen yet.");
   const rulings = tiles.map((tile) => ({ image: tile.id, label_id: tile.dispute.label_id, label: classOf(tile).id }));
-  const kept = tiles.filter((tile) => classOf(tile).id === tile.label.id).length;
-  const parts = [kept && `${counted(kept, "label")} kept`, tiles.length > kept && `${counted(tiles.length - kept, "label")} changed`];
+  function summary(some) {
+    const kept = some.filter((tile) => classOf(tile).id === tile.label.id).length;
+    const parts = [kept && `${counted(kept, "label")} kept`, some.length > kept && `${counted(some.length - kept, "label")} changed`];
+    return parts.filter(Boolean).join(", ");
+  }
   decideAndDrain(feed, tiles, "disputes/", { rulings }, {
-    text: parts.filter(Boolean).join(", "),
+    summary,
     why: "somebody gave a new label meanwhile",
+    returned: (back, { undone }) => undone && grid.reselect(back.map(({ id }) => id), selected),
   });
-  grid.moveTo(grid.cursor);
+  grid.showCursor();
 }
 
 bindActions([

@@ -58,18 +58,22 @@ async function load() {
 function lasso(indexes, adding) {
   const added = indexes.map((point) => points.ids[point]);
   const selected = [...(adding ? grid.selected : []), ...added];
-  lassoed = new Set([...(adding ? lassoed : []), ...added]);
+  list(new Set([...(adding ? lassoed : []), ...added]));
+  grid.select(selected);
+}
+
+function list(ids) {
+  lassoed = ids;
   colour();
   // Points are in the order of embedding, which is shuffled, so the first tiles are a fair sample.
   feed.open(lassoed.size ? pagesOf([...lassoed]) : null, lassoed.size || null);
-  grid.select(selected);
 }
 
 function toggleMoving() {
   byId("move").ariaPressed = plot.moving = !plot.moving;
 }
 
-bindBulk(feed, { allIds: () => [...lassoed], afterwards: load });
+bindBulk(feed, { allIds: () => [...lassoed], afterwards: load, onLabel: () => list.bind(null, lassoed) });
 bindActions([
   { keys: ["g"], text: "Go between the map and the grid", run: () => (document.activeElement === plot.canvas ? grid.root : plot.canvas).focus() },
   { id: "move", keys: ["v"], text: "Dragging moves the map, or draws a lasso", run: toggleMoving },

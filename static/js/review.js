@@ -36,14 +36,14 @@ function savePage() {
   if (tiles.length) grid.moveTo(grid.tiles[0]);
 }
 
+function saveOne() {
+  for (const pointed of grid.pointedAt()) save(marks.page.filter((tile) => tile === pointed));
+}
+
 /** Say what the wrong tiles that have no verdict yet really are; if there are none, the one under the cursor. */
 function mark(correction) {
-  const open = grid.tiles.filter((tile) => isWrong(tile) && tile.correction === undefined);
-  for (const tile of open.length ? open : [grid.cursor].filter(Boolean)) {
-    const isRight = correction?.id === tile.suggested.id;
-    tile.correction = correction;
-    grid.select([tile.id], !isRight);
-  }
+  const open = marks.page.filter((tile) => isWrong(tile) && tile.correction === undefined);
+  marks.mark(open.length ? open : grid.pointedAt(), correction, (tile) => correction?.id === tile.suggested.id);
 }
 
 function nextClass() {
@@ -63,7 +63,7 @@ bindClasses(mark, "Correct the selected tiles, or this one, to the class");
 bindActions([
   { id: "reject", keys: ["x"], text: "Reject the selected tiles, or this one", run: () => mark(null) },
   { id: "save", keys: ["Enter"], text: "Save the page: selected tiles are wrong, the others seen are right", run: savePage },
-  { id: "save-one", keys: ["s"], text: "Save this tile alone", run: () => save(marks.page.filter((tile) => tile === grid.cursor)) },
+  { id: "save-one", keys: ["s"], text: "Save this tile alone", run: saveOne },
   { keys: ["Ctrl+a"], text: "Select all that were seen", run: () => grid.select(marks.page.map(({ id }) => id)) },
   { keys: ["Escape"], text: "Select none", run: () => grid.selectNone() },
   { id: "next-class", keys: ["n"], text: "The next class", run: nextClass },

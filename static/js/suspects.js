@@ -5,6 +5,15 @@ import { openGrid } from "./grid/screen.js";
 
 const grid = openGrid({ heat: true });
 const feed = new Feed(grid);
+let passed = new Set(); // The tiles that had been seen when a class was last given: labelled then, or left out.
 
-bindBulk(feed, { all: "all that were seen", allIds: () => grid.tiles.filter(grid.hasSeen).map(({ id }) => id) });
+const isOpen = (tile) => grid.hasSeen(tile) && !tile.label && (!passed.has(tile) || grid.isOnScreen(tile));
+
+bindBulk(feed, {
+  all: "all with no label that were seen",
+  allIds: () => grid.tiles.filter(isOpen).map(({ id }) => id),
+  onLabel() {
+    passed = new Set([...passed, ...grid.tiles.filter(grid.hasSeen)]);
+  },
+});
 feed.open(pagesAt("defects/suspects/"));

@@ -38,7 +38,7 @@ const applyFilters = followFilters(form, (query) => {
 });
 
 bindActions([
-  { id: "reject", keys: ["x"], text: "Reject this tile, or take that back", run: () => grid.cursor && grid.toggle(grid.cursor) },
+  { id: "reject", keys: ["x"], text: "Reject this tile, or take that back", run: () => marks.mark(grid.pointedAt(), null, isWrong) },
   { id: "save", keys: ["Enter"], text: "Save the page: selected tiles are wrong, the others seen are right", run: savePage },
   { keys: ["Escape"], text: "Select none", run: () => grid.selectNone() },
   { id: "next-tag", keys: ["n"], text: "The next tag", run: nextTag },

@@ -10,11 +10,17 @@ import { bindClasses } from "./screen.js";
 const MOST_IMAGES = 100_000;
 const TILES_A_REQUEST = 500;
 
-/** `allIds()` gives every image that the grid would list. `afterwards()` runs when labels may have changed. */
-export function bindBulk(feed, { allIds, all = "all, loaded or not", afterwards = () => {} }) {
+const besides = (count, words) => (count ? `; ${grouped(count)} ${words}` : "");
+
+/**
+ * `allIds()` gives the images that A selects. `afterwards()` runs when labels may have changed.
+ * `onLabel()` runs as a class is given. It may return a function that lists those images again, for an undo.
+ */
+export function bindBulk(feed, { allIds, all = "all, loaded or not", afterwards = () => {}, onLabel = () => {} }) {
   const { grid } = feed;
   const tag = byId("tag-name");
   let selecting = null; // A key pressed just after "select all" waits for it, and does nothing if that fails.
+  let selections = 0; // How often the person has changed the selection.
 
   async function refreshTiles(ids) {
     const changed = new Set(ids);
@@ -24,38 +30,49 @@ export function bindBulk(feed, { allIds, all = "all, loaded or not", afterwards 
 
   async function withChosen(act) {
     if (selecting && !(await selecting)) return;
-    const images = grid.selected.size ? [...grid.selected] : grid.chosen.map(({ id }) => id);
-    if (!images.length) toast("Select some images first.");
-    else if (images.length > MOST_IMAGES) toast(`At most ${counted(MOST_IMAGES, "image")} can be changed at once.`, "error");
-    else act(images, counted(images.length, "image"));
+    const images = grid.chosenIds();
+    if (images.length > MOST_IMAGES) toast(`At most ${counted(MOST_IMAGES, "image")} can be changed at once.`, "error");
+    else if (images.length) act(images);
   }
 
   const label = (chosen) =>
-    withChosen((images, count) => {
+    withChosen((images) => {
+      const [{ opened }, selected, listAgain] = [feed, grid.selected.size > 0, onLabel()];
+      const labelled = (count) => `${counted(count, "image")} labelled ${chosen.name}`;
       decide("bulk/", { images, label: chosen.id, replace: byId("replace").checked }, {
-        text: `${count} labelled ${chosen.name}`,
-        why: "a person gave another class. Tick “Replace” to change that",
+        text: labelled(images.length),
+        report: ({ stored, left_alone }) => labelled(stored) + besides(images.length - stored - left_alone.length, "had that class"),
+        why: "a person gave another class. Tick “Replace” to change a person's label",
+        // The next digit is for the same images. A refusal comes at any moment, so it must not move the selection.
+        revert({ undone }) {
+          if (!undone) return;
+          const isListed = feed.opened === opened;
+          if (!isListed) listAgain?.();
+          grid.reselect(isListed || listAgain ? images : [], selected || !isListed);
+        },
         refresh: () => Promise.allSettled([refreshTiles(images), afterwards()]),
       });
-      grid.selectNone();
+      if (selected) grid.selectNone();
     });
 
   function changeTag(remove) {
     const name = tag.value.trim();
     if (!name) return tag.focus();
-    withChosen((images, count) => {
-      decide("tags/", { images, tag: name, remove }, { text: remove ? `${name} taken off ${count}` : `${count} tagged ${name}` });
-    });
+    const tagged = (count) => (remove ? `${name} taken off ${counted(count, "image")}` : `${counted(count, "image")} tagged ${name}`);
+    const report = ({ stored, left_alone }) => tagged(stored) + besides(left_alone.length, remove ? "did not have it" : "had that tag");
+    withChosen((images) => decide("tags/", { images, tag: name, remove }, { text: tagged(images.length), report }));
     grid.root.focus();
   }
 
-  /** Whether they are selected. If the filters change meanwhile, the ids are of images that are no longer listed. */
+  /** Whether a key may go on. If the filters change meanwhile, the ids are of images that are no longer listed. */
   async function selectListed() {
-    const { opened } = feed;
+    const [{ opened }, before] = [feed, selections];
     try {
       const ids = await allIds();
       if (feed.opened !== opened) throw new Error("Nothing was selected, because the filters changed.");
+      if (selections !== before) return true; // The person has chosen otherwise since.
       grid.select(ids);
+      selections = before; // A second press of A may be on its way.
       return true;
     } catch (error) {
       toast(error.message, "error");
@@ -78,5 +95,6 @@ export function bindBulk(feed, { allIds, all = "all, loaded or not", afterwards 
   byId("add-tag").onclick = () => changeTag(false);
   byId("remove-tag").onclick = () => changeTag(true);
   tag.addEventListener("keydown", (event) => event.key === "Enter" && !event.isComposing && changeTag(event.shiftKey));
+  grid.addEventListener("selected", () => (selections += 1));
   grid.addEventListener("change", () => (byId("selected").textContent = `${grouped(grid.selected.size)} selected`));
 }

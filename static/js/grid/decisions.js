@@ -1,61 +1,106 @@
-// Sends a screen's decisions through the outbox, says what was left alone, and undoes them in turn.
+// Sends a screen's decisions through the outbox, reports what the server stored, and undoes them in turn.
 import { byId } from "../dom.js";
 import { bindActions } from "../keys.js";
 import { send, undo } from "../outbox.js";
 import { toast } from "../toast.js";
-import { counted } from "../words.js";
+import { counted, grouped } from "../words.js";
 
-const done = [];
+const NOTHING = () => {};
+
+let done = []; // What Z takes back, newest last. An entry with no `key` is a mark that has not been saved.
+let latest = null; // The entry that the status line is about, so that a late answer does not write over it.
 
 /**
- * `why` ends the sentence "3 images were left alone: ". `revert(entry)` puts the screen back after an undo or a
- * refusal, and `refresh()` runs each time that the server has answered.
+ * `text` says what is asked, and `report({stored, left_alone})` words the server's answer.
+ * `why` ends the sentence "That happens where ", about the images that were left alone.
+ * `revert(entry)` puts the screen back after an undo or a refusal, and `refresh(entry)` runs after each answer.
  */
-export function decide(path, body, { text, why, revert = () => {}, refresh = () => {} }) {
+export function decide(path, body, { text, why, report, revert = NOTHING, refresh = NOTHING }) {
   const { key, answer } = send(path, body, text);
-  const entry = { key, text, revert, refresh, leftAlone: [] };
-  done.push(entry);
-  say(`${text}.`);
+  const entry = (latest = { key, text, revert, refresh, leftAlone: [], undone: false, stands: true });
+  done = [...done.filter((earlier) => earlier.key), entry];
+  say(entry, "Saving…");
   answer.then(({ ok, reply }) => {
-    entry.leftAlone = reply.left_alone ?? [];
-    const count = entry.leftAlone.length;
-    if (count) toast(`${counted(count, "image was", "images were")} left alone: ${why}.`, "warning");
-    if (!ok && done.includes(entry)) {
-      done.splice(done.indexOf(entry), 1);
-      say("");
-      revert(entry);
+    if (ok) {
+      entry.leftAlone = reply.left_alone;
+      entry.text = report?.(reply) ?? `${text}: ${counted(reply.stored, "image")} changed`;
+      if (why && entry.leftAlone.length) explain(entry, why);
+      if (!entry.undone) say(entry, `${entry.text}.`);
+    } else {
+      done = done.filter((other) => other !== entry);
+      Object.assign(entry, { refused: true, stands: false });
+      say(entry, `Not saved: ${reply.detail}`);
+      if (!entry.undone) revert(entry);
     }
-    refresh();
+    refresh(entry);
   });
 }
 
-function undoLast() {
-  const entry = done.at(-1);
-  if (!entry) return toast("There is nothing to undo.");
-  undo(entry.key, `Undo “${entry.text}”`).answer.then(entry.refresh);
-  done.pop();
-  say(`Undone: ${entry.text}.`);
-  entry.revert(entry);
+function explain(entry, why) {
+  const count = entry.leftAlone.length;
+  const reasons = `That happens to junk, to an image that waits for a reviewer's answer, and where ${why}.`;
+  entry.text += `; ${grouped(count)} left alone`;
+  toast(`${counted(count, "image was", "images were")} left alone. ${reasons}`, "warning");
 }
 
-function say(text) {
-  byId("last").textContent = text;
+/** Let Z take back a mark, until the next decision is sent. */
+export function offerUndo(text, revert) {
+  done.push((latest = { text, revert }));
+  say(latest, `${text}, not saved yet.`);
+}
+
+function undoLast() {
+  if (!done.length) return toast("There is nothing to undo.");
+  const entry = (latest = done.at(-1));
+  const sayUndone = () => say(entry, `Undone: ${entry.text}.`);
+  const sent = entry.key && undo(entry.key, `Undo “${entry.text}”`);
+  done.pop();
+  entry.revert(Object.assign(entry, { undone: true, stands: false }));
+  if (!sent) return sayUndone();
+  say(entry, "Undoing…");
+  sent.answer.then(({ ok, reply }) => {
+    if (entry.refused) return;
+    entry.stands = !ok;
+    if (ok) sayUndone();
+    else say(entry, `Not undone: ${reply.detail}`);
+    entry.refresh(entry);
+  });
+}
+
+function say(entry, text) {
+  if (entry === latest) byId("last").textContent = byId("last").title = text;
   byId("undo").disabled = !done.length;
 }
 
-/** As `decide`, for tiles that then leave a draining feed. `returned()` runs when they are put back. */
-export function decideAndDrain(feed, tiles, path, body, { returned = () => {}, ...words }) {
+/**
+ * As `decide`, for tiles that then leave a draining feed. `summary(tiles)` words the verdicts on some of them.
+ * `returned(tiles, entry)` runs when they are back.
+ */
+export function decideAndDrain(feed, tiles, path, body, { summary, why, returned = NOTHING }) {
   const { grid, opened } = feed;
-  function revert({ leftAlone }) {
-    returned();
-    if (feed.opened !== opened) return feed.open(feed.first);
-    const back = tiles.filter((tile) => !leftAlone.includes(tile.id) && !grid.has(tile));
-    feed.total += back.length;
-    grid.add(back, { first: true });
+  let back = [];
+  const without = (ids) => tiles.filter(({ id }) => !ids.includes(id));
+  function drain(leaving) {
+    grid.remove(leaving);
+    feed.total -= leaving.length;
   }
-  decide(path, body, { ...words, revert });
-  grid.remove(tiles);
-  feed.total -= tiles.length;
+  function revert(entry) {
+    if (feed.opened !== opened) feed.open(feed.first);
+    else {
+      back = without(entry.leftAlone).filter((tile) => !grid.has(tile));
+      feed.total += back.length;
+      grid.add(back, { first: true });
+    }
+    returned(back, entry);
+  }
+  // Tiles come back before the server answers, which may say that some are decided after all.
+  function refresh({ stands, leftAlone }) {
+    const decided = back.filter((tile) => grid.has(tile) && (stands || leftAlone.includes(tile.id)));
+    if (decided.length) drain(decided);
+  }
+  const report = (reply) => (reply.stored ? summary(without(reply.left_alone)) : "Nothing stored");
+  decide(path, body, { text: summary(tiles), why, report, revert, refresh });
+  drain(tiles);
 }
 
 bindActions([{ id: "undo", keys: ["z", "Ctrl+z"], text: "Undo", run: undoLast }]);

@@ -1,10 +1,16 @@
 // The tile grid of every reviewer's screen: tiles, their pictures, a cursor and a selection.
 import { element } from "../dom.js";
+import { toast } from "../toast.js";
 import { describe } from "./setup.js";
 import { SHEET, framingOf, loadSheet } from "./sheets.js";
 import { Sight } from "./sight.js";
 
 const LOADED_AT_ONCE = 100; // Those beyond load as they come near the screen.
+
+function refuse(reason) {
+  toast(reason);
+  return [];
+}
 
 /**
  * Fires "change", once a task, when the tiles, the cursor, the selection or what was seen has changed.
@@ -18,6 +24,7 @@ export class TileGrid extends EventTarget {
   #cells = new Map(); // By image id: { tile, node, picture, request }.
   #anchor = null; // Where a range starts.
   #ranged = []; // The ids that the range added, which it gives back if it shrinks.
+  #spared = null; // The tile under the cursor when the selection last changed, until the cursor is moved.
   #view = { size: 220, crop: false };
   #framing = null;
   #near;
@@ -31,6 +38,7 @@ export class TileGrid extends EventTarget {
     const approach = (entries) =>
       entries.forEach(({ target, isIntersecting }) => isIntersecting && this.#load(this.#tileOf(target)));
     this.#near = new IntersectionObserver(approach, { root, rootMargin: "250%" });
+    new ResizeObserver(() => this.#endPage()).observe(root);
     root.addEventListener("click", (event) => {
       const tile = this.#tileOf(event.target.closest(".tile"));
       if (!tile) return;
@@ -44,16 +52,48 @@ export class TileGrid extends EventTarget {
   hasSeen = (tile) => this.#sight.hasSeen(this.#cells.get(tile.id).node);
   nodeOf = (tile) => this.#cells.get(tile.id).node;
 
-  /** The selected tiles or, if there are none, the one under the cursor. */
-  get chosen() {
-    return this.selected.size ? this.tiles.filter(({ id }) => this.selected.has(id)) : this.cursor ? [this.cursor] : [];
+  /** Whether its middle is in view at this instant. */
+  isOnScreen(tile) {
+    const [own, view] = [this.nodeOf(tile), this.root].map((node) => node.getBoundingClientRect());
+    const [x, y] = [own.left + own.width / 2, own.top + own.height / 2];
+    return x > view.left && x < view.right && y > view.top && y < view.bottom;
+  }
+
+  /** The tile under the cursor, as a list. If it has been scrolled away, the list is empty and the person is told. */
+  pointedAt() {
+    if (!this.cursor) return [];
+    return this.isOnScreen(this.cursor) ? [this.cursor] : refuse("The cursor is off screen. Choose a tile first.");
+  }
+
+  /**
+   * The ids that a key may decide: the selection, or else the tile under the cursor. That tile must have been seen,
+   * and be one that the person went to, since leaving a tile out of a selection also puts the cursor on it.
+   */
+  chosenIds() {
+    if (this.selected.size) return [...this.selected];
+    if (!this.cursor || this.cursor === this.#spared) return refuse("Select some images first, or move to one.");
+    const tiles = this.pointedAt();
+    return tiles.every(this.hasSeen) ? tiles.map(({ id }) => id) : refuse("This image has not been on screen yet.");
+  }
+
+  /** After an undo, aim the next key at the same images, in view. They were `selected`, or else under the cursor. */
+  reselect(ids, selected = true) {
+    const wanted = new Set(ids);
+    const tiles = this.tiles.filter(({ id }) => wanted.has(id));
+    this.selectNone();
+    if (tiles.length && !(selected && tiles.some((tile) => this.isOnScreen(tile)))) this.moveTo(tiles[0]);
+    if (selected) this.select(ids);
+  }
+
+  showCursor() {
+    if (this.cursor) this.nodeOf(this.cursor).scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   get columns() {
     return getComputedStyle(this.root).gridTemplateColumns.split(" ").length;
   }
 
-  /** Resolves when the pictures of the first hundred tiles are decoded. */
+  /** Resolves when the pictures of the first hundred tiles are decoded. Tiles put `first` begin a new page. */
   add(tiles, { first = false } = {}) {
     const fresh = tiles.filter((tile) => !this.has(tile));
     this.tiles = first ? [...fresh, ...this.tiles] : [...this.tiles, ...fresh];
@@ -62,6 +102,7 @@ export class TileGrid extends EventTarget {
     if (fresh.length && !this.#framing) this.#frame();
     for (const tile of this.tiles.slice(0, LOADED_AT_ONCE)) loading.push(this.#load(tile));
     this.root[first ? "prepend" : "append"](...nodes);
+    if (first) this.#sight.reset();
     this.dispatchEvent(new CustomEvent("added", { detail: fresh }));
     if (first || !this.cursor) this.moveTo(this.tiles[0], { scroll: first });
     this.#changed();
@@ -69,7 +110,7 @@ export class TileGrid extends EventTarget {
   }
 
   remove(tiles) {
-    const place = this.tiles.indexOf(this.cursor);
+    const [place, spared] = [this.tiles.indexOf(this.cursor), this.#spared];
     for (const tile of tiles.filter(this.has)) {
       const node = this.nodeOf(tile);
       this.#near.unobserve(node);
@@ -81,6 +122,7 @@ export class TileGrid extends EventTarget {
     const following = this.tiles.slice(place).find(this.has);
     this.tiles = this.tiles.filter(this.has);
     this.moveTo(following ?? this.tiles.at(-1), { scroll: false });
+    this.#spared = spared;
   }
 
   clear() {
@@ -100,8 +142,9 @@ export class TileGrid extends EventTarget {
   setView(view) {
     this.#view = view;
     if (!this.tiles.length) return;
-    const before = JSON.stringify(this.#framing);
+    const [before, { scrollHeight }] = [JSON.stringify(this.#framing), this.root];
     this.#frame();
+    if (this.root.scrollHeight > scrollHeight) this.#endPage();
     if (JSON.stringify(this.#framing) === before) return;
     for (const cell of this.#cells.values()) {
       cell.request = null;
@@ -114,12 +157,12 @@ export class TileGrid extends EventTarget {
 
   moveTo(tile, { extend = false, scroll = true } = {}) {
     this.root.querySelector(".cursor")?.classList.remove("cursor");
-    this.cursor = tile ?? null;
+    [this.cursor, this.#spared] = [tile ?? null, null];
     if (tile) {
       const node = this.nodeOf(tile);
       node.classList.add("cursor");
       this.root.setAttribute("aria-activedescendant", node.id);
-      if (scroll) node.scrollIntoView({ block: "nearest", inline: "nearest" });
+      if (scroll) this.showCursor();
     } else this.root.removeAttribute("aria-activedescendant");
     if (extend && this.#anchor) this.#extendRange();
     else [this.#anchor, this.#ranged] = [this.cursor, []];
@@ -132,6 +175,7 @@ export class TileGrid extends EventTarget {
 
   select(ids, selected = true) {
     for (const id of ids) this.selected[selected ? "add" : "delete"](id);
+    this.#spared = this.cursor;
     const tiles = ids.flatMap((id) => this.#cells.get(id)?.tile ?? []);
     for (const tile of tiles) this.#paint(tile);
     this.dispatchEvent(new CustomEvent("selected", { detail: tiles }));
@@ -140,6 +184,13 @@ export class TileGrid extends EventTarget {
 
   selectNone() {
     this.select([...this.selected], false);
+  }
+
+  /** Tiles that a new layout has pushed below the screen are no part of the page that the person looks at. */
+  #endPage() {
+    const { bottom } = this.root.getBoundingClientRect();
+    this.#sight.reset((node) => this.#sight.hasSeen(node) && node.getBoundingClientRect().bottom > bottom);
+    this.#changed();
   }
 
   #extendRange() {

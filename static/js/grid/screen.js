@@ -1,6 +1,7 @@
 // A grid with all that goes around it: its keys, its size and crop, and the evidence beside it.
 import { byId } from "../dom.js";
 import { bindActions, bindClassKeys, bindKeys, showKeys } from "../keys.js";
+import { ignoreDoubleTaps } from "../taps.js";
 import { TileGrid } from "./grid.js";
 import { setup } from "./setup.js";
 
@@ -21,6 +22,7 @@ export function openGrid({ size = 220, evidence = false, heat = false, ...option
   bindView({ size, heat });
   bindEvidence(evidence);
   byId("keys").onclick = showKeys;
+  ignoreDoubleTaps(".actions button, #undo");
   keepFocus(byId("main"));
   grid.root.focus();
   return grid;
@@ -53,7 +55,7 @@ function bindMoves() {
   bindKeys([
     { keys: moves, text: "Move", repeats: true, run: move },
     { keys: moves.map((key) => `Shift+${key}`), shown: ["Shift+move"], text: "Select a range", repeats: true, run: move },
-    { keys: ["Space"], text: "Select the tile, or let it go", run: () => grid.cursor && grid.toggle(grid.cursor) },
+    { keys: ["Space"], text: "Select the tile, or let it go", run: () => grid.pointedAt().forEach((tile) => grid.toggle(tile)) },
   ]);
 }
 
@@ -109,7 +111,7 @@ function bindEvidence(isOpen) {
   function open(opened) {
     panel.hidden = !opened;
     byId("inspect").ariaPressed = opened;
-    if (grid.cursor) grid.nodeOf(grid.cursor).scrollIntoView({ block: "nearest", inline: "nearest" });
+    grid.showCursor();
     follow();
   }
   const likeThis = () => grid.cursor && location.assign(`${panel.dataset.below}?like=${grid.cursor.id}`);
