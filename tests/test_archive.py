@@ -1,7 +1,7 @@
 import json
 from contextlib import contextmanager
 from io import BytesIO
-from zipfile import ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import onnx
@@ -16,10 +16,12 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from labeler.errors import Refusal
+from labeler.formats import zip_limits
 from labeler.models.labels import Label, Origin
 from labeler.models.people import Membership, Role
 from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
+from labeler.models.unknowns import NoveltyCheck
 from labeler.services import (
     actions,
     audit_offers,
@@ -27,6 +29,7 @@ from labeler.services import (
     labels,
     logits,
     projects,
+    sources,
     stored_arrays,
     suggestions,
     tags,
@@ -34,6 +37,7 @@ from labeler.services import (
     vectors,
 )
 from labeler.services.archives import imports as archive_imports
+from labeler.services.archives import reading
 from labeler.services.archives.table import MANIFEST
 from labeler.services.archives.tables import CARRIED
 from labeler.services.attempts import Attempt
@@ -206,6 +210,51 @@ def test_the_commands_move_a_project(transactional_db, project, images, tmp_path
     call_command("export", "mill", "--format", "archive", "--output", tmp_path / "mill.zip")
     assert "Imported 12 images" in processes.command("import_archive", "copy", tmp_path / "mill.zip").stdout
     assert exported_rows(Project.objects.get(slug="copy")) == exported_rows(project)
+
+
+def test_a_project_keeps_its_name_and_a_new_one_takes_the_archives_only_if_it_is_free(project, images, tmp_path):
+    Project.objects.update(name="Stopper 1")
+    (path := tmp_path / "mill.zip").write_bytes(export(project, "archive"))
+    assert restore(path.read_bytes())[0].name == "copy"
+    archive_imports.ensure_project(slug="beside", path=path)
+    Project.objects.filter(pk=project.pk).update(name="Renamed")
+    archive_imports.ensure_project(slug="elsewhere", path=path)
+    assert [Project.objects.get(slug=slug).name for slug in ("beside", "elsewhere")] == ["beside", "Stopper 1"]
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "value"),
+    [
+        (zip_limits, "MOST_ENTRIES", 10),
+        (zip_limits, "LARGEST_INDEX", 500),
+        (sources, "MOST_UNPACKED_BYTES", 10_000),
+        (reading, "MOST_ROWS", 10),
+        (reading, "LARGEST_MANIFEST", 100),
+        (reading, "LONGEST_LINE", 600),
+    ],
+)
+def test_no_limit_stops_a_project_for_being_large(project, monkeypatch, module, limit, value):
+    ids = np.array([image.pk for image in factories.add_images(project, 60)])
+    NoveltyCheck.objects.create(project=project, rule="held_out", scored=60, packed_ids=ids.tobytes(), by_arrival=[])
+    monkeypatch.setattr(module, limit, value)
+    copy, job = restore(export(project, "archive"))
+    assert (job.status, copy.images.count()) == ("done", 60), job.message
+
+
+def test_a_small_zip_that_unpacks_to_far_more_is_refused(project, images, monkeypatch):
+    with ZipFile(buffer := BytesIO(export(project, "archive")), "a", ZIP_DEFLATED) as archive:
+        archive.writestr("zeros", bytes(10**6))
+    monkeypatch.setattr(sources, "MOST_UNPACKED_BYTES", 10**5)
+    with pytest.raises(Refusal, match="grows by more than"):
+        restore(buffer.getvalue())
+
+
+def test_an_image_that_was_damaged_in_the_storage_does_not_spoil_the_archive(project, images):
+    data = stored_arrays.load_bytes(images[3].original)
+    stored_arrays.save_bytes(images[3].original, data[:100])
+    archive = export(project, "archive")
+    stored_arrays.save_bytes(images[3].original, data)
+    assert restore(archive)[1].result["missing_paths"] == [images[3].path]
 
 
 def test_a_merged_class_may_share_a_name_with_a_live_one(project, images):

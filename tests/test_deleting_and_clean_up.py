@@ -76,6 +76,25 @@ def test_deleting_asks_for_the_name_and_takes_effect_at_once(project, admin):
     assert Project.objects.get().slug == "mill"
 
 
+@pytest.mark.parametrize("name", ["Stopper 1", "mill"])
+def test_a_name_that_could_mean_another_project_deletes_nothing(project, admin, name):
+    Project.objects.update(name="stopper 1")
+    projects.create_project(slug="copy", name=name, admin=admin)
+    client = factories.client_for(admin)
+    assert "short name: copy" in client.delete(f"/api/projects/copy/?confirm={name}").data["detail"]
+    assert "Type its short name, “copy”" in client.get("/p/copy/settings/").text
+    assert client.delete("/api/projects/copy/?confirm=copy").status_code == 204
+
+
+def test_the_link_beside_delete_exports_the_archive(web, browse, project, admin):
+    factories.add_images(project, 2)
+    page = browse(web, admin, "/p/mill/settings/")
+    page.get_by_role("link", name="export its archive").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export").click()
+    assert download.value.suggested_filename == "mill-archive.zip"
+
+
 def test_the_command_asks_and_waits(transactional_db, project):
     factories.add_images(project, 2)
     assert "Nothing was deleted" in command("delete_project", "mill", check=False).stderr

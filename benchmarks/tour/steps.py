@@ -240,7 +240,7 @@ class Tour:
     def keeping(self):
         self.command("import that archive", "import_archive", "copy", self.scratch / "exported")
         (self.scratch / "exported").unlink(missing_ok=True)
-        self.command("delete the copy", "delete_project", "copy", "--confirm", Project.objects.latest("pk").name)
+        self.command("delete the copy", "delete_project", "copy", "--confirm", "copy")
         self.command("back up", "backup", self.scratch / "backups")
         self.command("back up again", "backup", self.scratch / "backups")
         self.command("check a backup", "restore", self.scratch / "backups", "--check")

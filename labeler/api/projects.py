@@ -52,7 +52,7 @@ class NewProject(Serializer):
 
 
 class Confirmation(Serializer):
-    confirm = serializers.CharField(help_text="The project's name.")
+    confirm = serializers.CharField(help_text="The project's short name.")
 
 
 def summary(project: Project) -> dict[str, Any]:

@@ -7,6 +7,8 @@ from labeler.errors import Refusal
 
 MOST_ENTRIES = 1_000_000
 LARGEST_INDEX = 256 * 2**20
+# zipfile lacks Deflate64, and unpacks bzip2 and LZMA with no bound, whatever size the entry claims.
+METHODS_READ = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
 
 
 def opened(file: IO[bytes], names: str | None = None) -> zipfile.ZipFile:
@@ -21,8 +23,7 @@ def opened(file: IO[bytes], names: str | None = None) -> zipfile.ZipFile:
 
 
 def is_read(member: zipfile.ZipInfo) -> bool:
-    """zipfile lacks Deflate64, and unpacks bzip2 and LZMA with no bound, whatever size the entry claims."""
-    return member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+    return member.compress_type in METHODS_READ
 
 
 def unpacked_size(archive: zipfile.ZipFile) -> int:

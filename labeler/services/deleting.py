@@ -1,8 +1,10 @@
 """Deleting a project. It is gone for people at once; a job then removes its rows and files in short transactions."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from labeler import storage
 from labeler.errors import Refusal
@@ -10,7 +12,7 @@ from labeler.models.images import Image, original_name
 from labeler.models.jobs import PENDING, Job
 from labeler.models.live import LiveFrame
 from labeler.models.projects import DELETED, ImageClass, Project
-from labeler.services import changes, jobs, ownership, stored_files
+from labeler.services import changes, jobs, ownership, projects, stored_files
 from labeler.services.archives.tables import CARRIED
 from labeler.services.attempts import Attempt
 
@@ -20,8 +22,10 @@ ROWS_TOGETHER = 500
 
 @transaction.atomic
 def delete_project(*, project: Project, typed_name: str) -> Job:
-    if typed_name.strip() not in (project.name.strip(), project.slug):
-        raise Refusal(f"Nothing was deleted. To delete the project, give its name: {project.name}")
+    """`typed_name` must mean this project alone: its short name, or a name that no other has."""
+    typed = typed_name.strip()
+    if typed != project.slug and (typed != project.name.strip() or projects.called(typed).exclude(pk=project.pk)):
+        raise Refusal(f"Nothing was deleted. To delete the project, give its short name: {project.slug}")
     changes.record(project, "Project", project.name, "deleted")
     Project.objects.filter(pk=project.pk).update(slug=f"{DELETED}{project.pk}")
     for rows in (project.memberships, project.invitations, project.watches):
@@ -43,26 +47,25 @@ def remove(*, attempt: Attempt) -> None:
     if not project.slug.startswith(DELETED):
         raise Refusal("Nobody has asked to delete this project.")
     may_free, files = ownership.is_ours(), set(stored_files.of_project(project))
-    # Each table before those that it refers to. The classes and the small tables go with the project's own row.
-    tables = [table for table in reversed(CARRIED) if table.model is not ImageClass]
     LiveFrame.objects.filter(project=project).delete()
-    for done, table in enumerate(tables):
-        rows = table.rows_of(project).order_by()
-        while batch := list(rows.values_list("pk", flat=True)[:ROWS_TOGETHER]):
-            attempt.report(done / len(tables), f"Deleting {table.model._meta.verbose_name} rows")
-            originals = _delete(attempt, table.model, batch)
-            if originals and may_free:
-                stored_files.free_originals(originals)
+    for progress, rows in batches_of_rows(project):
+        attempt.report(progress, f"Deleting {rows.model._meta.verbose_name} rows")
+        originals = set(map(original_name, rows.values_list("sha256", flat=True))) if rows.model is Image else set()
+        with attempt.publishing():
+            rows.delete()
+        if originals and may_free:
+            stored_files.free_originals(originals)
     if may_free:
         storage.current().delete_many(files)
     with attempt.publishing():
         Project.objects.filter(pk=project.pk).delete()
 
 
-def _delete(attempt: Attempt, model: Any, ids: list[int]) -> set[str]:
-    """Gives the images' files that the rows had."""
-    rows = model.objects.filter(pk__in=ids)
-    originals = set(map(original_name, rows.values_list("sha256", flat=True))) if model is Image else set()
-    with attempt.publishing():
-        rows.delete()
-    return originals
+def batches_of_rows(project: Project) -> Iterator[tuple[float, QuerySet[Any]]]:
+    """Each with the share that is done. Delete each before taking the next: all at once would fill the memory."""
+    # Each table before those that it refers to. The classes and the small tables go with the project's own row.
+    tables = [table for table in reversed(CARRIED) if table.model is not ImageClass]
+    for done, table in enumerate(tables):
+        rows = table.rows_of(project).order_by()
+        while batch := list(rows.values_list("pk", flat=True)[:ROWS_TOGETHER]):
+            yield done / len(tables), table.model._default_manager.filter(pk__in=batch)

@@ -5,10 +5,11 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import Q, QuerySet
 
 from labeler.errors import Refusal, validate
 from labeler.models.people import Role
-from labeler.models.projects import Project
+from labeler.models.projects import DELETED, Project
 from labeler.models.queue import Reason
 from labeler.services import changes, classes, jobs, people, suggestions
 
@@ -80,6 +81,11 @@ def change_settings(*, project: Project, **settings: Any) -> None:
     if project.queue_order != Project.QueueOrder.SMART:
         project.asks.filter(reason__in=(Reason.ACTIVE, Reason.RANDOM)).delete()
     suggestions.request_refresh(project)
+
+
+def called(name: str) -> QuerySet[Project]:
+    """Those that a person could mean by this name."""
+    return Project.objects.filter(Q(name__iexact=name) | Q(slug__iexact=name)).exclude(slug__startswith=DELETED)
 
 
 def checked_region(region: Sequence[float] | None) -> list[float] | None:

@@ -14,11 +14,11 @@ class Command(ProjectCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
-        parser.add_argument("--confirm", metavar="NAME", help="the project's name; without it, you are asked")
+        parser.add_argument("--confirm", metavar="SLUG", help="the short name again; without it, you are asked")
 
     def run(self, project: Project, options: dict[str, Any]) -> dict[str, Any]:
         if (name := options["confirm"]) is None:
-            self.stderr.write(f"Type “{project.name}” to delete it for good: ", ending="")
+            self.stderr.write(f"Type “{project.slug}” to delete {project.name} for good: ", ending="")
             name = sys.stdin.readline()
         with suppress(Job.DoesNotExist):  # The job's last step deletes it with the project.
             self.wait(deleting.delete_project(project=project, typed_name=name))

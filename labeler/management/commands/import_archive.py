@@ -4,8 +4,7 @@ from typing import Any
 
 from labeler.management.base import ProjectCommand
 from labeler.models.projects import Project
-from labeler.services import projects, sources
-from labeler.services.archives import imports, reading
+from labeler.services.archives import imports
 
 
 class Command(ProjectCommand):
@@ -16,10 +15,7 @@ class Command(ProjectCommand):
         parser.add_argument("file", type=Path, help="written by export --format archive")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        with sources.open_path(options["file"]) as file:
-            reading.opened(file)
-        if not Project.objects.filter(slug=options["slug"]).exists():
-            projects.create_project(slug=options["slug"])
+        imports.ensure_project(slug=options["slug"], path=options["file"])
         super().handle(*args, **options)
 
     def run(self, project: Project, options: dict[str, Any]) -> dict[str, Any]:

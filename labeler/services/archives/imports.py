@@ -10,16 +10,17 @@ from django.core.files.uploadedfile import UploadedFile
 from labeler.errors import Refusal
 from labeler.models.jobs import PENDING, Job
 from labeler.models.projects import Project
-from labeler.services import jobs, uploads
+from labeler.services import jobs, projects, sources, uploads
 from labeler.services.archives import reading
+from labeler.services.archives.tables import PROJECT
 
 KIND = "import_archive"
 
 
 def start_upload(*, project: Project, user: User, file: "UploadedFile[Any]") -> Job:
     require_empty(project)
-    reading.opened(file)
-    uploads.receive(project=project, key=(key := uuid4().hex), files=[file], file_paths=[])
+    with reading.opened(file):
+        uploads.receive(project=project, key=(key := uuid4().hex), files=[file], file_paths=[])
     return _enqueue(project, user, {"upload": key})
 
 
@@ -27,6 +28,14 @@ def start_path(*, project: Project, path: Path) -> Job:
     """For the command line alone: it reads a file of the server."""
     require_empty(project)
     return _enqueue(project, None, {"path": str(path.resolve())})
+
+
+def ensure_project(*, slug: str, path: Path) -> None:
+    """A project that is made for the archive takes its name, unless another has that."""
+    with sources.open_path(path) as file, reading.opened(file) as archive, reading.refusing_damage("project's name"):
+        [name] = [row["name"] for row in archive.rows(PROJECT)]
+    if not Project.objects.filter(slug=slug).exists():
+        projects.create_project(slug=slug, name="" if projects.called(name).exists() else name)
 
 
 def newest(project: Project) -> Job | None:

@@ -16,7 +16,7 @@ from labeler.models.projects import Project
 from labeler.services import bulk, current_labels, importing, originals_lock, stored_arrays
 from labeler.services.archives import new_ids, stored_files
 from labeler.services.archives.reading import Archive
-from labeler.services.archives.table import Table, image_member
+from labeler.services.archives.table import LARGEST_FILE, Table, image_member
 from labeler.services.archives.tables import LEFT_OUT
 
 Row = dict[str, Any]
@@ -83,7 +83,7 @@ class Loader:
         for name in (*table.files, *table.folders):
             row[name] = f"{folder_of(self.project.pk)}/{uuid4().hex}{table.files.get(name, '')}" if row[name] else ""
         for stored, member in table.stored_files(row, pk):
-            if (data := self.archive.stored(member, stored_files.LARGEST)) is not None:
+            if (data := self.archive.stored(member, LARGEST_FILE)) is not None:
                 stored_arrays.save_bytes(stored, stored_files.converted(member, data, self.ids))
 
     def _with_originals(self, rows: Iterator[Row]) -> Iterator[Row]:

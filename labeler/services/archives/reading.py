@@ -1,6 +1,7 @@
 """An archive's members and rows. Nothing in it is trusted."""
 
 import json
+import struct
 from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,27 +14,32 @@ from django.db.models import BinaryField, Field, JSONField
 
 from labeler.errors import Refusal
 from labeler.formats import zip_limits
+from labeler.formats.large_zips import LargeZip
 from labeler.services import sources
-from labeler.services.archives.table import FORMAT, MANIFEST, Table
+from labeler.services.archives.table import FORMAT, LARGEST_FILE, MANIFEST, Table
 from labeler.services.archives.tables import CARRIED, PROJECT
 
-LONGEST_LINE = 2**24
+# Each limit grows with what the zip really holds. So none stops a large project, and a small zip can cost only so much.
+LONGEST_LINE, LINE_AN_IMAGE = 2**24, 16  # A row may list every image's id.
 LARGEST_MANIFEST = 2**27
 MOST_ROWS = 100_000_000
 NEWER = "It was made by a newer Plumbline. Update this one, then import it."
 # What rows and files of any shape can raise on their way in.
 DAMAGE = (
     *(ArithmeticError, AttributeError, LookupError, MemoryError, RuntimeError, TypeError, ValueError),
-    *(DataError, IntegrityError, ValidationError, *(error for error in sources.FILE_ERRORS if error is not OSError)),
+    *(DataError, IntegrityError, ValidationError, struct.error),
+    *(error for error in sources.FILE_ERRORS if error is not OSError),
 )
 
 
 class Archive:
-    def __init__(self, file: IO[bytes]) -> None:
-        self._zip = sources.Zip(file).archive
-        if not all(map(zip_limits.is_read, self._zip.infolist())):
+    def __init__(self, zipped: LargeZip, size: int) -> None:
+        self._zip, self._longest_line = zipped, LONGEST_LINE
+        if zipped.methods() - zip_limits.METHODS_READ:
             raise Refusal("This zip was packed again, in a way that is not read. Import the file as it was exported.")
-        if (text := self.read(MANIFEST, LARGEST_MANIFEST)) is None:
+        if zipped.unpacked_size() > size + (most := sources.MOST_UNPACKED_BYTES):
+            raise Refusal(f"This zip grows by more than {most // 2**30} GB when it is unpacked, which no archive does.")
+        if (text := self.read(MANIFEST, min(LARGEST_MANIFEST + size, LARGEST_FILE))) is None:
             raise Refusal(f"This zip is not a project archive: it has no {MANIFEST}. Import its images instead.")
         manifest = json.loads(text)
         if manifest["format"] != FORMAT:
@@ -43,8 +49,8 @@ class Archive:
         known = {table.name for table in (PROJECT, *CARRIED)}
         if unknown := [name for name, count in self.counts.items() if count and name not in known]:
             raise Refusal(f"The archive has a table “{unknown[0]:.100}” that is unknown here. {NEWER}")
-        if not all(0 <= count <= MOST_ROWS for count in self.counts.values()):
-            raise Refusal(f"An archive's table can have at most {MOST_ROWS:,} rows.")
+        if not all(0 <= count <= MOST_ROWS + size for count in self.counts.values()):
+            raise ValueError("it counts more rows than a zip of this size can hold")
 
     def read(self, name: str, largest: int) -> bytes | None:
         try:
@@ -68,7 +74,7 @@ class Archive:
             return
         fields, count = {column.name: column for column in table.fields}, 0
         with self._zip.open(table.member) as file:
-            lines = map(json.loads, iter(partial(file.readline, LONGEST_LINE), b""))
+            lines = map(json.loads, iter(partial(file.readline, self._longest_line), b""))
             names: list[str] = next(lines, [])
             if unknown := set(names) - set(fields):
                 raise Refusal(
@@ -82,11 +88,20 @@ class Archive:
                 yield row | {column.name: column.get_default() for column in absent}
         if count != expected:
             raise ValueError(f"the manifest counts {expected:,} rows, and the table has another number")
+        if table.name == "image":
+            self._longest_line = LONGEST_LINE + LINE_AN_IMAGE * count
 
 
-def opened(file: IO[bytes]) -> Archive:
-    with refusing_damage("manifest"):
-        return Archive(file)
+@contextmanager
+def opened(file: IO[bytes]) -> Iterator[Archive]:
+    try:
+        zipped = LargeZip(file)
+    except DAMAGE as error:
+        raise Refusal(f"This zip is cut short, damaged or cannot be read: {error}.") from None
+    with zipped:
+        with refusing_damage("manifest"):
+            archive = Archive(zipped, file.seek(0, 2))
+        yield archive
 
 
 @contextmanager

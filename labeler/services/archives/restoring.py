@@ -13,7 +13,18 @@ from labeler import storage
 from labeler.errors import Refusal
 from labeler.models.jobs import Job
 from labeler.models.projects import Project
-from labeler.services import classes, defect_rounds, encodings, importing, jobs, naming, projects, sources, uploads
+from labeler.services import (
+    classes,
+    defect_rounds,
+    deleting,
+    encodings,
+    importing,
+    jobs,
+    naming,
+    projects,
+    sources,
+    uploads,
+)
 from labeler.services.archives import reading
 from labeler.services.archives.imports import KIND, require_empty
 from labeler.services.archives.loading import Loader, folder_of
@@ -32,8 +43,8 @@ def restore(*, attempt: Attempt) -> dict[str, Any]:
             _discard(abandoned)
     staging = Project.objects.create(slug=f"{job.params['staging']}-{job.attempt}", name="An archive on its way in")
     try:
-        with _opened(job) as file:
-            loader = _load(reading.opened(file), staging, attempt)
+        with _opened(job) as file, reading.opened(file) as archive:
+            loader = _load(archive, staging, attempt)
         gone = loader.missing_images
         result = {"images": staging.images.count(), "missing": len(gone), "missing_paths": gone[:MISSING_NAMED]}
         with attempt.publishing():
@@ -103,6 +114,7 @@ def _move(staging: Project, project: Project) -> None:
             table.rows_of(staging).update(project=project)
     staging.attributions.update(project=project)
     settings = {column.attname: getattr(staging, column.attname) for column in PROJECT.fields[1:]}
+    del settings["name"]  # The project that was exported may be on this server too.
     Project.objects.filter(pk=project.pk).update(**settings)
     Project.objects.filter(pk=staging.pk).delete()
     jobs.ensure(project=project, kind="embed")  # For any images that had no vector yet.
@@ -110,6 +122,8 @@ def _move(staging: Project, project: Project) -> None:
 
 
 def _discard(staging: Project) -> None:
+    for _, rows in deleting.batches_of_rows(staging):
+        rows.delete()
     # Without its row, the files may be the real project's: a commit can succeed though its answer is lost.
     if Project.objects.filter(pk=staging.pk).delete()[0]:
         storage.current().delete_many(file.name for file in storage.current().walk(folder_of(staging.pk)))

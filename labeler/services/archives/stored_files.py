@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from labeler.formats import zip_limits
 from labeler.services import training_labels
 from labeler.services.archives.new_ids import Ids
-
-LARGEST = 2**30
+from labeler.services.archives.table import LARGEST_FILE
 
 
 def converted(name: str, data: bytes, ids: Ids) -> bytes:
@@ -24,8 +23,8 @@ def converted(name: str, data: bytes, ids: Ids) -> bytes:
 
 def _with_new_ids(data: bytes, ids: Ids) -> bytes:
     parts = zip_limits.opened(BytesIO(data))
-    if not all(map(zip_limits.is_read, parts.infolist())) or zip_limits.unpacked_size(parts) > LARGEST:
-        raise ValueError(f"its arrays may unpack to more than {LARGEST // 2**30} GiB")
+    if not all(map(zip_limits.is_read, parts.infolist())) or zip_limits.unpacked_size(parts) > LARGEST_FILE:
+        raise ValueError(f"its arrays may unpack to more than {LARGEST_FILE / 2**30:.0f} GiB")
     with np.load(BytesIO(data), allow_pickle=False) as file:
         arrays = {name: _array(name, file[name], ids) for name in file.files}
     np.savez(buffer := BytesIO(), allow_pickle=False, **arrays)

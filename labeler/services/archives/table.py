@@ -14,6 +14,7 @@ from labeler.models.projects import Project
 
 FORMAT = 1
 MANIFEST = "plumbline-archive.json"
+LARGEST_FILE = 2**31 - 1  # Of a stored file, which is held in memory on its way. No ONNX file can be larger.
 
 
 @dataclass(frozen=True)

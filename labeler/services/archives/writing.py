@@ -1,5 +1,6 @@
 """A whole project as a zip: a manifest, a JSON Lines file for each table, the images and the stored files."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -12,13 +13,14 @@ from django.db.models import BigIntegerField, OuterRef, Subquery, Value
 from django.db.models.functions import Coalesce
 
 from labeler import transactions
+from labeler.errors import Refusal
 from labeler.formats import zips
 from labeler.formats.json_rows import line
 from labeler.formats.zips import Member
 from labeler.models.images import original_name
 from labeler.models.projects import Project
 from labeler.services import bulk
-from labeler.services.archives.table import FORMAT, MANIFEST, Table, image_member
+from labeler.services.archives.table import FORMAT, LARGEST_FILE, MANIFEST, Table, image_member
 from labeler.services.archives.tables import CARRIED, LEFT_OUT, PROJECT
 from labeler.services.exports import originals
 from labeler.services.exports.selection import author_of
@@ -44,12 +46,19 @@ def _members(project: Project) -> Iterator[Member]:
         missing = []
         wanted.seek(0)
         for stored, member in map(json.loads, wanted):
-            if (data := originals.read(stored)) is None:
+            if (data := originals.read(stored)) is None or _is_damaged(member, data):
                 missing.append(member)
+            elif len(data) > LARGEST_FILE:
+                raise Refusal(f"The stored file {stored} is too large for an archive. Move the project in a backup.")
             else:
                 yield Member(member, [data])
     manifest = {"format": FORMAT, "slug": project.slug, "rows": counts, "missing": missing}
     yield Member(MANIFEST, [json.dumps(manifest, indent=2).encode()])
+
+
+def _is_damaged(member: str, data: bytes) -> bool:
+    """An image whose stored bytes have changed would have the whole archive refused."""
+    return member.startswith(image_member("")) and member != image_member(hashlib.sha256(data).hexdigest())
 
 
 def _dump(project: Project, table: Table, dump: IO[bytes], wanted: IO[bytes]) -> int:
