@@ -63,6 +63,7 @@ class LabelFileReport(Serializer):
     changed = serializers.IntegerField()
     unchanged = serializers.IntegerField()
     kept = serializers.IntegerField(help_text="The file disagrees, and the project's label stays.")
+    edited = serializers.IntegerField(help_text="Rows of an export whose class somebody has changed.")
     opinions = serializers.IntegerField()
     suggestions = serializers.IntegerField()
     tags = serializers.IntegerField()

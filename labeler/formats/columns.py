@@ -20,6 +20,8 @@ NAMES = {
     "author": ("author", "annotator"),
     "note": ("note", "notes"),
     "rank": ("annotationid",),
+    "use": ("use",),
+    "exported_label": ("exportedlabel",),
 }
 
 Places = dict[str, int]  # A key of NAMES -> the index of its column.

@@ -8,7 +8,7 @@ from typing import IO
 
 from labeler.errors import Refusal
 from labeler.formats import table
-from labeler.formats.rows import COLUMNS, Hints, Row
+from labeler.formats.rows import Hints, Row
 from labeler.formats.text import lines
 
 SEPARATORS = ",;\t|"
@@ -43,7 +43,7 @@ def _lines(text: Iterable[str], separator: str) -> Iterator[table.Line]:
         raise Refusal(f"Row {number} cannot be read ({error}). Look for a stray or unclosed quote.") from None
 
 
-def write(rows: Iterable[Row], columns: Sequence[str] = COLUMNS) -> Iterator[bytes]:
+def write(rows: Iterable[Row], columns: Sequence[str]) -> Iterator[bytes]:
     yield text_of([columns])
     remaining = map(table.cells_of, rows)
     while chunk := text_of(islice(remaining, 500)):

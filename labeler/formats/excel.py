@@ -15,7 +15,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from labeler.errors import Refusal
 from labeler.formats import cells, table, zip_limits
-from labeler.formats.rows import COLUMNS, Hints, Row
+from labeler.formats.rows import Hints, Row
 
 MOST_ROWS = 2**20  # Excel's own limit.
 WIDEST = 200
@@ -58,7 +58,7 @@ def _lines(sheet: Any) -> Iterator[table.Line]:
         yield number, [cells.text_of(value) for value in values[:WIDEST]]
 
 
-def write(rows: Iterable[Row], columns: Sequence[str] = COLUMNS) -> Iterator[bytes]:
+def write(rows: Iterable[Row], columns: Sequence[str]) -> Iterator[bytes]:
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("labels")
     sheet.freeze_panes = "A2"

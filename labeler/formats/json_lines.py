@@ -77,7 +77,7 @@ def _cell(value: Any, tags: bool = False) -> str:
     return json.dumps(value) if isinstance(value, dict) else cells.guard(cells.text_of(value))
 
 
-def write(rows: Iterable[Row], columns: Sequence[str] = COLUMNS) -> Iterator[bytes]:
+def write(rows: Iterable[Row], columns: Sequence[str]) -> Iterator[bytes]:
     encode = json.JSONEncoder(ensure_ascii=False).encode
-    records = (dict(zip(columns, (*row[: len(COLUMNS)], *row.novelty), strict=True)) for row in rows)
+    records = (dict(zip(columns, (*row[: len(COLUMNS)], *row.novelty, row.label), strict=True)) for row in rows)
     return (f"{encode(record)}\n".encode() for record in records)

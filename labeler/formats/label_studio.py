@@ -59,8 +59,8 @@ def _opinion(image: Row, annotation: dict[str, Any], hints: Hints) -> Row:
     for result in annotation.get("result") or []:
         ours = (result.get("meta") or {}).get(OURS)
         if ours and ours["label"] == row.label:  # Otherwise a person has changed it since.
-            confidence = _confidence(ours["confidence"])
-            return row._replace(origin=str(ours["origin"]), confidence=confidence, author=str(ours["author"]))
+            row = row._replace(exported_label=row.label, confidence=_confidence(ours["confidence"]))
+            return row._replace(origin=str(ours["origin"]), author=str(ours["author"]))
     return row
 
 

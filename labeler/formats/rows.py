@@ -33,10 +33,12 @@ class Row(NamedTuple):
     rank: int = 0  # Orders the opinions on one image, lowest first. 0 where the format has no such order.
     fault: str = ""  # Why it cannot be used.
     novelty: tuple[int | None, ...] = ()  # Under NOVELTY_COLUMNS, in an export with suggestions.
+    exported_label: str = ""  # As read from an export, where `label` may have been edited since.
 
 
 COLUMNS = Row._fields[:10]
 NOVELTY_COLUMNS = ("unfamiliar", "cluster")
+EXPORTED_LABEL = "exported_label"  # The last column of an export repeats the label, so that an import sees an edit.
 
 
 @dataclass(frozen=True)

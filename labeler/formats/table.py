@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from labeler.formats import cells, columns
 from labeler.formats.addresses import path_in
-from labeler.formats.rows import SPLIT_NAMES, Hints, Row, looks_like_image, with_choices
+from labeler.formats.rows import SPLIT_NAMES, SUGGESTED, Hints, Row, looks_like_image, with_choices
 
 HEAD = 200  # Lines that are searched for the header.
+MACHINE_USES = (SUGGESTED, "certified")  # In the `use` column of a model's labels.csv, which may have no `origin`.
 
 Line = tuple[int, Sequence[str]]  # Its number, and its cells.
 
@@ -66,10 +67,9 @@ def rows(lines: Iterable[Line], layout: Layout, hints: Hints) -> Iterator[Row]:
 
 
 def _row(number: int, picked: Sequence[str], hints: Hints) -> Row:
-    path, label, sha256, split, origin, confidence, tags, author, note, rank = map(cells.unguard, picked)
-    fault, certainty, split, label = "", None, split.strip().lower(), label.strip()
-    if label.endswith(".0") and not hints.is_class(label):
-        label = cells.without_point(label)
+    path, label, sha256, split, origin, confidence, tags, author, note, rank, use, exported = map(cells.unguard, picked)
+    fault, certainty, split, label = "", None, split.strip().lower(), _class_name(label, hints)
+    use = use.strip().lower()
     if rank:  # Label Studio's table, in which the author is a number too.
         rank, author = cells.without_point(rank.strip()), cells.without_point(author)
     if split not in SPLIT_NAMES and split not in cells.NO_VALUE:
@@ -84,7 +84,7 @@ def _row(number: int, picked: Sequence[str], hints: Hints) -> Row:
         sha256=sha256.strip().lower(),
         split=SPLIT_NAMES.get(split, ""),
         label=label,
-        origin=origin.strip().lower(),
+        origin=origin.strip().lower() or (use if use in MACHINE_USES else ""),
         confidence=certainty,
         tags=cells.split_tags(tags) if tags else (),
         author=author.strip(),
@@ -92,6 +92,7 @@ def _row(number: int, picked: Sequence[str], hints: Hints) -> Row:
         number=number,
         rank=int(rank) if rank.isdecimal() and len(rank) < 18 else 0,
         fault=fault,
+        exported_label=_class_name(exported, hints),
     )
     if label.startswith('{"choices"') and not hints.is_class(label):  # How Label Studio writes several choices.
         with suppress(ValueError, TypeError):
@@ -99,8 +100,14 @@ def _row(number: int, picked: Sequence[str], hints: Hints) -> Row:
     return row
 
 
+def _class_name(cell: str, hints: Hints) -> str:
+    name = cell.strip()
+    return cells.without_point(name) if name.endswith(".0") and not hints.is_class(name) else name
+
+
 def cells_of(row: Row) -> tuple[str | float | None, ...]:
-    """The row's cells, under COLUMNS and, if it has them, NOVELTY_COLUMNS."""
-    guard = cells.guard
-    names = guard(row.path), row.sha256, guard(row.group), row.split, guard(row.label), row.origin
-    return (*names, row.confidence, guard(cells.join_tags(row.tags)), guard(row.author), guard(row.note), *row.novelty)
+    """The row's cells, under COLUMNS, NOVELTY_COLUMNS if it has them, and EXPORTED_LABEL."""
+    guard, label = cells.guard, cells.guard(row.label)
+    names = guard(row.path), row.sha256, guard(row.group), row.split, label, row.origin
+    extras = guard(cells.join_tags(row.tags)), guard(row.author), guard(row.note)
+    return (*names, row.confidence, *extras, *row.novelty, label)

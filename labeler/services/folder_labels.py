@@ -5,11 +5,16 @@ from collections.abc import Iterable
 
 from labeler import paths
 from labeler.errors import Refusal
+from labeler.formats.rows import SUGGESTED
 from labeler.models.images import Image, Split
 from labeler.models.jobs import Job
 from labeler.models.labels import VOTING, Action, Origin
-from labeler.services import actions, classes, labels, naming, splits
+from labeler.models.suggestions import ImportedSuggestion
+from labeler.services import actions, bulk, classes, labels, naming
 from labeler.services.importing import Outcome, Status
+from labeler.services.label_files import given_splits, repeats
+from labeler.services.label_files.folder_origins import FolderOrigins
+from labeler.services.sources import Source
 
 KIND = "folders"
 NAMES_SHOWN = 12
@@ -18,7 +23,7 @@ NAMES_SHOWN = 12
 class FolderLabels:
     """One import's labels. They are one action, so they are undone together."""
 
-    def __init__(self, job: Job, file_paths: Iterable[str]) -> None:
+    def __init__(self, job: Job, source: Source, file_paths: Iterable[str]) -> None:
         """Refuses, before anything is imported, if no folder names a class."""
         self.job, self.project = job, job.project
         parents = {path.replace("\\", "/").rpartition("/")[0] for path in file_paths}
@@ -37,6 +42,7 @@ class FolderLabels:
             )
         # A lone train/ is just where the labelled images were kept, and would leave nothing to test on.
         self.gives_splits = {folder.split for folder in folders} - {""} != {Split.TRAIN}
+        self.origins = FolderOrigins(self.project, source)
 
     def split(self, path: str) -> str:
         return self._folder(path).split if self.gives_splits else ""
@@ -47,21 +53,31 @@ class FolderLabels:
         known = {pk: self.split(outcome.path) for pk, outcome in taken.items() if outcome.status == Status.KNOWN}
         counts: Counter[str] = Counter()
         if asked := {pk: split for pk, split in known.items() if split}:
-            counts["splits_refused"] = splits.give(project=self.project, splits=asked).refused
-        new, notes = [], []
+            counts["splits_refused"] = given_splits.give_for_good(project=self.project, wished=asked).refused
+        new, repeated, guesses, notes = [], [], [], []
         # By id alone: told the project too, SQLite would walk all of the project's images.
-        for pk, origin, held in Image.objects.filter(pk__in=taken).values_list("pk", "origin", "image_class"):
-            class_id = self._folder(taken[pk].path).class_id
-            if class_id is None:
+        rows = Image.objects.filter(pk__in=taken).values_list("pk", "sha256", "origin", "image_class")
+        for pk, sha256, held_as, held in rows:
+            if (class_id := self._folder(taken[pk].path).class_id) is None:
                 counts["in_no_class_folder"] += 1
-            elif origin not in VOTING:
-                new.append(labels.NewLabel(pk, class_id, Origin.IMPORTED))
+                continue
+            origin, confidence = self.origins.of(sha256, class_id)
+            label = labels.NewLabel(pk, class_id, origin, confidence=confidence)
+            if origin == SUGGESTED:
+                guesses.append((pk, class_id, confidence))
+            elif not held_as or (held_as not in VOTING and origin in VOTING):
+                new.append(label)
             elif held != class_id:
                 notes.append(taken[pk]._replace(reason="It keeps the label that it has, which is not its folder's."))
-        if new:
+            elif origin != Origin.CERTIFIED:
+                repeated.append(label)
+        if new or repeated or guesses:
             action, _ = actions.begin(project=self.project, user=self.job.user, kind=KIND, key=_key(self.job))
+            columns = ("action_id", "image_id", "image_class_id", "confidence")
+            bulk.insert(ImportedSuggestion, columns, [(action.pk, *guess) for guess in guesses])
+            repeats.record(action=action, repeated=repeated)
             labels.record(action=action, labels=new)
-        counts["labelled"] = len(new)
+        counts.update(labelled=len(new), suggested=len(guesses))
         return counts, notes
 
     def _folder(self, path: str) -> naming.Folder:

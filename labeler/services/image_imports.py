@@ -21,6 +21,7 @@ COUNTS = {
     "bad": "left out",
     "passed_over": "passed over, as they are not images",
     "labelled": "labelled by their folders",
+    "suggested": "given a suggestion, as an export's labels.csv says that a model chose their folder",
     "in_no_class_folder": "in no class folder, so not labelled",
     "splits_refused": "kept in the split that they had",
 }

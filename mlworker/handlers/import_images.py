@@ -59,7 +59,7 @@ class Import:
         self.labels = None
         if self.job.params["folder_labels"]:
             entries = (entry for videos in (False, True) for _, entry in listing.entries(videos=videos))
-            self.labels = FolderLabels(self.job, (entry.path for entry in entries if not entry.fault))
+            self.labels = FolderLabels(self.job, source, (entry.path for entry in entries if not entry.fault))
         self.importer = importing.Importer(attempt.project)
         self.job.result = {
             **dict.fromkeys(("added", "changed", "duplicates", "known", "bad", "groups_stopped_scoring"), 0),

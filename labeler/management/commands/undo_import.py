@@ -5,7 +5,7 @@ from labeler.errors import Refusal
 from labeler.management.base import ProjectCommand
 from labeler.models.projects import Project
 from labeler.services import actions
-from labeler.services.label_files import importing
+from labeler.services.label_files import importing, repeats
 
 
 class Command(ProjectCommand):
@@ -21,4 +21,4 @@ class Command(ProjectCommand):
             newest = ", ".join(f"{each.action_id} ({each.name})" for each in standing[:10]) or "none"
             raise Refusal(f"There is no import {options['action']} to undo. The newest are: {newest}.")
         actions.undo(action=done.action)
-        return {"undone": done.name}
+        return {"undone": done.name, "labels_that_stay": repeats.staying(done.action)}

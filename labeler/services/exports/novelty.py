@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from labeler.formats.rows import COLUMNS, NOVELTY_COLUMNS, SUGGESTED, Row
+from labeler.formats.rows import COLUMNS, EXPORTED_LABEL, NOVELTY_COLUMNS, SUGGESTED, Row
 from labeler.models.projects import Project
 from labeler.services.exports.selection import Guesses, Selection, rows
 
@@ -12,8 +12,8 @@ def table(
 ) -> tuple[Iterable[Row], tuple[str, ...]]:
     """The rows and their columns."""
     if SUGGESTED not in selection.wanted:
-        return rows(project, selection), COLUMNS
-    return _flagged(project, rows(project, selection, guesses=guesses)), (*COLUMNS, *NOVELTY_COLUMNS)
+        return rows(project, selection), (*COLUMNS, EXPORTED_LABEL)
+    return _flagged(project, rows(project, selection, guesses=guesses)), (*COLUMNS, *NOVELTY_COLUMNS, EXPORTED_LABEL)
 
 
 def is_unfamiliar(row: Row) -> bool:

@@ -2,20 +2,22 @@
 
 import json
 from collections import defaultdict
+from dataclasses import dataclass, field
+from math import isclose
 from typing import NamedTuple
 
 from labeler.formats.rows import SUGGESTED
 from labeler.models.images import Image
 from labeler.models.label_files import FILE_ACTION
 from labeler.models.labels import Label, Origin
-from labeler.models.projects import Project
 from labeler.models.suggestions import ImportedSuggestion
 from labeler.models.tags import Tagging
-from labeler.services import bulk, classes
-from labeler.services.label_files import notes
-from labeler.services.label_files.matching import Entry
+from labeler.services import bulk, classes, junk, suggestions
+from labeler.services.exports.selection import author_of
+from labeler.services.label_files import given_splits, notes
+from labeler.services.label_files.matching import Entry, Matching
 from labeler.services.label_files.options import Existing, Options
-from labeler.services.label_files.report import MOST_LISTED, Report
+from labeler.services.label_files.report import MOST_LISTED, Why
 from labeler.services.labels import NewLabel
 
 
@@ -30,17 +32,30 @@ class Said(NamedTuple):
     """A label that an image already has, current or not."""
 
     class_id: int
+    origin: str
     author: str
     is_current: bool
     from_file: bool
 
 
+@dataclass
+class Statements:
+    """What a file says of images, by their ids."""
+
+    labels: list[NewLabel] = field(default_factory=list)
+    suggestions: list[tuple[int, int, float | None]] = field(default_factory=list)
+    tags: list[tuple[int, str]] = field(default_factory=list)
+    notes: list[tuple[int, str]] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+
 class Changes:
-    def __init__(self, project: Project, images: list[list[Entry]], options: Options, report: Report) -> None:
-        self.options, self.report = options, report
-        self.labels: list[NewLabel] = []
-        self.suggestions: list[tuple[int, int, float | None]] = []
-        self._classes = classes.by_id(project)
+    def __init__(self, matching: Matching, images: list[list[Entry]], options: Options) -> None:
+        self.matching, self.options, self.report = matching, options, matching.report
+        self.new, self.repeated = Statements(), Statements()  # The second are those that the project has already.
+        self._classes = classes.by_id(matching.project)
 
         # The images come in order of id, and a range costs far less to ask for than thousands of ids.
         ids = {entries[0].image_id for entries in images}
@@ -52,33 +67,58 @@ class Changes:
                 self.current[pk] = Current(class_id and self._classes[class_id].pk, origin, split, group_id)
                 label_ids.add(label_id)
         said = self._said([pk for pk, current in self.current.items() if current.origin], label_ids)
-        images = [entries for entries in images if entries[0].image_id in self.current]
+        images = self._without_junk([entries for entries in images if entries[0].image_id in self.current])
+        self._find_edits([entries for entries in images if len(entries) == 1 and entries[0].edited is None], said)
         for entries in images:
             if entries[0].origin != SUGGESTED:
                 self._label([entry for entry in entries if entry.origin != SUGGESTED], said[entries[0].image_id])
 
         flat = [entry for entries in images for entry in entries]
         self._suggest([entry for entry in flat if entry.origin == SUGGESTED])
-        self.tags = self._new_tags([entry for entry in flat if entry.tags])
-        self.notes = self._new_notes([entry for entry in flat if entry.note.strip()])
+        self._tag([entry for entry in flat if entry.tags])
+        self._note([entry for entry in flat if entry.note.strip()])
         wished = {entry.image_id: entry.split for entry in flat if entry.split and options.splits}
         self.splits = [(self.current[pk].group_id, pk, split) for pk, split in wished.items()]
         self.splits_differ = any(split != self.current[pk].split for pk, split in wished.items())
-        report.suggestions += len(self.suggestions)
-        report.tags += len(self.tags)
-        report.notes += len(self.notes)
+        self.splits_repeat = given_splits.any_given({group_id for group_id, _, _ in self.splits})
+        self.report.edited += sum(bool(entry.edited) for entry in flat)
+        self.report.suggestions += len(self.new.suggestions)
+        self.report.tags += len(self.new.tags)
+        self.report.notes += len(self.new.notes)
 
-    def __bool__(self) -> bool:
-        return bool(self.labels or self.suggestions or self.tags or self.notes)
+    def _without_junk(self, images: list[list[Entry]]) -> list[list[Entry]]:
+        unlabelled = [pk for pk, current in self.current.items() if not current.origin]
+        excluded = set(
+            junk.exclusions(self.matching.project).filter(image__in=unlabelled).values_list("image", flat=True)
+        )
+        for entry in (entry for entries in images for entry in entries if entry.image_id in excluded):
+            self.report.leave_out(entry.number, entry.path, Why.JUNK, "A reviewer has excluded this image as junk.")
+        return [entries for entries in images if entries[0].image_id not in excluded]
 
     def _said(self, image_ids: list[int], current_ids: set[int | None]) -> dict[int, list[Said]]:
         said = defaultdict(list)
         standing = Label.objects.filter(image__in=image_ids, action__undone=None)
-        for pk, image_id, class_id, author, kind in standing.values_list(
-            "pk", "image", "image_class", "author", "action__kind"
+        for pk, image_id, class_id, origin, author, kind in standing.values_list(
+            "pk", "image", "image_class", "origin", author_of(""), "action__kind"
         ):
-            said[image_id].append(Said(self._classes[class_id].pk, author, pk in current_ids, kind == FILE_ACTION))
+            today = self._classes[class_id].pk
+            said[image_id].append(Said(today, origin, author, pk in current_ids, kind == FILE_ACTION))
         return said
+
+    def _find_edits(self, images: list[list[Entry]], said: dict[int, list[Said]]) -> None:
+        """With no `exported_label`, an edit shows where the project has the same row with another class."""
+        # Only a confidence with many digits tells this project's suggestion from another model's.
+        confidences = {e.image_id: e.confidence for [e] in images if e.origin == SUGGESTED and e.confidence}
+        exact = [pk for pk, confidence in confidences.items() if round(confidence, 4) != confidence]
+        guesses = suggestions.pending(self.matching.project, among=exact).by_image() if exact else {}
+        for entries in images:
+            [entry] = entries
+            voice = (entry.origin, entry.author)
+            exported = {label.class_id for label in said[entry.image_id] if (label.origin, label.author) == voice}
+            if (guess := guesses.get(entry.image_id)) and isclose(guess[1], confidences[entry.image_id], abs_tol=1e-8):
+                exported = {guess[0]}
+            if exported and entry.class_id not in exported:
+                entries[0] = entry.as_edited(by_model=self.matching.by_model)
 
     def _label(self, entries: list[Entry], said: list[Said]) -> None:
         first, current = entries[0], self.current[entries[0].image_id]
@@ -89,17 +129,21 @@ class Changes:
             taken = True
         elif current.class_id == first.class_id and not outranks:
             self.report.unchanged += 1
+            # A copy of this project's own certificate must not outlive it.
+            if first.origin != Origin.CERTIFIED or any(label.is_current and label.from_file for label in said):
+                self.repeated.labels.append(_new_label(first, opinion=False))
         else:
             taken = outranks or self._may_replace(first, current, said)
             self._list(first, current, taken)
         if taken:
-            self.labels.append(_new_label(first, opinion=False))
+            self.new.labels.append(_new_label(first, opinion=False))
         if len(entries) > 1:
-            heard = {(label.class_id, label.author) for label in said} | {(first.class_id, first.author)}
+            heard = {(label.class_id, label.author) for label in said}
             further = {(entry.class_id, entry.author): entry for entry in entries[1:]}
-            opinions = [_new_label(entry, opinion=True) for voice, entry in further.items() if voice not in heard]
-            self.labels += opinions
-            self.report.opinions += len(opinions)
+            further.pop((first.class_id, first.author), None)
+            for voice, entry in further.items():
+                (self.repeated if voice in heard else self.new).labels.append(_new_label(entry, opinion=True))
+                self.report.opinions += voice not in heard
 
     def _may_replace(self, entry: Entry, current: Current, said: list[Said]) -> bool:
         if entry.origin == Origin.CERTIFIED != current.origin or self.options.existing == Existing.KEEP:
@@ -120,19 +164,21 @@ class Changes:
         newest = {entry.image_id: entry for entry in entries}
         standing = ImportedSuggestion.objects.filter(image__in=newest, action__undone=None).order_by("pk")
         known = {row[0]: row for row in standing.values_list("image", "image_class", "confidence")}
-        wished = [(entry.image_id, entry.class_id, entry.confidence) for entry in newest.values()]
-        self.suggestions = [row for row in wished if known.get(row[0]) != row]
+        for row in ((entry.image_id, entry.class_id, entry.confidence) for entry in newest.values()):
+            (self.repeated if known.get(row[0]) == row else self.new).suggestions.append(row)
 
-    def _new_tags(self, entries: list[Entry]) -> list[tuple[int, str]]:
+    def _tag(self, entries: list[Entry]) -> None:
         given = Tagging.objects.filter(image__in={entry.image_id for entry in entries})
         known = {(pk, classes.comparable(name)) for pk, name in given.values_list("image", "tag__name")}
         wished = {(e.image_id, classes.comparable(name)): name for e in entries for name in json.loads(e.tags)}
-        return [(pk, name) for (pk, folded), name in wished.items() if folded and (pk, folded) not in known]
+        for (pk, folded), name in wished.items():
+            if folded:
+                (self.repeated if (pk, folded) in known else self.new).tags.append((pk, name))
 
-    def _new_notes(self, entries: list[Entry]) -> list[tuple[int, str]]:
+    def _note(self, entries: list[Entry]) -> None:
         known = notes.by_image(image__in={entry.image_id for entry in entries})
-        wished = dict.fromkeys((entry.image_id, entry.note) for entry in entries)
-        return [(pk, note) for pk, note in wished if f"\n{note}\n" not in f"\n{known.get(pk, '')}\n"]
+        for pk, note in dict.fromkeys((entry.image_id, entry.note) for entry in entries):
+            (self.repeated if notes.holds(known.get(pk, ""), note) else self.new).notes.append((pk, note))
 
 
 def _new_label(entry: Entry, *, opinion: bool) -> NewLabel:

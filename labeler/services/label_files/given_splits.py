@@ -1,35 +1,69 @@
 """A label file's splits, applied so that they can be undone."""
 
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+
+from django.db.models import Exists, OuterRef, Subquery
 
 from labeler.models.images import Group, Image
 from labeler.models.label_files import FILE_ACTION, GivenSplit
 from labeler.models.labels import Action
+from labeler.models.projects import Project
 from labeler.services import bulk, splits
+
+STANDS = Exists(GivenSplit.objects.filter(image=OuterRef("pk"), action__undone=None))  # Of images.
 
 
 def give(*, action: Action, wished: Mapping[int, str]) -> splits.Given:
-    """Call it in a transaction."""
-    before = _dealt(wished)
+    """Call it in a transaction. A split that an earlier file gave too is then this file's as well."""
+    before = {}
+    for batch in bulk.batches(wished):
+        rows = Image.objects.filter(pk__in=batch).values_list("pk", "split", "split_given", STANDS)
+        before |= {pk: split for pk, split, was_given, by_file in rows if by_file or not was_given}
     given = splits.give(project=action.project, splits=wished)
-    taken = before.keys() - _dealt(before).keys()
-    bulk.insert(GivenSplit, ("action_id", "image_id", "before"), [(action.pk, pk, before[pk]) for pk in sorted(taken)])
+    for batch in bulk.batches(sorted(before)):
+        after = Image.objects.filter(pk__in=batch, split_given=True).values_list("pk", "split")
+        taken = [(action.pk, pk, before[pk]) for pk, split in after if split == wished[pk]]
+        bulk.insert(GivenSplit, ("action_id", "image_id", "before"), taken)
     return given
+
+
+def give_for_good(*, project: Project, wished: Mapping[int, str]) -> splits.Given:
+    """The splits of folders, which no undo takes back, even where a file gave them first. `wished` is one batch."""
+    given = splits.give(project=project, splits=wished)
+    after = Image.objects.filter(pk__in=wished).values_list("pk", "group", "split")
+    taken = {pk: group_id for pk, group_id, split in after if split == wished[pk]}
+    GivenSplit.objects.filter(image__in=taken).delete()
+    of_group = Subquery(Image.objects.filter(pk=OuterRef("image")).values("group__split"))
+    GivenSplit.objects.filter(image__group__in=set(taken.values())).update(before=of_group)
+    return given
+
+
+def any_given(group_ids: Collection[int]) -> bool:
+    """Whether undoing some file could move one of these groups."""
+    return GivenSplit.objects.filter(image__group__in=group_ids, action__undone=None).exists()
 
 
 def take_back(*, action: Action) -> None:
     """Once a model has been trained they stay, or a later one could be tested on what it learned from."""
     if action.kind != FILE_ACTION or splits.is_frozen(action.project):
         return
-    former = dict(action.givensplits.values_list("image__group", "before"))
-    Image.objects.filter(pk__in=action.givensplits.values("image")).update(split_given=False)
-    for batch in bulk.batches(former):
+    Image.objects.filter(~STANDS, pk__in=action.givensplits.values("image")).update(split_given=False)
+    for batch in bulk.batches(sorted(set(action.givensplits.values_list("image__group", flat=True)))):
         Group.objects.filter(pk__in=batch).update(scores=True)
-    splits.move_groups(former)
-    splits.stop_scoring_cut(former)
+        splits.move_groups(_without_undone_files(batch))
+        splits.stop_scoring_cut(batch)
 
 
-def _dealt(images: Mapping[int, str]) -> dict[int, str]:
-    """The splits of those of the images that no file has placed."""
-    batches = (Image.objects.filter(pk__in=batch, split_given=False) for batch in bulk.batches(images))
-    return {pk: split for batch in batches for pk, split in batch.values_list("pk", "split")}
+def _without_undone_files(group_ids: list[int]) -> dict[int, str]:
+    """A group follows the newest file that stands. With none, it has the split that it had before the first."""
+    rows = GivenSplit.objects.filter(image__group__in=group_ids).order_by("pk")
+    dealt: dict[int, str] = {}
+    asked: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
+    for group_id, action_id, undone, before, split in rows.values_list(
+        "image__group", "action", "action__undone", "before", "image__split"
+    ):
+        dealt.setdefault(group_id, before)
+        if not undone:
+            asked[group_id, action_id][split] += 1
+    return dealt | {group_id: counts.most_common(1)[0][0] for (group_id, _), counts in asked.items()}

@@ -1,5 +1,7 @@
 """Importing a label file as one action."""
 
+import hashlib
+import json
 from collections import Counter
 from functools import cached_property
 from itertools import groupby
@@ -17,8 +19,8 @@ from labeler.models.labels import Action
 from labeler.models.projects import Project
 from labeler.models.suggestions import ImportedSuggestion
 from labeler.services import actions, bulk, labels, splits, tags
-from labeler.services.label_files import given_splits
-from labeler.services.label_files.changes import Changes
+from labeler.services.label_files import given_splits, repeats
+from labeler.services.label_files.changes import Changes, Statements
 from labeler.services.label_files.matching import Matching, matched
 from labeler.services.label_files.options import MadeBy, Options
 from labeler.services.label_files.report import Report, describe
@@ -54,43 +56,63 @@ class _Import:
 
     @cached_property
     def action(self) -> Action:
-        """Begun by the first write, so that a file which changes nothing leaves no trace."""
+        """Begun by the first write, so that the same file again leaves no trace."""
         action, _ = actions.begin(project=self.project, user=self.user, kind=FILE_ACTION)
         LabelImport.objects.create(action=action, name=paths.printable(self.name)[-255:])
         self.report.action = action.pk
         return action
 
     def run(self) -> None:
-        scratch, splits_differ = self.matching.scratch, False
+        scratch, report = self.matching.scratch, self.report
         scratch.execute("CREATE TABLE wish (group_id, image_id, split)")
+        scratch.execute("CREATE TABLE repeated (statements)")
+        digest = hashlib.sha256(ascii((self.name, self.options.existing, self.options.splits)).encode())
+        splits_differ = splits_repeat = says_again = False
         for images in bulk.batches(self.matching.images()):
-            changes = Changes(self.project, images, self.options, self.report)
+            digest.update(json.dumps(images).encode())
+            changes = Changes(self.matching, images, self.options)
             scratch.executemany("INSERT INTO wish VALUES (?, ?, ?)", changes.splits)
             splits_differ |= changes.splits_differ
-            if changes and not self.dry_run:
-                self._write(changes)
-        if splits_differ:
+            splits_repeat |= changes.splits_repeat
+            if changes.repeated:
+                # They wait for the end, which shows whether this very file has been imported before.
+                scratch.execute("INSERT INTO repeated VALUES (?)", [json.dumps(vars(changes.repeated))])
+                says_again = True
+            if changes.new and not self.dry_run:
+                self._write(changes.new)
+        same_file = history(self.project).filter(digest=digest.hexdigest(), action__undone=None)
+        report.repeats = (says_again or splits_repeat) and not same_file.exists()
+        if splits_differ or (splits_repeat and self._is_recorded):
             self._give_splits()
-        if self.report.action:
-            LabelImport.objects.filter(action=self.action).update(counts=self.report.counts())
+        if self._is_recorded:
+            for (text,) in scratch.execute("SELECT * FROM repeated"):
+                self._write(Statements(**json.loads(text)), repeated=True)
+            LabelImport.objects.filter(action=self.action).update(counts=report.counts(), digest=digest.hexdigest())
+
+    @property
+    def _is_recorded(self) -> bool:
+        return not self.dry_run and bool(self.report.action or self.report.repeats)
 
     @transaction.atomic
-    def _write(self, changes: Changes) -> None:
+    def _write(self, said: Statements, *, repeated: bool = False) -> None:
         pk = self.action.pk
         columns = ("action_id", "image_id", "image_class_id", "confidence")
-        bulk.insert(ImportedSuggestion, columns, [(pk, *row) for row in changes.suggestions])
-        bulk.insert(ImportedNote, ("action_id", "image_id", "note"), [(pk, *row) for row in changes.notes])
-        tags.record(action=self.action, taggings=changes.tags)
-        labels.record(action=self.action, labels=changes.labels)
+        bulk.insert(ImportedSuggestion, columns, [(pk, *row) for row in said.suggestions])
+        bulk.insert(ImportedNote, ("action_id", "image_id", "note"), [(pk, *row) for row in said.notes])
+        tags.record(action=self.action, taggings=said.tags)
+        if repeated:
+            repeats.record(action=self.action, repeated=map(labels.NewLabel._make, said.labels))
+        else:
+            labels.record(action=self.action, labels=said.labels)
 
     def _give_splits(self) -> None:
         totals: Counter[str] = Counter()
         wishes = self.matching.scratch.execute("SELECT * FROM wish ORDER BY group_id")
         for groups in bulk.batches((list(rows) for _, rows in groupby(wishes, itemgetter(0))), GROUPS_A_BATCH):
             wished = {image_id: split for rows in groups for _, image_id, split in rows}
-            if self.dry_run or not self.report.action:
+            if not self._is_recorded:
                 given = splits.give(project=self.project, splits=wished, dry_run=True)
-            if not self.dry_run and (self.report.action or given.changed):
+            if self._is_recorded or (given.changed and not self.dry_run):
                 with transaction.atomic():
                     given = given_splits.give(action=self.action, wished=wished)
             totals.update(given._asdict())

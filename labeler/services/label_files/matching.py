@@ -13,7 +13,7 @@ from typing import IO, NamedTuple
 from labeler.errors import Refusal
 from labeler.formats import reading
 from labeler.formats.rows import SUGGESTED, Row
-from labeler.models.labels import Origin
+from labeler.models.labels import SCORING, Origin
 from labeler.models.projects import Project
 from labeler.services import bulk
 from labeler.services.label_files import paths
@@ -47,6 +47,18 @@ class Entry(NamedTuple):
     closeness: int
     their_start: str
     our_start: str
+    edited: bool | None  # Whether its class was changed since it was exported. None: it has an origin, and may be.
+
+    def as_edited(self, *, by_model: bool) -> "Entry":
+        """The origin, confidence and author that were exported are those of another class."""
+        author = self.author if self.origin == SUGGESTED else ""
+        origin = SUGGESTED if by_model else origin_of_edit(self.origin)
+        return self._replace(origin=origin, confidence=None, author=author, edited=True)
+
+
+def origin_of_edit(origin: str) -> str:
+    """Whoever changes a label that a model had a say in has seen it, so the new one can score no model either."""
+    return Origin.IMPORTED.value if origin in SCORING else Origin.CORRECTED.value
 
 
 @contextmanager
@@ -91,9 +103,10 @@ class Matching:
             origin = ORIGINS.get(row.origin) or (SUGGESTED if self.by_model else Origin.IMPORTED.value)
             what = (image_class.pk, origin, row.confidence, row.split, json.dumps(row.tags) if row.tags else "")
             how = ("" if row.sha256 else key, match.closeness, match.their_start, match.our_start)
-            return Entry(
-                match.candidates[0].image_id, row.rank, row.number, row.path, *what, row.author, row.note, *how
-            )
+            where = (match.candidates[0].image_id, row.rank, row.number, row.path)
+            exported = self.classes.find(row.exported_label) if row.exported_label else None
+            entry = Entry(*where, *what, row.author, row.note, *how, None if row.origin and not exported else False)
+            return entry.as_edited(by_model=self.by_model) if exported and exported.pk != image_class.pk else entry
         else:
             self.report.leave_out(row.number, row.path, *self._why_unmatched(row, key, match))
         return None

@@ -1,6 +1,5 @@
 """An image's notes as a label file holds them."""
 
-from collections import defaultdict
 from typing import Any
 
 from labeler.models.label_files import ImportedNote
@@ -8,10 +7,18 @@ from labeler.models.labels import Skip
 
 
 def by_image(**which: Any) -> dict[int, str]:
-    """Those from files, then those that people left when they were unsure, each on a new line."""
-    notes = defaultdict(list)
+    """Those from files, then those that people left when they were unsure, each once and on a new line."""
+    notes: dict[int, str] = {}
     for kind in (ImportedNote, Skip):
         standing = kind.objects.filter(action__undone=None, **which).exclude(note="")
         for image_id, note in standing.order_by("image", "pk").values_list("image", "note"):
-            notes[image_id].append(note)
-    return {image_id: "\n".join(texts) for image_id, texts in notes.items()}
+            known = notes.get(image_id, "")
+            if not known or holds(note, known):
+                notes[image_id] = note
+            elif not holds(known, note):
+                notes[image_id] = f"{known}\n{note}"
+    return notes
+
+
+def holds(text: str, note: str) -> bool:
+    return f"\n{note}\n" in f"\n{text}\n"

@@ -14,6 +14,7 @@ COUNT_WORDS = {
     "changed": "changed",
     "unchanged": "already the same",
     "kept": "kept as they are here",
+    "edited": "edited since the export",
     "opinions": "further opinions",
     "suggestions": "suggestions",
     "tags": "tags",
@@ -32,6 +33,7 @@ class Why(StrEnum):
     CONFLICT = "conflict"
     UNREADABLE = "unreadable"
     NO_IMAGE = "no_image"
+    JUNK = "junk"
 
 
 @dataclass
@@ -43,6 +45,7 @@ class Report:
     changed: int = 0
     unchanged: int = 0
     kept: int = 0  # The file disagrees, and the project's label stays.
+    edited: int = 0  # Rows of an export whose class somebody has changed.
     opinions: int = 0
     suggestions: int = 0
     tags: int = 0
@@ -55,6 +58,7 @@ class Report:
     problems: list[dict[str, Any]] = field(default_factory=list)
     changes: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    repeats: bool = False  # It says things that the project has already, and is not a file that was imported before.
     action: int | None = None
 
     def leave_out(self, number: int, path: str, why: Why, message: str) -> None:

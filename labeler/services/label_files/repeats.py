@@ -1,0 +1,78 @@
+"""Labels that an import gave where the image had them already. They take over when the earlier label is undone.
+
+Until then they are no Label, so agreeing with a label changes neither its origin nor its author.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
+
+from django.db.models import F
+
+from labeler.models.label_files import RepeatedLabel
+from labeler.models.labels import Action, Label, Origin
+from labeler.services import bulk, labels
+
+COLUMNS = ("image_id", "image_class_id", "origin", "opinion", "confidence", "author")
+
+
+class Given(NamedTuple):
+    """A Label or a RepeatedLabel."""
+
+    action_id: int
+    image_id: int
+    class_id: int
+    origin: str
+    opinion: bool
+    confidence: float | None
+    author: str
+
+    @property
+    def rank(self) -> tuple[bool, bool, int]:
+        """The highest is the image's label, as in `current_labels`."""
+        return self.origin != Origin.CERTIFIED, not self.opinion, self.action_id
+
+
+def record(*, action: Action, repeated: "Iterable[labels.NewLabel]") -> None:
+    bulk.insert(RepeatedLabel, ("action_id", *COLUMNS), ((action.pk, *attrgetter(*COLUMNS)(one)) for one in repeated))
+
+
+def take_over(*, action: Action) -> None:
+    """Make labels of the repeats that the undone action's labels stood in for. Call it in the undo's transaction."""
+    waiting = RepeatedLabel.objects.filter(action__undone=None, image_class__merged_into=None)
+    image_ids = waiting.filter(image__in=action.labels.values("image")).values_list("image", flat=True)
+    for batch in bulk.batches(sorted(set(image_ids))):
+        standing = defaultdict(list)
+        left = Label.objects.filter(image__in=batch, action__undone=None)
+        for label in map(Given._make, left.values_list("action", *COLUMNS)):
+            standing[label.image_id].append(label)
+        repeats = waiting.filter(image__in=batch).order_by("image").values_list("action", *COLUMNS)
+        due = defaultdict(list)
+        for image_id, own in groupby(map(Given._make, repeats), attrgetter("image_id")):
+            for repeat in _due(list(own), standing[image_id]):
+                due[repeat.action_id].append(repeat)
+        for later in Action.objects.filter(pk__in=due).order_by("pk"):
+            new = [labels.NewLabel(**dict(zip(COLUMNS, repeat[1:], strict=True))) for repeat in due[later.pk]]
+            labels.record(action=later, labels=new)
+
+
+def _due(repeats: list[Given], standing: list[Given]) -> Iterator[Given]:
+    """Of one image: the repeat that outranks its label and says something else, then the opinions that it lacks."""
+    current = max(standing, key=attrgetter("rank"), default=None)
+    best = max([*standing, *repeats], key=attrgetter("rank"))
+    heard = {(label.class_id, label.author) for label in standing}
+    if current is None or (best.class_id, best.rank[:2]) != (current.class_id, current.rank[:2]):
+        yield (current := best)
+        heard.add((best.class_id, best.author))
+    for repeat in sorted(repeats, key=attrgetter("rank"), reverse=True):
+        if repeat.opinion and repeat.action_id >= current.action_id and (repeat.class_id, repeat.author) not in heard:
+            yield repeat
+            heard.add((repeat.class_id, repeat.author))
+
+
+def staying(action: Action) -> int:
+    """How many of an undone import's images keep its class, because a later action gave that too."""
+    kept = action.labels.filter(opinion=False, image__image_class=F("image_class"), image__label__action__gt=action.pk)
+    return kept.count()
