@@ -16,6 +16,8 @@ x-plumbline: &plumbline
     PLUMBLINE_STORAGE_URL: http://s3:8333/plumbline
     PLUMBLINE_STORAGE_ACCESS_KEY: plumbline
     PLUMBLINE_STORAGE_SECRET_KEY: ${STORAGE_PASSWORD:?see docs/deployment.md}
+    # SeaweedFS does not wait for the disk, so Plumbline flushes this volume after it stores files.
+    PLUMBLINE_STORAGE_SERVER_FOLDER: /s3
     PLUMBLINE_LOG_LEVEL: ${PLUMBLINE_LOG_LEVEL:-INFO}
     # Passed on where they are set.
     PLUMBLINE_PUBLIC_URL:
@@ -29,6 +31,7 @@ x-plumbline: &plumbline
     PLUMBLINE_S3_ACCESS_KEY:
     PLUMBLINE_S3_SECRET_KEY:
   volumes:
+    - files:/s3:ro
     - weights:/home/plumbline/.cache
     - ${FRAMES_FOLDER:-./frames}:/frames:ro
   depends_on:

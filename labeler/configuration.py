@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 from typing import NoReturn
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 
@@ -39,10 +39,34 @@ def private_folder(name: str, default: str) -> Path:
     return folder
 
 
+def linux_folder(name: str) -> str:
+    if (folder := text(name)) and not (
+        sys.platform == "linux" and Path(folder).is_dir() and os.access(folder, os.R_OK)
+    ):
+        _refuse(name, "name a folder that can be read, on Linux")
+    return folder
+
+
 def service_url(name: str, *schemes: str) -> str:
     if (url := text(name)) and url.partition("://")[0] not in schemes:
         _refuse(name, f"begin with {' or '.join(f'{scheme}://' for scheme in schemes)}")
     return url
+
+
+def redis_url(name: str) -> str:
+    """Over TLS it asks for the certificate and its host name to be checked, since kombu's default checks neither."""
+    address, _, query = (url := service_url(name, "redis", "rediss")).partition("?")
+    options = dict(parse_qsl(query))
+    if not url.startswith("rediss:") and not any(option.startswith("ssl_") for option in options):
+        return url
+    checks = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"}
+    for option, wanted in checks.items():
+        if options.get(option, wanted).lower().removeprefix("cert_") != wanted:
+            _refuse(name, f"leave out {option}. To trust a certificate of your own, add ssl_ca_certs=FILE")
+    for option in options.keys() & {"ssl_ca_certs", "ssl_certfile", "ssl_keyfile"}:
+        if not os.access(options[option], os.R_OK):
+            _refuse(name, f"name a file that can be read in {option}")
+    return f"{address}?{urlencode(options | checks)}"
 
 
 def time_zone(name: str) -> str:

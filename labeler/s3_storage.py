@@ -1,13 +1,16 @@
 """An S3 bucket as the storage, so that workers on other machines need no shared folder."""
 
+import ctypes
+import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property
 from http import HTTPStatus
 from itertools import islice
 from tempfile import SpooledTemporaryFile
-from typing import Any
+from typing import IO, Any
 
 from boto3.s3.transfer import TransferConfig
 from botocore.config import Config
@@ -17,14 +20,15 @@ from django.core.files import File
 from storages.backends.s3 import S3Storage
 
 from labeler.errors import Refusal
-from labeler.storage import StoredFile
+from labeler.storage import WAITING_THREADS, StoredFile
 
 IN_MEMORY = 16 * 1024**2
 DELETED_AT_ONCE = 1_000  # The most that S3 takes.
 
 
 class BucketStorage(S3Storage):  # type: ignore[misc]
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, *, server_folder: str = "", **options: Any) -> None:
+        self.server_folder = server_folder
         client = Config(
             s3={"addressing_style": "path"},
             connect_timeout=5,
@@ -59,6 +63,38 @@ class BucketStorage(S3Storage):  # type: ignore[misc]
             copy.seek(0)
             stack.pop_all()
         return file
+
+    def _save(self, name: str, content: "File[bytes]") -> str:
+        self._put(name, content)
+        self._flush()
+        return name
+
+    def save_many(self, files: Mapping[str, IO[bytes]], *, replace: bool) -> None:
+        def put(name: str) -> None:
+            if replace or not self.exists(name):
+                self._put(name, File(files[name]))
+
+        with ThreadPoolExecutor(WAITING_THREADS) as pool:
+            list(pool.map(put, files))
+        if files:  # Even if all were there: whoever put them may have died before flushing.
+            self._flush()
+
+    def _put(self, name: str, content: "File[bytes]") -> None:
+        super()._save(name, content)
+
+    def _flush(self) -> None:
+        """Wait until the disk has all that the server has taken, so that no row outlasts its file in a power cut.
+
+        SeaweedFS answers from the page cache, and no option of 4.18 makes it flush an S3 write, its index and its name.
+        """
+        if not self.server_folder:
+            return
+        descriptor = os.open(self.server_folder, os.O_RDONLY)
+        try:
+            if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+                raise OSError(code := ctypes.get_errno(), os.strerror(code), self.server_folder)
+        finally:
+            os.close(descriptor)
 
     def create(self) -> None:
         """The bucket, unless it exists."""

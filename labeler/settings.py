@@ -123,7 +123,7 @@ else:
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-BROKER_URL: str = env.service_url("BROKER_URL", "redis", "rediss")
+BROKER_URL: str = env.redis_url("BROKER_URL")
 SILENCE_SECONDS: int = env.whole_number("SILENCE_SECONDS", 30, least=3, most=3600)
 
 S3: dict[str, str | None] = {
@@ -146,6 +146,7 @@ if env.text("STORAGE_URL"):
             "access_key": env.required("STORAGE_ACCESS_KEY", by="STORAGE_URL"),
             "secret_key": env.required("STORAGE_SECRET_KEY", by="STORAGE_URL"),
             "region_name": env.text("STORAGE_REGION", "us-east-1"),
+            "server_folder": env.linux_folder("STORAGE_SERVER_FOLDER"),
         },
     }
 STATIC_URL = "/static/"

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
-from io import BufferedIOBase
+from io import BufferedIOBase, BytesIO
+from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol, cast
 from uuid import uuid4
 
 from django.core.files import File
-from django.core.files.base import ContentFile
 from django.core.files.storage import FileSystemStorage, default_storage
 
 WAITING_THREADS = 16
@@ -30,6 +30,8 @@ class Keeping(Protocol):
     """What both of our storages can do beyond Django's API."""
 
     def create(self) -> None: ...
+
+    def save_many(self, files: Mapping[str, IO[bytes]], *, replace: bool) -> None: ...
 
     def walk(self, folder: str) -> Iterator[StoredFile]: ...
 
@@ -50,10 +52,16 @@ class WholeFileStorage(FileSystemStorage):
         self.save_together({name: content.chunks()})
         return name
 
+    def save_many(self, files: Mapping[str, IO[bytes]], *, replace: bool) -> None:
+        wanted = (name for name in files if replace or not self.exists(name))
+        self.save_together({name: File(files[name]).chunks() for name in wanted})
+
     def save_together(self, files: Mapping[str, Iterable[bytes]]) -> None:
         """Write them all before flushing any, so that the disk's journal commits a few times, not once a file."""
         targets = {Path(self.path(name)): chunks for name, chunks in files.items()}
         folders = {target.parent for target in targets}
+        # A new folder lasts only once the folder that names it is flushed.
+        folders |= {folder.parent for target in targets for folder in takewhile(_is_absent, target.parents)}
         for folder in folders:
             folder.mkdir(parents=True, exist_ok=True)
         drafts = {target: target.with_name(f"{uuid4().hex}{DRAFT}") for target in targets}
@@ -93,27 +101,12 @@ def digest(file: IO[bytes]) -> str:
 
 
 def save_many(files: Mapping[str, IO[bytes]]) -> None:
-    if isinstance(default_storage, WholeFileStorage):
-        default_storage.save_together({name: File(file).chunks() for name, file in files.items()})
-    else:
-        with ThreadPoolExecutor(WAITING_THREADS) as pool:
-            list(pool.map(default_storage.save, files, files.values()))
+    current().save_many(files, replace=True)
 
 
 def save_missing(files: Mapping[str, bytes]) -> None:
     """Store those files that are not there yet. Each name must stand for its content alone."""
-    if isinstance(default_storage, WholeFileStorage):
-        default_storage.save_together(
-            {name: [data] for name, data in files.items() if not default_storage.exists(name)}
-        )
-        return
-
-    def save(name: str) -> None:
-        if not default_storage.exists(name):
-            default_storage.save(name, ContentFile(files[name]))
-
-    with ThreadPoolExecutor(WAITING_THREADS) as pool:
-        list(pool.map(save, files))
+    current().save_many({name: BytesIO(data) for name, data in files.items()}, replace=False)
 
 
 def flush_all(paths: list[Path]) -> None:
@@ -122,6 +115,10 @@ def flush_all(paths: list[Path]) -> None:
         return
     with ThreadPoolExecutor(WAITING_THREADS) as pool:
         list(pool.map(_flush, [paths[start::WAITING_THREADS] for start in range(min(len(paths), WAITING_THREADS))]))
+
+
+def _is_absent(folder: Path) -> bool:
+    return not folder.exists()
 
 
 def _flush(paths: list[Path]) -> None:

@@ -50,6 +50,15 @@ def test_only_the_web_server_is_published_and_all_that_lasts_is_checked():
     assert services["gpu"]["deploy"]["resources"]["reservations"]["devices"]
 
 
+def test_every_service_that_stores_files_can_flush_the_s3_servers_volume():
+    services = json.loads(configuration(SECRETS, "--profile", "gpu").stdout)["services"]
+    [kept] = services["s3"]["volumes"]
+    assert f"-dir={kept['target']}" in services["s3"]["command"]
+    for name in (*OURS, "prepare", "gpu"):
+        mounts = {each["target"]: (each["source"], each.get("read_only")) for each in services[name]["volumes"]}
+        assert mounts[services[name]["environment"]["PLUMBLINE_STORAGE_SERVER_FOLDER"]] == (kept["source"], True)
+
+
 @contextmanager
 def running(command, **options):
     process = subprocess.Popen(command, **options)
@@ -77,6 +86,8 @@ class Native(ExitStack):
     def inside(self, name):
         given = {key: self.local(value) for key, value in self.services[name]["environment"].items() if value}
         places = {"PLUMBLINE_DATA_DIR": self.folders[name], "PGDATA": "data", "PGPORT": self.ports["5432"]}
+        if "PLUMBLINE_STORAGE_SERVER_FOLDER" in given:
+            places["PLUMBLINE_STORAGE_SERVER_FOLDER"] = self.folders["s3"]
         account = servers.UNPRIVILEGED if name == "postgres" else {}
         return {"env": self.base | given | places, "cwd": self.folders[name], **account}
 

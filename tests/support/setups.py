@@ -10,7 +10,12 @@ from functools import cache
 SETUPS = {"default": (), "postgresql": ("PostgreSQL", "Redis"), "team": ("PostgreSQL", "Redis", "S3")}
 SERVERS = SETUPS[os.environ.get("PLUMBLINE_TEST_SETUP") or "default"]
 TEAM = bool(SERVERS)
-SERVICE_VARIABLES = ("PLUMBLINE_DATABASE_URL", "PLUMBLINE_BROKER_URL", "PLUMBLINE_STORAGE_URL")
+SERVICE_VARIABLES = (
+    "PLUMBLINE_DATABASE_URL",
+    "PLUMBLINE_BROKER_URL",
+    "PLUMBLINE_STORAGE_URL",
+    "PLUMBLINE_STORAGE_SERVER_FOLDER",
+)
 
 _synced = True
 
