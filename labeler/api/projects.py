@@ -8,12 +8,13 @@ from rest_framework.response import Response
 
 from labeler import permissions
 from labeler.api.base import Paging, ProjectView, Serializer, View
+from labeler.api.edits import Edited, patching
 from labeler.models.people import Role
 from labeler.models.projects import Project
 from labeler.services import classes, counts, deleting, projects
 
 
-class ProjectSettings(Serializer):
+class ProjectSettings(Edited):
     name = serializers.CharField()
     guideline = serializers.CharField(allow_blank=True)
     pass_class = serializers.CharField(allow_null=True)
@@ -88,10 +89,10 @@ class OneProject(ProjectView):
     @extend_schema(request=ProjectSettings, responses=ProjectSummary)
     def patch(self, request: Request, slug: str) -> Response:
         """Change settings."""
-        changes = self.body(ProjectSettings, partial=True)
-        if changes.get("pass_class"):
-            changes["pass_class"] = classes.find(self.project, changes["pass_class"])
-        projects.change_settings(project=self.project, **changes)
+        with patching(self, ProjectSettings, lambda: self.project) as changes:
+            if changes.get("pass_class"):
+                changes["pass_class"] = classes.find(self.project, changes["pass_class"])
+            projects.change_settings(project=self.project, **changes)
         return Response(summary(self.project))
 
     @extend_schema(parameters=[Confirmation], responses={204: None})

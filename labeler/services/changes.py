@@ -21,7 +21,7 @@ def record(project: Project | None, what: str, before: object, after: object, *,
     work = context.current.get()
     who = by.username if by else work.request.user.get_username() if work and work.request else ""
     slug = project.slug if project else ""
-    Change.objects.create(project=project, slug=slug, who=who, what=what, before=_text(before), after=_text(after))
+    Change.objects.create(project=project, slug=slug, who=who, what=what, before=as_text(before), after=as_text(after))
     logger.info("%r changed %r in %r.", who or "The command line", what, slug or "the server")
 
 
@@ -35,7 +35,7 @@ def save_settings(project: Project, row: Model, names: Iterable[str]) -> None:
             record(project, what, getattr(stored, column.name), getattr(row, column.name))
 
 
-def _text(value: object) -> str:
+def as_text(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return "" if value is None else json.dumps(value) if isinstance(value, list | dict) else str(value)

@@ -15,7 +15,7 @@ KEPT_AS_WRITTEN = ("Audit", "Draw")  # A certificate says what was audited at th
 @transaction.atomic
 def rename(*, project: Project, class_id: int, name: str) -> ImageClass:
     classes.lock(project)
-    renamed = classes.with_id(project, class_id)
+    renamed = classes.unmerged(project, class_id)
     taken = {classes.comparable(other.name) for other in project.classes if other != renamed}
     name = classes.checked_name(name, taken)
     classes.forget_former(project, [name])
@@ -32,7 +32,7 @@ def rename(*, project: Project, class_id: int, name: str) -> ImageClass:
 def merge(*, project: Project, class_id: int, into_id: int) -> ImageClass:
     """Give everything of one class to another. It cannot be undone."""
     classes.lock(project)
-    gone, kept = classes.with_id(project, class_id), classes.with_id(project, into_id)
+    gone, kept = classes.unmerged(project, class_id), classes.unmerged(project, into_id)
     if gone == kept:
         raise Refusal("Choose two different classes.")
     if len(project.classes) <= FEWEST_CLASSES:

@@ -13,7 +13,7 @@ from labeler.services import changes
 
 MOST_CLASSES = 1_000
 LONGEST_NAME = 100
-VERDICTS = ("unsure", "unfamiliar")
+VERDICTS = ("unsure", "unfamiliar", "unreadable", "fault")  # What a line can be told in place of a class.
 WITHDRAWN = "That class has been withdrawn. Reload the page."
 
 
@@ -48,6 +48,13 @@ def with_id(project: Project, class_id: int) -> ImageClass:
         raise Refusal(f"This project has no class with the id {class_id}.")
     if found.merged_into_id:
         raise Refusal(WITHDRAWN)
+    return found
+
+
+def unmerged(project: Project, class_id: int) -> ImageClass:
+    """For a change to the class itself: one meant for a merged class must not fall on the class that took it in."""
+    if (found := with_id(project, class_id)).pk != class_id:
+        raise Refusal(f"That class has been merged into “{found}”, so nothing was changed.")
     return found
 
 
@@ -90,6 +97,10 @@ def checked_name(typed: str, taken: set[str]) -> str:
         raise Refusal(f"A class needs a name of 1 to {LONGEST_NAME} printable characters.")
     if comparable(name) in taken:
         raise Refusal(f"There is already a class called “{name}”.")
-    if comparable(name) in VERDICTS:
-        raise Refusal(f"“{name}” is what a model says when it cannot tell, so no class can have that name.")
+    if is_verdict(name):
+        raise Refusal(f"“{name}” is what the line is told when a model cannot tell, so no class can have that name.")
     return name
+
+
+def is_verdict(name: str) -> bool:
+    return re.sub(r"[\s_-]", "", comparable(name)) in VERDICTS

@@ -41,7 +41,7 @@ def change_rules(*, project: Project, **settings: Any) -> LiveRules:
     for name, value in settings.items():
         setattr(row, name, value)
     validate(row)
-    changes.save_settings(project, row, RULES)
+    changes.save_settings(project, row, settings)
     return row
 
 

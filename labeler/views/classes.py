@@ -8,7 +8,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from labeler.models.people import Role
-from labeler.services import class_changes, classes, counts, examples, pictures
+from labeler.services import class_changes, classes, counts, edits, examples, pictures
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.forms import cleaned
 
@@ -51,8 +51,15 @@ def add_class(request: ProjectRequest) -> HttpResponse:
 @project_page(Role.ADMIN)
 @require_POST
 def rename_class(request: ProjectRequest, class_id: int) -> HttpResponse:
-    renamed = class_changes.rename(project=request.project, class_id=class_id, **cleaned(NameForm(request.POST)))
-    return _done(request, f"Renamed to “{renamed}”.")
+    project, given = request.project, cleaned(NameForm(request.POST))
+
+    def read() -> edits.Values:
+        return {"name": classes.unmerged(project, class_id).name}
+
+    with edits.merging(project, read, expected=_shown(request, "name"), given=given) as edited:
+        if not edited:
+            return _done(request, f"The name is still “{read()['name']}”.")
+        return _done(request, f"Renamed to “{class_changes.rename(project=project, class_id=class_id, **edited)}”.")
 
 
 @project_page(Role.ADMIN)
@@ -72,7 +79,7 @@ def choose_examples(request: ProjectRequest, class_id: int) -> HttpResponse:
         if "remove" in request.POST:
             examples.remove(project=project, image_id=given["image"])
         else:
-            examples.add(project=project, image_id=given["image"], caption=given["caption"])
+            _save_example(request, given["image"], given["caption"])
         return redirect(request.get_full_path())
     search = cleaned(SearchForm(request.GET))
     candidates = examples.candidates(project, image_class, **search)
@@ -85,6 +92,23 @@ def choose_examples(request: ProjectRequest, class_id: int) -> HttpResponse:
         **search,
     }
     return render(request, "labelling/choose_examples.html", context)
+
+
+def _save_example(request: ProjectRequest, image_id: int, caption: str) -> None:
+    """Choosing an image that somebody has just chosen and captioned keeps their caption."""
+    project = request.project
+
+    def read() -> edits.Values:
+        return project.examples.filter(image=image_id).values("caption").first() or {}
+
+    expected = _shown(request, "caption") if "caption" in request.POST else {"caption": ""}
+    with edits.merging(project, read, expected=expected, given={"caption": caption}) as edited:
+        examples.add(project=project, image_id=image_id, **{**read(), **edited})
+
+
+def _shown(request: ProjectRequest, name: str) -> edits.Values:
+    """What a form of one field held when its page was opened."""
+    return {name: request.POST["shown"]} if "shown" in request.POST else {}
 
 
 def _done(request: ProjectRequest, message: str) -> HttpResponse:

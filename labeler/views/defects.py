@@ -1,6 +1,5 @@
 from typing import Any
 
-from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -10,28 +9,24 @@ from django.views.decorators.http import require_POST
 
 from labeler.models.defects import DefectSetup
 from labeler.models.people import Role
-from labeler.services import defect_boxes, defects, pictures, tag_review
+from labeler.services import defect_boxes, defect_rounds, defects, pictures, tag_review
 from labeler.views.base import ProjectRequest, project_page
-from labeler.views.forms import posted, refusals_shown_in
+from labeler.views.edits import Edit
+from labeler.views.forms import refusals_shown_in
 from labeler.views.grids import grid_page
 from labeler.views.region import FRAME_SIDE
 
 EXAMPLES_SHOWN = 6
-
-
-class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
-    class Meta:
-        model = DefectSetup
-        fields = ["most_patches", "storage_gb"]
+SETTINGS = ("most_patches", "storage_gb")
 
 
 @project_page(Role.ADMIN)
 def overview(request: ProjectRequest) -> HttpResponse:
     project, state = request.project, defects.state(request.project)
-    form = SettingsForm(posted(request), initial=vars(state.setup or DefectSetup()))
-    if form.is_valid():
-        with refusals_shown_in(form):
-            defects.start(project=project, **form.cleaned_data)
+    edit = Edit.of_columns(request, lambda: defect_rounds.setup_of(project) or DefectSetup(), SETTINGS)
+    if (form := edit.form).is_valid():
+        with refusals_shown_in(form), edit.saving() as edited:
+            defects.start(project=project, **edited)
             return redirect(request.path)
     surest = project.defect_maps.order_by("-score").values_list("pk", flat=True)[:EXAMPLES_SHOWN]
     context: dict[str, Any] = {"state": state, "setup": state.setup, "form": form, "examples": surest}

@@ -1,15 +1,14 @@
-from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
 from labeler import permissions
-from labeler.models.live import LiveRules
 from labeler.models.people import Role
 from labeler.services import live, releases, verdict_log
 from labeler.views.base import ProjectRequest, project_page
-from labeler.views.forms import posted, refusals_shown_in
+from labeler.views.edits import Edit
+from labeler.views.forms import refusals_shown_in
 
 LISTED_VERDICTS = 100
 ENOUGH_LABELS = 299  # With no mistake among them, the error is under 1% at 95% confidence.
@@ -28,13 +27,12 @@ def try_an_image(request: ProjectRequest) -> HttpResponse:
 @project_page(Role.REVIEWER)
 def log(request: ProjectRequest) -> HttpResponse:
     project, rules = request.project, verdict_log.rules(request.project)
-    form = forms.Form(posted(request), initial=forms.model_to_dict(rules, verdict_log.RULES))
-    form.fields = forms.fields_for_model(LiveRules, verdict_log.RULES)
-    if form.is_bound:
+    edit = Edit.of_columns(request, lambda: verdict_log.rules(project), verdict_log.RULES)
+    if (form := edit.form).is_bound:
         permissions.require(request.role, Role.ADMIN)
     if form.is_valid():
-        with refusals_shown_in(form):
-            verdict_log.change_rules(project=project, **form.cleaned_data)
+        with refusals_shown_in(form), edit.saving() as edited:
+            verdict_log.change_rules(project=project, **edited)
             messages.success(request, "Settings saved.")
             return redirect("verdicts", project.slug)
     context = {

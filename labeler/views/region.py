@@ -9,8 +9,9 @@ from django.urls import path
 from labeler import imaging
 from labeler.models.jobs import Status
 from labeler.models.people import Role
-from labeler.services import encodings, pictures, random_order
+from labeler.services import edits, encodings, pictures, random_order
 from labeler.views.base import ProjectRequest, project_page
+from labeler.views.edits import Edit
 from labeler.views.forms import posted, refusals_shown_in
 
 EDGES = ("left", "top", "right", "bottom")
@@ -33,13 +34,17 @@ def region(request: ProjectRequest) -> HttpResponse:
     start: Any = tried[0] if tried else project
     edges = dict(zip(EDGES, start.region or imaging.WHOLE_FRAME, strict=True))
     form = RegionForm(posted(request), initial={**edges, "backbone": start.backbone})
+    edit = Edit(
+        request, form, lambda: {"region": list(project.region or imaging.WHOLE_FRAME), "backbone": project.backbone}
+    )
     if form.is_valid():
         choice = {"region": [form.cleaned_data[edge] for edge in EDGES], "backbone": form.cleaned_data["backbone"]}
         with refusals_shown_in(form):
             encodings.check_may_name(choice["backbone"], user=request.user, project=project)
             if "try" in request.POST:
                 return redirect(f"{request.path}?tried={encodings.try_out(project=project, **choice).pk}")
-            encodings.change(project=project, **choice)
+            with edit.saving(choice) as edited:
+                encodings.change(project=project, **edits.columns(project, choice) | edited)
             messages.success(request, "Saved. Suggestions follow once the images are embedded.")
             return redirect(request.path)
 

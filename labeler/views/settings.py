@@ -6,17 +6,17 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from labeler.models.people import Role
-from labeler.models.projects import Project
 from labeler.services import deleting, projects
 from labeler.views.base import ProjectRequest, project_page
-from labeler.views.forms import posted, refusals_shown_in
+from labeler.views.edits import Edit
+from labeler.views.forms import refusals_shown_in
 
 
 @project_page(Role.ADMIN)
 def project_settings(request: ProjectRequest) -> HttpResponse:
     project = request.project
-    form = forms.Form(posted(request), initial=forms.model_to_dict(project, projects.SETTINGS))
-    form.fields = forms.fields_for_model(Project, projects.SETTINGS)
+    edit = Edit.of_columns(request, lambda: project, projects.SETTINGS)
+    form = edit.form
     form.fields["pass_class"] = forms.ModelChoiceField(
         project.all_classes.filter(merged_into=None).order_by("position"),
         required=False,
@@ -24,8 +24,8 @@ def project_settings(request: ProjectRequest) -> HttpResponse:
         help_text="The class of good images. Scores then say how many bad ones would pass.",
     )
     if form.is_valid():
-        with refusals_shown_in(form):
-            projects.change_settings(project=project, **form.cleaned_data)
+        with refusals_shown_in(form), edit.saving() as edited:
+            projects.change_settings(project=project, **edited)
             messages.success(request, "Settings saved.")
             return redirect("settings", project.slug)
     return render(request, "projects/settings.html", {"form": form})
