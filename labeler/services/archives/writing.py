@@ -20,6 +20,7 @@ from labeler.formats.zips import Member
 from labeler.models.images import original_name
 from labeler.models.projects import Project
 from labeler.services import bulk
+from labeler.services.archives import upgrades
 from labeler.services.archives.table import FORMAT, LARGEST_FILE, MANIFEST, Table, image_member
 from labeler.services.archives.tables import CARRIED, LEFT_OUT, PROJECT
 from labeler.services.exports import originals
@@ -52,7 +53,13 @@ def _members(project: Project) -> Iterator[Member]:
                 raise Refusal(f"The stored file {stored} is too large for an archive. Move the project in a backup.")
             else:
                 yield Member(member, [data])
-    manifest = {"format": FORMAT, "slug": project.slug, "rows": counts, "missing": missing}
+    manifest = {
+        "format": FORMAT,
+        "migration": upgrades.LATEST,
+        "slug": project.slug,
+        "rows": counts,
+        "missing": missing,
+    }
     yield Member(MANIFEST, [json.dumps(manifest, indent=2).encode()])
 
 
