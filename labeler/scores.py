@@ -8,14 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labeler import intervals
+from labeler.verdicts import SURE
 
 CURVE_POINTS = 200
-SURE = 0.7  # Under this probability a verdict is `unsure`, unless an operating point says otherwise.
-
-
-def sure(probabilities: NDArray[np.float32], thresholds: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """For each image, whether its likeliest class reaches that class's threshold."""
-    return np.asarray(probabilities.max(axis=1) >= thresholds[probabilities.argmax(axis=1)])
 
 
 def confusion(truth: NDArray[np.intp], predicted: NDArray[np.intp], class_count: int) -> NDArray[np.intp]:

@@ -15,7 +15,7 @@ from PIL import ExifTags
 from PIL import Image as Pillow
 from safetensors.numpy import load
 
-from labeler import imaging
+from labeler import imaging, verdicts
 from labeler.management.commands.evaluate import Command
 from labeler.models.images import Split
 from labeler.models.releases import OperatingPoint
@@ -190,4 +190,5 @@ def test_the_newest_is_a_trial_until_one_is_released_and_releases_roll_back(proj
         model=model, pass_class=project.pass_class, bearable=0.01, threshold=0.95, bad_images=100
     )
     rows = np.array([[0.96, 0.04], [0.9, 0.1], [0.1, 0.9], [0.4, 0.6], [np.nan, np.nan]], np.float32)
-    assert [releases.answering(project).answer(row).sure for row in rows] == [True, False, True, False, False]
+    sure = verdicts.decide(rows, None, releases.answering(project).rule).sure
+    assert sure.tolist() == [True, False, True, False, False]

@@ -1,9 +1,12 @@
 """What the API's views share."""
 
+from collections.abc import Iterable
 from typing import Any, cast
 
 from django.contrib.auth.models import User
+from django.core.exceptions import TooManyFilesSent
 from django.db.models import QuerySet
+from django.http import QueryDict
 from rest_framework import serializers
 from rest_framework.pagination import CursorPagination
 from rest_framework.permissions import SAFE_METHODS
@@ -12,6 +15,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from labeler import permissions
+from labeler.errors import Refusal
 from labeler.models.people import Role
 from labeler.models.projects import Project
 
@@ -41,12 +45,20 @@ class Paging(CursorPagination):
 class View(APIView):
     """For anybody who is logged in."""
 
+    too_many_files = "Send one file a request."
+
     @property
     def user(self) -> User:
         return cast(User, self.request.user)
 
     def body(self, serializer: type[Serializer], *, partial: bool = False) -> dict[str, Any]:
-        return _valid(serializer(data=self.request.data, partial=partial))
+        try:
+            sent = serializer(data=self.request.data, partial=partial)
+        except TooManyFilesSent:
+            raise Refusal(self.too_many_files) from None
+        if isinstance(form := self.request.data, QueryDict):
+            _refuse_unread(sent, form, self.request.FILES)
+        return _valid(sent)
 
     def query(self, serializer: type[Serializer]) -> dict[str, Any]:
         return _valid(serializer(data=self.request.query_params))
@@ -78,6 +90,16 @@ class FileView(ProjectView):
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
         return super().perform_content_negotiation(request, force=True)
+
+
+def _refuse_unread(serializer: Serializer, form: QueryDict, files: Iterable[str]) -> None:
+    """Left alone, a field takes the last of several values, and the reply would seem to cover all that was sent."""
+    if stray := [name for name in files if name not in serializer.fields]:
+        raise Refusal(f"This request takes no file under the name `{stray[0]}`.")
+    for name, field in serializer.fields.items():
+        is_list = isinstance(field, serializers.ListField | serializers.MultipleChoiceField)
+        if not is_list and (count := len(form.getlist(name))) > 1:
+            raise Refusal(f"Send one `{name}` a request. This one has {count}.")
 
 
 def _valid(serializer: Serializer) -> dict[str, Any]:

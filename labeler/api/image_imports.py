@@ -1,7 +1,6 @@
 from typing import Any
 from uuid import uuid4
 
-from django.core.exceptions import TooManyFilesSent
 from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.utils import extend_schema
@@ -75,14 +74,12 @@ class WaitingFile(Serializer):
 
 class Uploads(ProjectView):
     parser_classes = [MultiPartParser]
+    too_many_files = "Send at most 100 files a request, each request with the same `upload`, or a zip."
 
     @extend_schema(request=SentFiles, responses={201: UploadState})
     def post(self, request: Request, slug: str) -> Response:
         """Send images, videos or zips. Send more under the same `upload`, and then import it."""
-        try:
-            sent = self.body(SentFiles)
-        except TooManyFilesSent:
-            raise Refusal("Send at most 100 files a request, each request with the same `upload`, or a zip.") from None
+        sent = self.body(SentFiles)
         key = sent.get("upload") or uuid4().hex
         uploads.receive(project=self.project, key=key, files=sent["files"], file_paths=sent["paths"])
         return Response({"upload": key}, status=201)

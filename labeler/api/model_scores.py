@@ -32,18 +32,23 @@ class Measured(Serializer):
     recall = serializers.FloatField(allow_null=True)
     f1 = serializers.FloatField(allow_null=True)
     f05 = serializers.FloatField(allow_null=True)
-    escape_rate = serializers.FloatField(allow_null=True)
+    escape_rate = serializers.FloatField(
+        allow_null=True, help_text="Bad images whose likeliest class is the pass class."
+    )
     escapes = serializers.IntegerField(allow_null=True)
     bad_images = serializers.IntegerField(allow_null=True)
     intervals = serializers.DictField(help_text="For each figure, its 95% bounds.")
     too_few = serializers.ListField(child=serializers.CharField(), help_text="The figures that rest on too few.")
     classes = serializers.ListField(child=serializers.DictField())
     confusion = serializers.ListField(child=serializers.ListField(), help_text="A row for each true class.")
+    verdicts = serializers.DictField(help_text="On the line: `bad_passed`, `good_held`, `unsure` and `unfamiliar`.")
+    unchecked = serializers.IntegerField(help_text="Images that `verdicts` leaves out until they are scored again.")
 
 
 class ScoreReport(Measured):
     model = serializers.IntegerField()
     source: Any = serializers.CharField()
+    pass_threshold = serializers.FloatField(allow_null=True, help_text="The least probability at which it passes.")
     unscored = serializers.IntegerField(help_text="Test labels that it has not yet been run on.")
     left_out = serializers.DictField(child=serializers.IntegerField())
     flattered = serializers.IntegerField(help_text="Images scored although it learned from their groups.")
@@ -51,7 +56,6 @@ class ScoreReport(Measured):
     random_draws = Measured(allow_null=True)
     tags = serializers.ListField(child=serializers.DictField())
     curve = serializers.DictField(help_text="`points` of recall and precision, and `average_precision`.")
-    verdicts = serializers.DictField(help_text="At the operating point: `unsure`, `bad_passed` and `good_held`.")
 
 
 class Mistake(Serializer):
@@ -61,7 +65,7 @@ class Mistake(Serializer):
     label: Any = serializers.CharField()
     predicted = serializers.CharField()
     confidence = serializers.FloatField()
-    escape = serializers.BooleanField()
+    escape = serializers.BooleanField(help_text="Whether the line would pass it.")
 
 
 class ComparedModel(Measured):
@@ -145,7 +149,7 @@ class Claim(ModelView):
     @extend_schema(parameters=[WantedClaim], responses=ClaimState)
     def get(self, request: Request, slug: str, number: int) -> Response:
         """Whether the random test labels bear a claim out, and how many more it needs."""
-        found = cases.held_out(self.model(), Split.TEST)
+        found = cases.held_out(self.model())
         return Response(held_out_sets.claim(self.project, found, **self.query(WantedClaim))._asdict())
 
 

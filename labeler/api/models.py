@@ -11,8 +11,9 @@ from rest_framework.response import Response
 
 from labeler.api.base import FileView, Paging, ProjectView, Serializer
 from labeler.models.people import Role
+from labeler.models.releases import OperatingPoint
 from labeler.models.training import TrainedModel
-from labeler.services import evaluations, model_files, releases
+from labeler.services import cases, evaluations, model_files, model_reports, operating_points, releases
 
 
 class ChosenPoint(Serializer):
@@ -23,6 +24,10 @@ class StoredPoint(ChosenPoint):
     threshold = serializers.FloatField(help_text="The least probability at which it passes an image.")
     bad_images = serializers.IntegerField(help_text="In the validation labels that chose it.")
     least_showable = serializers.FloatField(help_text="The lowest escape rate that so many can vouch for.")
+    outdated = serializers.SerializerMethodField(help_text="Validation labels have changed since. Score it again.")
+
+    def get_outdated(self, point: OperatingPoint) -> bool:
+        return operating_points.is_outdated(point)
 
 
 class StoredModel(Serializer):
@@ -35,11 +40,14 @@ class StoredModel(Serializer):
     suggestion_count = serializers.IntegerField()
     unlabelled_count = serializers.IntegerField()
     seconds = serializers.FloatField()
-    scores = serializers.DictField(help_text="On the test labels of the day that it was trained.")
+    scores = serializers.SerializerMethodField(help_text="On today's test labels.")
     twin = serializers.IntegerField(source="twin.number", allow_null=True, help_text="Its labels-only twin.")
     answers = serializers.SerializerMethodField(help_text="Whether predictions come from it.")
     trial = serializers.SerializerMethodField(help_text="Whether it answers only because none is released.")
     operating_point = serializers.SerializerMethodField()
+
+    def get_scores(self, model: TrainedModel) -> dict[str, Any]:
+        return model_reports.summary(model, self.context["view"].test_labels)
 
     def get_answers(self, model: TrainedModel) -> bool:
         answering = self.context["view"].answering
@@ -62,6 +70,10 @@ class ModelView(ProjectView):
     @cached_property
     def answering(self) -> releases.Answering | None:
         return releases.answering(self.project)
+
+    @cached_property
+    def test_labels(self) -> cases.HeldOutLabels:
+        return cases.HeldOutLabels(self.project)
 
     def model(self, name: str = "number") -> TrainedModel:
         return get_object_or_404(self.project.trained_models, number=self.kwargs[name])
@@ -98,7 +110,7 @@ class Release(ModelView):
 class RollBack(ModelView):
     @extend_schema(request=None, responses=StoredModel)
     def post(self, request: Request, slug: str, number: int) -> Response:
-        """Take the released model off the line. The one released before it answers again."""
+        """Take the released model off the line, until it is released again."""
         releases.roll_back(model=self.model())
         return self.state()
 
@@ -107,7 +119,7 @@ class Point(ModelView):
     @extend_schema(request=ChosenPoint, responses=StoredModel)
     def put(self, request: Request, slug: str, number: int) -> Response:
         """Set how sure the model must be to pass an image, from the escapes that you can bear."""
-        evaluations.set_operating_point(model=self.model(), **self.body(ChosenPoint))
+        evaluations.set_operating_point(model=self.model(), user=self.user, **self.body(ChosenPoint))
         return self.state()
 
 

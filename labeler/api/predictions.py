@@ -13,7 +13,7 @@ from labeler.api.base import IdField, Paging, ProjectView, Serializer
 from labeler.errors import Refusal
 from labeler.models.live import LiveFrame
 from labeler.models.people import Role
-from labeler.services import importing, live, predictions, verdict_log
+from labeler.services import importing, live, predictions, releases, verdict_log
 from labeler.services.importing import NewFile
 
 RECENT_VERDICTS = 60
@@ -59,6 +59,7 @@ class LiveState(Serializer):
     frame = serializers.CharField(allow_null=True, help_text="A data: URL. Null if it is the one named in `shown`.")
     frame_id = IdField(allow_null=True)
     has_pass_class = serializers.BooleanField()
+    has_model = serializers.BooleanField(help_text="False if no model answers.")
     recent = ShortVerdict(many=True, allow_null=True, help_text="Newest first. Null if the frame is that of `shown`.")
 
 
@@ -123,6 +124,7 @@ class Live(ProjectView):
             stale = age >= state["stale_seconds"]
             state |= {"stale": stale, "latest": None if stale else frame.verdict}
             state |= {"age_seconds": age, "frame_id": frame.verdict_id}
+        state["has_model"] = not state["stale"] or releases.answering(self.project) is not None
         if not unchanged:
             state["recent"] = verdict_log.newest_first(self.project).prefetch_related(None)[:RECENT_VERDICTS]
             if frame and frame.data:

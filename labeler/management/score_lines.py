@@ -3,13 +3,17 @@
 from typing import Any
 
 from labeler.services import model_reports
-from labeler.wording import counted
+from labeler.wording import counted, percent
 
 
 def figures(measured: dict[str, Any]) -> list[str]:
-    lines = [f"  {title:10}{figure}" for title, [figure] in model_reports.side_by_side([measured])]
-    if measured["bad_images"]:
-        lines.append(f"  Of {counted(measured['bad_images'], 'bad image')}, {measured['escapes']:,} would pass.")
+    rows = model_reports.side_by_side([measured]) + model_reports.on_the_line([measured])
+    lines = [f"  {title:26}{figure}" for title, [figure] in rows]
+    if measured["unchecked"]:
+        lines.append("  What it does on the line is not known until you run `evaluate`.")
+    elif measured["bad_images"]:
+        passed = measured["verdicts"]["bad_passed"]["count"]
+        lines.append(f"  Of {counted(measured['bad_images'], 'bad image')}, {passed:,} would pass.")
     return lines
 
 
@@ -36,4 +40,6 @@ def whole(report: dict[str, Any]) -> list[str]:
         lines.append(f"Not counted until you run `evaluate`: {counted(report['unscored'], 'newer test label')}.")
     if report["flattered"]:
         lines.append(f"These scores flatter it: it learned from the groups of {report['flattered']:,} of the images.")
+    if report["pass_threshold"]:
+        lines.append(f"It passes an image at {percent(report['pass_threshold'])} or more.")
     return lines

@@ -5,8 +5,7 @@ from django.utils import timezone
 from labeler.models.images import Image
 from labeler.models.projects import ImageClass, Project
 from labeler.models.training import TrainedModel
-
-UNFAMILIAR = 1.0  # The novelty above which a frame is.
+from labeler.verdicts import UNFAMILIAR
 
 
 class LiveRules(models.Model):

@@ -1,5 +1,6 @@
 """The images that score a model, with their labels and its answers."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -7,14 +8,22 @@ import numpy as np
 from django.db.models import Exists, OuterRef, QuerySet
 from numpy.typing import NDArray
 
+from labeler import verdicts
 from labeler.errors import Refusal
 from labeler.models.evaluations import Evaluation
-from labeler.models.images import Image
+from labeler.models.images import Image, Split
 from labeler.models.labels import EVERY_ORIGIN, SCORING, Skip
 from labeler.models.projects import Project
 from labeler.models.queue import RANDOM_DRAWS, Reason
 from labeler.models.training import TrainedModel
-from labeler.services import held_out_answers, id_arrays, random_order, stored_arrays, trained_models
+from labeler.services import (
+    held_out_answers,
+    model_novelty,
+    random_order,
+    releases,
+    stored_arrays,
+    trained_models,
+)
 from labeler.services.refresh_inputs import class_places
 
 FORMAT = 1
@@ -30,6 +39,11 @@ class Cases:
     truth: NDArray[np.intp]
     probabilities: NDArray[np.float32]
     random: NDArray[np.bool_]  # Drawn at random, so as hard as an everyday image.
+    # The line's verdicts.
+    sure: NDArray[np.bool_]
+    unfamiliar: NDArray[np.bool_]
+    passed: NDArray[np.bool_]
+    unchecked: NDArray[np.bool_]  # The line would check its novelty, which was not stored. So its verdict is unknown.
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -46,36 +60,39 @@ class Cases:
         return np.asarray(self.predicted == self.truth)
 
 
-def pass_index(project: Project) -> int | None:
-    return next((index for index, one in enumerate(project.classes) if one.pk == project.pass_class_id), None)
+class HeldOutLabels:
+    """Today's test labels, read once for any number of models. A corrected label changes the scores at once."""
+
+    def __init__(self, project: Project) -> None:
+        columns = ("pk", "path", "sha256", "group", "image_class", "shuffle", "label__reason")
+        rows = list(held_out_answers.scoring_images(project, Split.TEST).order_by("pk").values_list(*columns))
+        image_ids, paths, hashes, groups, class_ids, places, reasons = zip(*rows, strict=True) if rows else [()] * 7
+        # Up to the first gap in the project's random order, the labelled images are a uniform sample of its images.
+        # Live frames are no such sample of the line's, since many of them were kept for being doubtful.
+        gap = next((place for (place,) in next_undrawn(project, Split.TEST, 1, "shuffle")), None)
+        random = [
+            why in RANDOM_DRAWS or (why != Reason.LIVE and (gap is None or place < gap))
+            for place, why in zip(places, reasons, strict=True)
+        ]
+        self.image_ids = np.array(image_ids, np.int64)
+        self._columns = {
+            "paths": np.array(paths, str),
+            "hashes": np.array(hashes, str),
+            "groups": np.array(groups, np.int64),
+            "truth": _places(project, class_ids),
+            "random": np.array(random, bool),
+        }
+
+    def cases(self, model: TrainedModel, answers: held_out_answers.Answers) -> Cases:
+        _, rows, answered = np.intersect1d(self.image_ids, answers.image_ids, return_indices=True)
+        novelty = None if answers.novelty is None else answers.novelty[answered]
+        columns = {name: column[rows] for name, column in self._columns.items()}
+        return _cases(model, answers.probabilities[answered], novelty, **columns)
 
 
-def held_out(model: TrainedModel, split: str) -> Cases:
-    """Against today's labels, so a corrected label changes the scores at once."""
-    return with_labels(model, split, held_out_answers.stored(model)[split])
-
-
-def with_labels(model: TrainedModel, split: str, scored: held_out_answers.Answers) -> Cases:
-    columns = ("pk", "path", "sha256", "group", "image_class", "shuffle", "label__reason")
-    images = held_out_answers.scoring_images(model.project, split).order_by("pk").values_list(*columns)
-    row_of = {pk: row for row, pk in enumerate(scored.image_ids.tolist())}
-    rows = [row for row in images if row[0] in row_of]
-    image_ids, paths, hashes, groups, class_ids, places, reasons = zip(*rows, strict=True) if rows else [()] * 7
-    # Up to the first gap in the project's random order, the labelled images are a uniform sample of its images.
-    # Live frames are no such sample of the line's, since many of them were kept for being doubtful.
-    gap = next((place for (place,) in next_undrawn(model.project, split, 1, "shuffle")), None)
-    random = [
-        why in RANDOM_DRAWS or (why != Reason.LIVE and (gap is None or place < gap))
-        for place, why in zip(places, reasons, strict=True)
-    ]
-    return _cases(model, paths, hashes, groups, class_ids, scored.probabilities[[row_of[i] for i in image_ids]], random)
-
-
-def count_bad(model: TrainedModel, split: str) -> int:
-    """How many of `held_out` are not of the pass class, without reading their rows."""
-    project = model.project
-    bad = held_out_answers.scoring_images(project, split).exclude(image_class=project.pass_class_id or 0)
-    return int(np.isin(held_out_answers.stored(model)[split].image_ids, id_arrays.read(bad)).sum())
+def held_out(model: TrainedModel) -> Cases:
+    """Those of the project's test labels."""
+    return HeldOutLabels(model.project).cases(model, held_out_answers.stored(model)[Split.TEST])
 
 
 def undrawn(project: Project, split: str) -> QuerySet[Image]:
@@ -97,19 +114,29 @@ def stored(evaluation: Evaluation) -> Cases:
         arrays = stored_arrays.load(evaluation.file, version=FORMAT)
     except FileNotFoundError:
         raise Refusal("This evaluation's file is missing from the storage. Score the model again.") from None
-    columns = [arrays[name] for name in ("paths", "hashes", "groups", "class_ids", "probabilities")]
-    return _cases(evaluation.model, *columns, np.zeros(len(arrays["paths"]), bool))
+    columns = {name: arrays[name] for name in ("paths", "hashes", "groups", "probabilities")}
+    truth = _places(evaluation.model.project, arrays["class_ids"].tolist())
+    return _cases(
+        evaluation.model, **columns, novelty=arrays.get("novelty"), truth=truth, random=np.zeros(len(truth), bool)
+    )
 
 
-def _cases(model: TrainedModel, *columns: Any) -> Cases:
-    paths, hashes, groups, class_ids, probabilities, random = columns
-    today = class_places(model.project)
+def _places(project: Project, class_ids: Iterable[int]) -> NDArray[np.intp]:
+    today = class_places(project)
+    return np.array([today.get(class_id, -1) for class_id in class_ids], np.intp)
+
+
+def _cases(
+    model: TrainedModel, probabilities: NDArray[np.float32], novelty: NDArray[np.float32] | None, **columns: Any
+) -> Cases:
+    today, checks = probabilities @ trained_models.to_current_classes(model), model_novelty.checks(model)
+    decided = verdicts.decide(today, novelty if checks else None, releases.rule(model))
     found = Cases(
-        paths=np.array(paths, str),
-        hashes=np.array(hashes, str),
-        groups=np.array(groups, np.int64),
-        truth=np.array([today.get(class_id, -1) for class_id in class_ids], np.intp),
-        probabilities=probabilities @ trained_models.to_current_classes(model),
-        random=np.array(random, bool),
+        **columns,
+        probabilities=today,
+        sure=decided.sure,
+        unfamiliar=decided.unfamiliar,
+        passed=decided.passed,
+        unchecked=np.full(len(today), checks and novelty is None),
     )
     return found[found.truth >= 0]  # A folder may have named a class that has been withdrawn since.

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from django.db.models import QuerySet
 
-from labeler.models.live import UNFAMILIAR, Verdict
+from labeler.models.live import Verdict
 from labeler.models.projects import Project
 from labeler.services import unfamiliar, verdict_log
+from labeler.verdicts import UNFAMILIAR
 from labeler.wording import percent
 
 PERIODS = 48

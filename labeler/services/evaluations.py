@@ -9,21 +9,19 @@ import numpy as np
 from django.contrib.auth.models import User
 from django.core.files import File
 from django.core.files.storage import default_storage
-from django.db import transaction
 
-from labeler import paths, scores
+from labeler import paths
 from labeler.errors import Refusal
 from labeler.models.images import Split
 from labeler.models.jobs import Job
 from labeler.models.projects import Project
-from labeler.models.releases import OperatingPoint
 from labeler.models.training import TrainedModel
 from labeler.services import (
     cases,
-    changes,
     held_out_answers,
     jobs,
     model_reports,
+    operating_points,
     sources,
     stored_arrays,
     trained_models,
@@ -44,7 +42,8 @@ def score_new(model: TrainedModel, report: Callable[[float], None]) -> None:
     """Store the held-out answers of a model that has no row yet, and fill in its scores."""
     answers, _ = held_out_answers.complete(model, {}, report)
     held_out_answers.save(model.held_out_file, answers)
-    model.scores = model_reports.measure(model.project, cases.with_labels(model, Split.TEST, answers[Split.TEST]))
+    found = cases.HeldOutLabels(model.project).cases(model, answers[Split.TEST])
+    model.scores = model_reports.measure(model.project, found)
 
 
 def last_job(model: TrainedModel) -> Job | None:
@@ -52,7 +51,7 @@ def last_job(model: TrainedModel) -> Job | None:
 
 
 def start(*, model: TrainedModel, user: User | None = None, **source: object) -> Job:
-    """With no source, on the project's held-out labels."""
+    """With no source, on the project's held-out labels, after which its operating point is chosen again."""
     return jobs.enqueue(project=model.project, kind="evaluate", params={"model": model.number, **source}, user=user)
 
 
@@ -84,34 +83,21 @@ def start_on_folder(*, model: TrainedModel, location: str, seen_groups: bool = F
     return start(model=model, user=user, source=source, seen_groups=seen_groups, location=location)
 
 
-def set_operating_point(*, model: TrainedModel, bearable: float | None) -> None:
-    """Pass as many good images as `bearable` escapes allow, judged on validation alone. None clears it."""
+def set_operating_point(*, model: TrainedModel, bearable: float | None, user: User | None = None) -> Job | None:
+    """Pass as many good images as `bearable` escapes allow. None clears it.
+
+    If the model has not been run on every validation label, this gives the job that takes the rest in.
+    """
     if bearable is None:
-        _save_operating_point(model, None)
-        return
+        operating_points.save(model=model, point=None)
+        return None
     if not 0 <= bearable <= 0.5:
         raise Refusal("The share of bad images that may pass must be between 0% and 50%.")
-    project, passing = model.project, cases.pass_index(model.project)
-    if passing is None:
+    if model.project.pass_class_id is None:
         raise Refusal("Only a project with a pass class has escapes. Choose one in the settings.")
-    found = cases.held_out(model, Split.VAL)
-    bad = found.probabilities[found.truth != passing, passing]
-    if not len(bad):
-        raise Refusal(
-            f"{model.name} has been run on no bad validation image. Queue some validation labels, and score it again."
-        )
-    chosen = {"bearable": bearable, "threshold": scores.pass_threshold(bad, bearable), "bad_images": len(bad)}
-    _save_operating_point(model, OperatingPoint(model=model, pass_class_id=project.classes[passing].pk, **chosen))
-
-
-@transaction.atomic
-def _save_operating_point(model: TrainedModel, point: OperatingPoint | None) -> None:
-    def in_words(each: OperatingPoint | None) -> str | None:
-        return f"pass at {each.threshold:.4g}, bearing {100 * each.bearable:g}% escapes" if each else None
-
-    Project.objects.select_for_update(no_key=True).get(pk=model.project_id)
-    old = OperatingPoint.objects.filter(model=model)
-    changes.record(model.project, f"Operating point of {model.name}", in_words(old.first()), in_words(point))
-    old.delete()
-    if point:
-        point.save()
+    point, unscored = operating_points.fit(model, bearable), held_out_answers.count_unscored(model, Split.VAL)
+    if point is None:
+        way = "Score it again" if unscored else "Queue some validation labels, label them and score it again"
+        raise Refusal(f"{model.name} has been run on no bad validation image. {way}.")
+    operating_points.save(model=model, point=point)
+    return start(model=model, user=user) if unscored else None

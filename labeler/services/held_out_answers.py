@@ -1,20 +1,30 @@
-"""A model's stored probabilities for the validation and test images."""
+"""A model's stored outputs for the validation and test images."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from functools import partial
 
 import numpy as np
 from django.db.models import QuerySet
 from numpy.typing import NDArray
 
+from labeler import imaging
 from labeler.models.evaluations import Evaluation
 from labeler.models.images import Image, Split
 from labeler.models.labels import SCORING
 from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
-from labeler.services import parallel, stored_arrays, trained_models, training_labels
+from labeler.services import (
+    id_arrays,
+    model_novelty,
+    parallel,
+    predictions,
+    releases,
+    stored_arrays,
+    trained_models,
+    training_labels,
+)
 from labeler.services.id_arrays import Ids
 
 FORMAT = 1
@@ -26,6 +36,12 @@ SAME_GROUP, UNREADABLE = "it learned from their groups", "unreadable"
 class Answers:
     image_ids: Ids
     probabilities: NDArray[np.float32]  # [images, classes], in the model's own order of classes.
+    novelty: NDArray[np.float32] | None = None  # [images]. None if they were not checked.
+    left_out_ids: Ids = field(default_factory=lambda: np.empty(0, np.int64))  # They cannot score this model.
+
+    def unscored(self, image_ids: Ids) -> Ids:
+        """Those that scoring the model again would add."""
+        return np.setdiff1d(image_ids, np.concatenate([self.image_ids, self.left_out_ids]))
 
 
 def scoring_images(project: Project, split: str) -> QuerySet[Image]:
@@ -44,12 +60,20 @@ def stored(model: TrainedModel) -> dict[str, Answers]:
         arrays = stored_arrays.load(evaluation.file if evaluation else model.held_out_file, version=FORMAT)
     except FileNotFoundError:
         return dict.fromkeys(SPLITS, _packed(model, {}))
-    return {split: Answers(arrays[f"{split}_image_ids"], arrays[f"{split}_probabilities"]) for split in SPLITS}
+    names = [column.name for column in fields(Answers)]
+    return {
+        split: Answers(**{name: arrays[key] for name in names if (key := f"{split}_{name}") in arrays})
+        for split in SPLITS
+    }
+
+
+def count_unscored(model: TrainedModel, split: str) -> int:
+    return len(stored(model)[split].unscored(id_arrays.read(scoring_images(model.project, split))))
 
 
 def save(file: str, answers: Mapping[str, Answers]) -> None:
     arrays = {f"{split}_{name}": array for split in SPLITS for name, array in vars(answers[split]).items()}
-    stored_arrays.save(file, version=FORMAT, **arrays)
+    stored_arrays.save(file, version=FORMAT, **{name: array for name, array in arrays.items() if array is not None})
 
 
 def complete(
@@ -59,25 +83,43 @@ def complete(
 
     An image never scores a model that saw its bytes or its group, whichever split it is in today.
     """
-    trained_models.classifier(model)  # Or a model that cannot be loaded would make every image unreadable.
+    releases.load(model)  # Or a model that cannot be loaded would make every image unreadable.
     answers, left_out = {}, {}
     for done, split in enumerate(SPLITS):
+        # The check was fitted on validation images, so only test images can show what it does.
+        check = split == Split.TEST and model_novelty.checks(model)
         seen = training_labels.Seen(model, with_validation=split == Split.TEST)
         rows = list(scoring_images(model.project, split).order_by("pk").values_list("pk", "sha256", "group"))
         unseen = {pk: sha256 for pk, sha256, group in rows if group not in seen.groups and sha256 not in seen.hashes}
-        old = known.get(split, _packed(model, {}))
-        found = {pk: row for pk, row in zip(old.image_ids.tolist(), old.probabilities, strict=True) if pk in unseen}
+        old = _unpacked(known[split]) if known else {}
+        found = {pk: output for pk, output in old.items() if pk in unseen and not (check and output.novelty is None)}
         new = [pk for pk in unseen if pk not in found]
-        readings = parallel.for_each_file(partial(trained_models.read, model), map(unseen.__getitem__, new))
-        for index, (pk, reading) in enumerate(zip(new, readings, strict=True)):
+        outputs = parallel.for_each_file(partial(_run, model, check), map(unseen.__getitem__, new))
+        for index, (pk, output) in enumerate(zip(new, outputs, strict=True)):
             report((done + index / len(new)) / len(SPLITS))
-            if reading:
-                found[pk] = reading.probabilities
-        answers[split] = _packed(model, found)
+            if isinstance(output, predictions.Seen):
+                found[pk] = output
+        answers[split] = _packed(model, found, [pk for pk, _, _ in rows if pk not in found])
         left_out[split] = +Counter({SAME_GROUP: len(rows) - len(unseen), UNREADABLE: len(unseen) - len(found)})
     return answers, left_out[Split.TEST]
 
 
-def _packed(model: TrainedModel, found: Mapping[int, NDArray[np.float32]]) -> Answers:
-    probabilities = np.array(list(found.values()), np.float32).reshape(-1, len(model.class_ids))
-    return Answers(np.array(list(found), np.int64), probabilities)
+def _run(model: TrainedModel, check: bool, data: bytes) -> predictions.Seen | str:
+    if check:
+        return predictions.look(model, imaging.Decoder(data, white=model.white_level))
+    return predictions.Seen(trained_models.read(model, data).probabilities, None)
+
+
+def _unpacked(answers: Answers) -> dict[int, predictions.Seen]:
+    novelty = [None] * len(answers.image_ids) if answers.novelty is None else answers.novelty.tolist()
+    return dict(zip(answers.image_ids.tolist(), map(predictions.Seen, answers.probabilities, novelty), strict=True))
+
+
+def _packed(model: TrainedModel, found: Mapping[int, predictions.Seen], left_out_ids: Sequence[int] = ()) -> Answers:
+    novelty = [output.novelty for output in found.values()]
+    return Answers(
+        np.array(list(found), np.int64),
+        np.array([output.probabilities for output in found.values()], np.float32).reshape(-1, len(model.class_ids)),
+        None if None in novelty else np.array(novelty, np.float32),
+        np.array(left_out_ids, np.int64),
+    )

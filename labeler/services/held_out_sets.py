@@ -13,7 +13,7 @@ from labeler.models.images import Split
 from labeler.models.labels import SCORING
 from labeler.models.projects import Project
 from labeler.models.queue import Ask, Reason
-from labeler.services import cases, queue
+from labeler.services import cases, queue, releases
 from labeler.services.cases import Cases
 
 MOST_ASKS = 10_000
@@ -52,14 +52,14 @@ def claim(project: Project, found: Cases, *, measure: str, at_most: float) -> Cl
     """
     if not 0 < at_most < 1:
         raise Refusal("A claim is a share above 0% and below 100%.")
-    draws, passing = found[found.random], cases.pass_index(project)
+    draws, passing = found[found.random], releases.pass_index(project)
     counting = 1.0  # The share of new labels that bear on the claim.
     if measure == "escapes":
         if passing is None:
             raise Refusal("Only a project with a pass class has escapes.")
         counting = (np.count_nonzero(draws.truth != passing) + 1) / (len(draws) + 2)
         bad = draws[draws.truth != passing]
-        seen = intervals.share(bad.predicted == passing, bad.groups)
+        seen = intervals.share(bad.passed, bad.groups)
     else:
         seen = intervals.share(~draws.right, draws.groups)
     if seen.high <= at_most:

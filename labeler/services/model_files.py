@@ -8,11 +8,11 @@ from typing import IO
 from django.core.files.storage import default_storage
 from django.template.loader import render_to_string
 
-from labeler import scores
+from labeler import verdicts
 from labeler.formats.cells import guard
 from labeler.models.images import Image
 from labeler.models.training import TrainedModel
-from labeler.services import bulk, classes, model_reports, releases, training_labels
+from labeler.services import bulk, classes, model_novelty, model_reports, releases, training_labels
 
 KINDS = {
     "model.onnx": "ONNX, with its preprocessing",
@@ -38,20 +38,28 @@ def card(model: TrainedModel) -> str:
     report = model_reports.report(model, model_reports.cases_of(model, None))
     point, today = releases.operating_point(model), classes.by_id(model.project)
     names_today = [today[class_id].name for class_id in model.class_ids]
+    columns = [report, report["random_draws"]]
     context = {
         "model": model,
         "onnx": name(model, "model.onnx"),
-        "classes": json.dumps(model.class_names, ensure_ascii=False),
-        "classes_today": names_today != model.class_names and json.dumps(names_today, ensure_ascii=False),
-        "settings": json.dumps(model.settings, indent=2),
+        "classes": _json(model.class_names),
+        "classes_today": names_today != model.class_names and _json(names_today),
+        "settings": _json(model.settings, indent=2),
         "report": report,
-        "rows": model_reports.side_by_side([report, report["random_draws"]]),
-        "point": point,
+        "rows": model_reports.side_by_side(columns),
+        "line_rows": model_reports.on_the_line(columns),
+        "region": model.region and ", ".join(map(str, model.region)),
         "threshold": point and repr(point.threshold),
-        "sure": scores.SURE,
-        "is_released": model.releases.filter(rolled_back=None).exists(),
+        "sure": verdicts.SURE,
+        "checks": model_novelty.checks(model),
+        "answering": releases.answering(model.project),
     }
     return render_to_string("models/card.md", context)
+
+
+def _json(value: object, indent: int | None = None) -> str:
+    """With no backtick, which would end the Markdown code that holds it."""
+    return json.dumps(value, ensure_ascii=False, indent=indent).replace("`", "\\u0060")
 
 
 def labels_csv(model: TrainedModel) -> str:

@@ -21,11 +21,17 @@ MOST_TAGS = 100
 LARGEST_MATRIX = 20  # Classes. A page shows no confusion matrix of more.
 FIGURES = {
     "accuracy": "Accuracy",
-    "escape_rate": "Escapes",
+    "escape_rate": "Bad called good",
     "precision": "Precision",
     "recall": "Recall",
     "f1": "F1",
     "f05": "F0.5",
+}
+VERDICT_FIGURES = {
+    "bad_passed": "Bad images that pass",
+    "good_held": "Good images held back",
+    "unsure": "Images called unsure",
+    "unfamiliar": "Images called unfamiliar",
 }
 
 
@@ -51,33 +57,49 @@ def side_by_side(columns: Sequence[dict[str, Any]]) -> list[tuple[str, list[Figu
     return [(FIGURES[name], [figure(column, name) for column in columns]) for name in shown]
 
 
+def on_the_line(columns: Sequence[dict[str, Any]]) -> list[tuple[str, list[Figure]]]:
+    """The same for the verdicts. There are no rows while some verdicts are unknown."""
+    shares = [column["verdicts"] for column in columns]
+    return [
+        (title, [Figure(*(each[name][key] for key in Figure._fields)) for each in shares])
+        for name, title in VERDICT_FIGURES.items()
+        if name in shares[0] and not any(column["unchecked"] for column in columns)
+    ]
+
+
 def cases_of(model: TrainedModel, evaluation: Evaluation | None) -> Cases:
     """Those of a label file or a folder, or by default the project's test labels."""
-    return cases.stored(evaluation) if evaluation and evaluation.source else cases.held_out(model, Split.TEST)
+    return cases.stored(evaluation) if evaluation and evaluation.source else cases.held_out(model)
 
 
 def measure(project: Project, found: Cases) -> dict[str, Any]:
     names = [image_class.name for image_class in project.classes]
-    return scores.measure(found.truth, found.predicted, found.groups, names, cases.pass_index(project))
+    passing = releases.pass_index(project)
+    measured = scores.measure(found.truth, found.predicted, found.groups, names, passing)
+    return measured | {"verdicts": _verdicts(found, passing), "unchecked": int(found.unchecked.sum())}
+
+
+def summary(model: TrainedModel, labels: cases.HeldOutLabels) -> dict[str, Any]:
+    """`measure` on today's test labels, with how many of those are `unscored`."""
+    answers = held_out_answers.stored(model)[Split.TEST]
+    return measure(model.project, labels.cases(model, answers)) | {"unscored": len(answers.unscored(labels.image_ids))}
 
 
 def report(model: TrainedModel, found: Cases, evaluation: Evaluation | None = None) -> dict[str, Any]:
     """It names no image, so it may go in a job's result."""
     project, is_own = model.project, not (evaluation and evaluation.source)
     evaluation = held_out_answers.latest(model) if is_own else evaluation
-    left_out = evaluation.left_out if evaluation else {}
-    waiting = held_out_answers.scoring_images(project, Split.TEST).count() - len(found) - sum(left_out.values())
     return measure(project, found) | {
         "model": model.number,
+        "pass_threshold": releases.rule(model).pass_threshold if project.pass_class_id else None,
         "source": evaluation.source if evaluation else "",
-        "unscored": max(0, waiting) if is_own else 0,
-        "left_out": left_out,
+        "unscored": held_out_answers.count_unscored(model, Split.TEST) if is_own else 0,
+        "left_out": evaluation.left_out if evaluation else {},
         "flattered": evaluation.flattered if evaluation else 0,
         "milliseconds": evaluation.milliseconds if evaluation else {},
         "random_draws": measure(project, found[found.random]) if is_own else None,
         "tags": _by_tag(project, found),
         "curve": _curve(project, found),
-        "verdicts": _verdicts(model, found),
     }
 
 
@@ -100,34 +122,35 @@ def _by_tag(project: Project, found: Cases) -> list[dict[str, Any]]:
 
 def _curve(project: Project, found: Cases) -> dict[str, Any]:
     """For the pass class or, with none, for every class against the rest."""
-    passing = cases.pass_index(project)
+    passing = releases.pass_index(project)
     columns = np.arange(len(project.classes)) if passing is None else np.array([passing])
     return scores.precision_recall((found.truth[:, None] == columns).ravel(), found.probabilities[:, columns].ravel())
 
 
-def _verdicts(model: TrainedModel, found: Cases) -> dict[str, Any]:
-    """What the line would see, where `unsure` is no pass."""
-    sure = scores.sure(found.probabilities, releases.thresholds(model))
-    shares = {"unsure": intervals.share(~sure, found.groups)}
-    if (passing := cases.pass_index(model.project)) is not None:
-        passed, good = sure & (found.predicted == passing), found.truth == passing
-        shares["bad_passed"] = intervals.share(passed[~good], found.groups[~good])
-        shares["good_held"] = intervals.share(~passed[good], found.groups[good])
-    return {
-        name: {"value": one.value, "interval": [one.low, one.high], "images": one.images, "too_few": one.too_few}
-        for name, one in shares.items()
-    }
+def _verdicts(found: Cases, passing: int | None) -> dict[str, Any]:
+    """What the line would do with the images. One whose verdict is unknown is not counted."""
+    everyone = ~found.unchecked
+    counted = {"unsure": (~found.sure & ~found.unfamiliar, everyone), "unfamiliar": (found.unfamiliar, everyone)}
+    if passing is not None:
+        good = found.truth == passing
+        counted |= {"bad_passed": (found.passed, everyone & ~good), "good_held": (~found.passed, everyone & good)}
+    shares = {}
+    for name, (hits, among) in counted.items():
+        one = intervals.share(hits[among], found.groups[among])
+        counts = {"count": int(hits[among].sum()), "images": one.images}
+        shares[name] = {"value": one.value, "interval": [one.low, one.high], "too_few": one.too_few, **counts}
+    return shares
 
 
-def worst_first(project: Project, found: Cases) -> Cases:
+def worst_first(found: Cases) -> Cases:
     """The mistakes: escapes, and then the most confident."""
     wrong = found[~found.right]
-    order = np.lexsort((-wrong.probabilities.max(axis=1), wrong.predicted != cases.pass_index(project)))
+    order = np.lexsort((-wrong.probabilities.max(axis=1), ~wrong.passed))
     return wrong[order[:MOST_MISTAKES]]
 
 
 def mistakes(project: Project, found: Cases) -> list[dict[str, Any]]:
-    wrong = worst_first(project, found)
+    wrong = worst_first(found)
     here = project.images.filter(sha256__in=wrong.hashes.tolist()).values_list("sha256", "path", "pk")
     image_ids = {key: pk for sha256, path, pk in here for key in (sha256, (sha256, path))}
     return [
@@ -138,10 +161,15 @@ def mistakes(project: Project, found: Cases) -> list[dict[str, Any]]:
             "label": project.classes[truth],
             "predicted": project.classes[row.argmax()],
             "confidence": float(row.max()),
-            "escape": project.classes[row.argmax()].pk == project.pass_class_id,
+            "escape": passed,
         }
-        for path, sha256, truth, row in zip(
-            wrong.paths.tolist(), wrong.hashes.tolist(), wrong.truth, wrong.probabilities, strict=True
+        for path, sha256, truth, row, passed in zip(
+            wrong.paths.tolist(),
+            wrong.hashes.tolist(),
+            wrong.truth,
+            wrong.probabilities,
+            wrong.passed.tolist(),
+            strict=True,
         )
     ]
 
@@ -149,7 +177,9 @@ def mistakes(project: Project, found: Cases) -> list[dict[str, Any]]:
 def compare(first: TrainedModel, second: TrainedModel) -> dict[str, Any]:
     """On the test images that both have been run on."""
     project = second.project = first.project
-    one, other = (cases.held_out(model, Split.TEST) for model in (first, second))
+    labels = cases.HeldOutLabels(project)
+    answers = [held_out_answers.stored(model)[Split.TEST] for model in (first, second)]
+    one, other = map(labels.cases, (first, second), answers)
     _, rows, other_rows = np.intersect1d(one.hashes + one.paths, other.hashes + other.paths, return_indices=True)
     one, other = one[rows], other[other_rows]
     gains = one.right.astype(np.int64) - other.right
@@ -158,7 +188,7 @@ def compare(first: TrainedModel, second: TrainedModel) -> dict[str, Any]:
     decided = tie < 0.05 and lead * gains.sum() > 0
     return {
         "images": len(one),
-        "unscored": held_out_answers.scoring_images(project, Split.TEST).count() - len(one),
+        "unscored": len(np.union1d(*(each.unscored(labels.image_ids) for each in answers))),
         "models": [
             {"model": model.number, "only_right": int((gains == sign).sum()), **measure(project, found)}
             for model, found, sign in ((first, one, 1), (second, other, -1))

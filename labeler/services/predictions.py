@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from labeler import imaging, paths
+from labeler import imaging, paths, verdicts
 from labeler.errors import Refusal
 from labeler.models.live import Verdict
 from labeler.models.projects import Project
@@ -29,7 +29,7 @@ def answering(project: Project, *, classes_only: bool = False) -> Answering:
         if classes_only:
             found.model.novelty_file = ""
         return found
-    raise Refusal("This project has no model yet. Train one first.")
+    raise Refusal(releases.why_none_answers(project))
 
 
 def judge(answering: Answering, file: NewFile) -> Verdict:
@@ -74,8 +74,8 @@ def verdict_on(answering: Answering, file: NewFile, found: Seen | str) -> Verdic
     if isinstance(found, str):
         verdict.problem = found
     else:
-        answer, verdict.novelty = answering.answer(found.probabilities), found.novelty
-        verdict.image_class, verdict.confidence = answer.label, answer.confidence
-        verdict.sure = answer.sure and not verdict.unfamiliar
-        verdict.passed = verdict.sure and answer.label.pk == project.pass_class_id
+        novelty = None if found.novelty is None else np.array([found.novelty], np.float32)
+        decided = verdicts.decide(found.probabilities[None] @ answering.to_current_classes, novelty, answering.rule)
+        verdict.image_class, verdict.confidence = project.classes[decided.likeliest[0]], float(decided.confidence[0])
+        verdict.novelty, verdict.sure, verdict.passed = found.novelty, bool(decided.sure[0]), bool(decided.passed[0])
     return verdict

@@ -1,28 +1,22 @@
 """Which model answers for a project, and what its probabilities mean on the line."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 from django.utils.functional import cached_property
 from numpy.typing import NDArray
 
-from labeler import scores
+from labeler import verdicts
 from labeler.errors import Refusal
-from labeler.models.projects import ImageClass, Project
+from labeler.models.live import LiveFrame
+from labeler.models.projects import Project
 from labeler.models.releases import OperatingPoint, Release
 from labeler.models.training import TrainedModel
 from labeler.services import changes, model_novelty, trained_models
-
-
-class Answer(NamedTuple):
-    label: ImageClass  # The likeliest of today's classes.
-    confidence: float
-    sure: bool  # If not, the verdict is `unsure`.
 
 
 @dataclass(frozen=True)
@@ -31,35 +25,48 @@ class Answering:
     trial: bool
 
     @cached_property
-    def _to_current_classes(self) -> NDArray[np.float32]:
+    def to_current_classes(self) -> NDArray[np.float32]:
         return trained_models.to_current_classes(self.model)
 
     @cached_property
-    def _thresholds(self) -> NDArray[np.float64]:
-        return thresholds(self.model)
+    def rule(self) -> verdicts.Rule:
+        return rule(self.model)
 
-    def answer(self, probabilities: NDArray[np.float32]) -> Answer:
-        """`probabilities` are one image's, in the model's own order of classes."""
-        today = np.nan_to_num(probabilities @ self._to_current_classes)
-        likeliest = int(today.argmax())
-        sure = scores.sure(today[None], self._thresholds)[0]
-        return Answer(self.model.project.classes[likeliest], min(float(today[likeliest]), 1), bool(sure))
+    def __str__(self) -> str:
+        return f"{self.model.name}{', as a trial' if self.trial else ''}"
 
 
 def standing(project: Project) -> QuerySet[Release]:
-    """The release that answers, then those that rolling back would return to."""
-    rows = project.releases.filter(rolled_back=None).select_related("model__operating_point")
+    """The release that answers, then those that rolling back would return to.
+
+    Rolling a model back ends its earlier releases too.
+    """
+    taken_off = project.releases.filter(model=OuterRef("model"), pk__gte=OuterRef("pk")).exclude(rolled_back=None)
+    rows = project.releases.filter(~Exists(taken_off)).select_related("model__operating_point")
     return rows.defer("model__history", "model__scores").order_by("-pk")
 
 
-def answering(project: Project) -> Answering | None:
-    """The released model or, until there is one, the newest as a trial."""
-    latest = standing(project).first()
+def answering(project: Project, *, without: TrainedModel | None = None) -> Answering | None:
+    """The released model or else the newest as a trial, unless that one was taken off the line.
+
+    `without` asks what would answer if that model were taken off.
+    """
+    latest = (standing(project).exclude(model=without) if without else standing(project)).first()
     model = latest.model if latest else trained_models.newest(project)
-    if model is None:
+    if model is None or (latest is None and model.releases.exists()):
         return None
     model.project = project
     return Answering(model, trial=latest is None)
+
+
+def why_none_answers(project: Project) -> str:
+    if newest := trained_models.newest(project):
+        return f"No model answers: {newest.name} was taken off the line. Release a model, or train a new one."
+    return "This project has no model yet. Train one first."
+
+
+def pass_index(project: Project) -> int | None:
+    return next((index for index, one in enumerate(project.classes) if one.pk == project.pass_class_id), None)
 
 
 def operating_point(model: TrainedModel) -> OperatingPoint | None:
@@ -67,12 +74,10 @@ def operating_point(model: TrainedModel) -> OperatingPoint | None:
     return point if point and point.pass_class_id == model.project.pass_class_id else None
 
 
-def thresholds(model: TrainedModel) -> NDArray[np.float64]:
-    """For each of today's classes, the least probability at which the model's verdict is that class."""
+def rule(model: TrainedModel) -> verdicts.Rule:
+    """For probabilities in the order of `project.classes`."""
     point = operating_point(model)
-    return np.array(
-        [point.threshold if point and one.pk == point.pass_class_id else scores.SURE for one in model.project.classes]
-    )
+    return verdicts.Rule(pass_index(model.project), point.threshold if point else verdicts.SURE)
 
 
 def load(model: TrainedModel) -> None:
@@ -85,18 +90,31 @@ def release(*, model: TrainedModel, user: User | None) -> None:
     """Put the model on the line."""
     load(model)  # One that cannot be loaded must not replace one that works. It is too slow for the transaction.
     with transaction.atomic():
-        latest = standing(model.project).first()
+        latest = _locked_release(model.project)
         if latest is None or latest.model != model:
             model.releases.create(project=model.project, user=user)
             changes.record(model.project, "Released model", latest and latest.model.name, model.name)
 
 
 @transaction.atomic
-def roll_back(*, model: TrainedModel) -> None:
-    """Take the model off the line. The one released before it answers again, or else the newest as a trial."""
-    latest = standing(model.project).first()
+def roll_back(*, model: TrainedModel, expected: str | None = None) -> Answering | None:
+    """Take the model off the line until it is released again, and give what answers in its place.
+
+    `expected` is that successor as a person was told it, or empty for none.
+    """
+    latest = _locked_release(model.project)
     if latest is None or latest.model != model:
         raise Refusal(f"{model.name} is not the released model.")
+    successor = answering(model.project, without=model)
+    if expected not in (None, str(successor or "")):
+        raise Refusal("Nothing was rolled back: what would answer in its place has changed since the page was opened.")
     Release.objects.filter(pk=latest.pk).update(rolled_back=timezone.now())
-    earlier = standing(model.project).first()
-    changes.record(model.project, "Released model, rolled back", model.name, earlier and earlier.model.name)
+    if successor is None:  # No later frame will replace its verdict on the live page.
+        LiveFrame.objects.filter(project=model.project).delete()
+    changes.record(model.project, "Released model, rolled back", model.name, successor)
+    return successor
+
+
+def _locked_release(project: Project) -> Release | None:
+    Project.objects.select_for_update(no_key=True).get(pk=project.pk)  # Two admins may press at once.
+    return standing(project).first()

@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
@@ -12,7 +13,16 @@ from labeler.charts import Axis, Series, line_chart
 from labeler.models.images import Split
 from labeler.models.people import Role
 from labeler.models.training import TrainedModel
-from labeler.services import cases, evaluations, held_out_sets, model_files, model_reports, releases
+from labeler.services import (
+    cases,
+    evaluations,
+    held_out_answers,
+    held_out_sets,
+    model_files,
+    model_reports,
+    operating_points,
+    releases,
+)
 from labeler.training_options import NETWORKS, PRESET_TITLES
 from labeler.views.base import ProjectRequest, back, project_page
 from labeler.views.fields import PercentField
@@ -20,6 +30,7 @@ from labeler.views.forms import cleaned
 from labeler.wording import counted
 
 MISTAKES_SHOWN = 12
+MODELS_A_PAGE = 20
 
 
 class ShownForm(forms.Form):
@@ -61,16 +72,21 @@ def _recipe(model: TrainedModel) -> str:
 def _comparison(first: TrainedModel, second: TrainedModel) -> dict[str, Any]:
     compared = model_reports.compare(first, second)
     return compared | {
-        "rows": model_reports.side_by_side(compared["models"]),
+        "rows": model_reports.side_by_side(compared["models"]) + model_reports.on_the_line(compared["models"]),
+        "unchecked": any(one["unchecked"] for one in compared["models"]),
         "recipes": [_recipe(first), _recipe(second)],
     }
 
 
 @project_page(Role.REVIEWER)
 def model_list(request: ProjectRequest) -> HttpResponse:
-    models = request.project.trained_models.select_related("twin_of").order_by("-number")
+    models = request.project.trained_models.select_related("twin_of", "operating_point").defer("history", "scores")
+    page = Paginator(models.order_by("-number"), MODELS_A_PAGE).get_page(request.GET.get("page"))
+    labels = cases.HeldOutLabels(request.project)
     context = {
-        "models": [(model, _recipe(model)) for model in models],
+        "page": page,
+        "models": [(model, _recipe(model), model_reports.summary(model, labels)) for model in page],
+        "numbers": models.order_by("-number").values_list("number", flat=True),
         "answering": releases.answering(request.project),
         "releases": request.project.releases.select_related("model", "user").order_by("-pk")[:10],
     }
@@ -98,8 +114,12 @@ def one_model(request: ProjectRequest, number: int) -> HttpResponse:
         "more_mistakes": len(mistakes) > MISTAKES_SHOWN and "all_mistakes" not in request.GET,
         "comparison": _comparison(model, twin) if twin and not report["source"] else None,
         "answering": releases.answering(project),
-        "point": releases.operating_point(model),
-        "bad_validation": cases.count_bad(model, Split.VAL),
+        "successor": releases.answering(project, without=model),
+        "line_rows": model_reports.on_the_line([report]),
+        "point": (point := releases.operating_point(model)),
+        "point_outdated": point and operating_points.is_outdated(point),
+        "bad_validation": len(operating_points.bad_scores(model)),
+        "unscored_validation": held_out_answers.count_unscored(model, Split.VAL),
         "evaluations": model.evaluations.exclude(source="").order_by("-pk")[:20],
         "job": evaluations.last_job(model),
         "files": model_files.KINDS,
@@ -147,11 +167,10 @@ def change(request: ProjectRequest, number: int, step: str) -> HttpResponse:
         releases.release(model=model, user=request.user)
         messages.success(request, f"{model.name} is released.")
     elif step == "roll-back":
-        releases.roll_back(model=model)
-        if answering := releases.answering(request.project):
-            messages.success(request, f"Rolled back. {answering.model.name} answers now.")
+        successor = releases.roll_back(model=model, expected=request.POST.get("successor"))
+        messages.success(request, f"{model.name} is off the line. Verdicts now come from {successor or 'no model'}.")
     elif step == "operating-point":
-        evaluations.set_operating_point(model=model, **cleaned(PointForm(request.POST)))
+        evaluations.set_operating_point(model=model, user=request.user, **cleaned(PointForm(request.POST)))
     elif (source := cleaned(SourceForm(request.POST, request.FILES)))["file"]:
         evaluations.start_on_file(model=model, user=request.user, name=source["file"].name, **source)
     else:

@@ -12,7 +12,7 @@ from labeler import charts
 from labeler.models.images import Split
 from labeler.models.jobs import PENDING, Job
 from labeler.models.people import Role
-from labeler.services import held_out_answers, model_reports, retraining, training
+from labeler.services import cases, held_out_answers, model_reports, retraining, training
 from labeler.training_options import PRESET_TITLES, OptionsForm
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.forms import posted, refusals_shown_in
@@ -79,12 +79,19 @@ def stop_retraining(request: ProjectRequest) -> HttpResponse:
 
 
 def _run(job: Job) -> dict[str, Any]:
-    scores = job.result.get("scores", {})
+    model = job.trained_models.filter(twin_of=None).first()
+    scores, twin_scores = {}, {}
+    if model:
+        labels = cases.HeldOutLabels(model.project)
+        scores = model_reports.summary(model, labels)
+        twin_scores = model_reports.summary(model.twin, labels) if model.twin else {}
     rows = list(zip(scores.get("classes", []), scores.get("confusion", []), strict=True))
     return {
         "job": job,
         "charts": _charts(job.result),
-        "model": job.trained_models.filter(twin_of=None).first(),
+        "model": model,
+        "scores": scores,
+        "twin_scores": twin_scores,
         "warnings": training.warnings(job.result),
         "figures": [(model_reports.FIGURES[name], scores.get(name)) for name in FIGURES],
         "matrix": rows if len(rows) <= model_reports.LARGEST_MATRIX else [],

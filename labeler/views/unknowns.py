@@ -7,10 +7,10 @@ from django.utils.safestring import SafeString
 from labeler.charts import Axis, Series, line_chart
 from labeler.errors import Refusal
 from labeler.models.jobs import PENDING
-from labeler.models.live import UNFAMILIAR
 from labeler.models.people import Role
 from labeler.models.unknowns import Discovery
 from labeler.services import clusters, drift, model_novelty, releases, tiles, unfamiliar, unknowns
+from labeler.verdicts import UNFAMILIAR
 from labeler.views.base import ProjectRequest, project_page
 
 UNITS = {"days": 86_400, "hours": 3_600, "minutes": 60}

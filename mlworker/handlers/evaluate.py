@@ -26,11 +26,15 @@ from labeler.services import (
     groups,
     heat_maps,
     held_out_answers,
+    model_novelty,
     model_reports,
     naming,
+    operating_points,
     parallel,
     pictures,
+    predictions,
     reading,
+    releases,
     sources,
     stored_arrays,
     trained_models,
@@ -56,12 +60,13 @@ class Answered(NamedTuple):
     sha256: str
     fingerprint: int
     probabilities: NDArray[np.float32]
+    novelty: float | None
 
 
 def run(attempt: Attempt) -> dict[str, Any]:
     params = attempt.job.params
     model = evaluations.find_model(attempt.project, params["model"])
-    trained_models.classifier(model)
+    releases.load(model)
     file = f"{model.folder}/evaluation-{uuid4().hex}.npz"
     evaluation = Evaluation(model=model, source=params.get("source", ""), file=file)
     if evaluation.source:
@@ -73,6 +78,10 @@ def run(attempt: Attempt) -> dict[str, Any]:
         evaluation.save()
         if replaced:
             replaced.delete()
+        if not evaluation.source:
+            operating_points.refit(model=model)
+        # Read again, so that the result has the operating point and the classes of this moment.
+        evaluation.model = model = Project.objects.get(pk=model.project_id).trained_models.get(pk=model.pk)
         result = model_reports.report(model, model_reports.cases_of(model, evaluation), evaluation)
         attempt.finish(result := result | {"evaluation": evaluation.pk})
     for spent in filter(None, (replaced.file if replaced else "", params.get("upload"), params.get("labels"))):
@@ -111,7 +120,7 @@ def _score_samples(attempt: Attempt, evaluation: Evaluation) -> None:
             continue
         evaluation.flattered += group in seen.groups
         number = group_numbers.setdefault(group, len(group_numbers))
-        rows.append((sample.path, found.sha256, number, sample.class_id, found.probabilities))
+        rows.append((sample.path, found.sha256, number, sample.class_id, found.probabilities, found.novelty))
         timed += [found.data][: TIMED - len(timed)]
         is_mistake = model.class_ids[found.probabilities.argmax()] != sample.class_id
         if is_mistake and same_bytes is None and (kept_mistakes := kept_mistakes + 1) <= heat_maps.MOST_KEPT:
@@ -121,8 +130,10 @@ def _score_samples(attempt: Attempt, evaluation: Evaluation) -> None:
         reasons = "; ".join(f"{why}: {count:,}" for why, count in evaluation.left_out.items())
         hint = " To score those of its groups all the same, allow seen groups." if left_out[SAME_GROUP] else ""
         raise Refusal(f"No image of {evaluation.source} can score {model.name} ({reasons or 'it has none'}).{hint}")
-    names = ("paths", "hashes", "groups", "class_ids", "probabilities")
+    names = ("paths", "hashes", "groups", "class_ids", "probabilities", "novelty")
     columns = dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True))
+    if not model_novelty.checks(model):
+        del columns["novelty"]
     stored_arrays.save(evaluation.file, version=cases.FORMAT, **columns)
     evaluation.milliseconds = _timing(model, timed)
 
@@ -183,9 +194,10 @@ def _answer(model: TrainedModel, seen: training_labels.Seen, sample: Sample) -> 
     try:
         if (fingerprint := imaging.examine(sample.data).fingerprint) in seen.fingerprints:
             return LEARNED
-        return Answered(sample.data, sha256, fingerprint, trained_models.read(model, sample.data).probabilities)
     except imaging.BadImage:
         return UNREADABLE
+    output = predictions.look(model, imaging.Decoder(sample.data, white=model.white_level))
+    return UNREADABLE if isinstance(output, str) else Answered(sample.data, sha256, fingerprint, *output)
 
 
 def _timing(model: TrainedModel, files: list[bytes]) -> dict[str, float]:

@@ -28,6 +28,7 @@ function render() {
   const silence = Math.abs(Date.now() - askedAt);
   if (trouble || silence > PATIENCE_MS) return show("stopped", "No connection", trouble ?? "The server does not answer.");
   if (!state) return;
+  if (!state.has_model) return show("stopped", "No model answers", "The model was taken off the line.");
   if (state.frame_id === null) return show("stopped", "No frames yet", "");
   const age = state.age_seconds + silence / 1000;
   if (state.stale || age >= state.stale_seconds) return show("stopped", "Frames have stopped", `The last came ${since(age)}.`);
@@ -46,10 +47,11 @@ async function take(next) {
   const isNew = next.frame_id !== state?.frame_id;
   if (isNew && next.frame) await element("img", { src: next.frame }).decode().catch(() => (next.frame = null));
   state = next;
+  byId("how").hidden = next.frame_id !== null || !next.has_model;
+  byId("model").hidden = !next.has_model;
   if (!isNew) return;
   frame.hidden = !next.frame;
   if (next.frame) frame.src = next.frame;
-  byId("how").hidden = next.frame_id !== null;
   byId("recent").replaceChildren(...next.recent.map(mark));
   if (next.latest) {
     byId("model").textContent = `Model ${next.latest.model}`;

@@ -4,7 +4,7 @@ import numpy as np
 
 from labeler.models.images import Split
 from labeler.models.training import TrainedModel
-from labeler.services import cases, held_out_answers, model_reports, trained_models, training
+from labeler.services import held_out_answers, trained_models, training
 from tests.support.factories import run_jobs
 
 
@@ -14,7 +14,7 @@ def train(project):
     return trained_models.newest(project)
 
 
-def with_answers(project, pass_probability):
+def with_answers(project, pass_probability, novelty=None):
     """A model with no network. `pass_probability(image)` is its stored answer for each held-out image."""
     model = TrainedModel(
         project=project,
@@ -28,15 +28,16 @@ def with_answers(project, pass_probability):
         label_count=10,
         best_epoch=1,
         seconds=1,
+        novelty_file="none.onnx" if novelty else "",
     )
     answers = {}
     for split in (Split.VAL, Split.TEST):
         images = list(project.images.filter(split=split).order_by("pk"))
         passing = np.array([pass_probability(image) for image in images], np.float32)
         image_ids = np.array([image.pk for image in images], np.int64)
-        answers[split] = held_out_answers.Answers(image_ids, np.column_stack([passing, 1 - passing]))
+        novelties = np.array([novelty(image) for image in images], np.float32) if novelty else None
+        answers[split] = held_out_answers.Answers(image_ids, np.column_stack([passing, 1 - passing]), novelties)
     held_out_answers.save(model.held_out_file, answers)
-    model.scores = model_reports.measure(project, cases.with_labels(model, Split.TEST, answers[Split.TEST]))
     training.publish(model=model)
     return model
 

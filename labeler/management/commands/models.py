@@ -1,4 +1,5 @@
 from argparse import ArgumentParser
+from collections.abc import Callable
 from pathlib import Path
 from shutil import copyfileobj
 from typing import Any
@@ -6,9 +7,10 @@ from typing import Any
 from labeler.errors import Refusal
 from labeler.management import score_lines
 from labeler.management.base import ProjectCommand
+from labeler.models.jobs import Job
 from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
-from labeler.services import evaluations, model_files, model_reports, releases
+from labeler.services import cases, evaluations, model_files, model_reports, operating_points, releases
 from labeler.wording import counted, percent
 
 STEPS = ("compare", "bearable", "no_bearable", "release", "roll_back", "download")
@@ -31,45 +33,56 @@ class Command(ProjectCommand):
 
     def run(self, project: Project, options: dict[str, Any]) -> dict[str, Any]:
         if options["number"] is not None:
-            result = _one_model(project, options)
+            result = _one_model(project, options, self.wait)
         elif any(options[step] is not None for step in STEPS):
             raise Refusal(f"Name the model, as in: models {project.slug} 1 ...")
         else:
-            listed = project.trained_models.order_by("number").values("number", "label_count", "scores")
-            result = {"models": list(listed)}
+            labels = cases.HeldOutLabels(project)
+            listed = [
+                {
+                    "number": model.number,
+                    "label_count": model.label_count,
+                    "scores": model_reports.summary(model, labels),
+                }
+                for model in project.trained_models.order_by("number")
+            ]
+            result = {"models": listed}
         answering = releases.answering(project)
         return result | {"answering": answering and {"model": answering.model.number, "trial": answering.trial}}
 
     def describe(self, result: dict[str, Any]) -> str:
-        if not (answering := result["answering"]):
+        if result.get("models") == []:
             return "This project has no model yet."
         lines = [
             f"Model {one['number']}: {counted(one['label_count'], 'label')}; accuracy "
-            f"{percent(one['scores'].get('accuracy'))} on {counted(one['scores'].get('images', 0), 'test image')}"
+            f"{percent(one['scores']['accuracy'])} on {counted(one['scores']['images'], 'test image')}"
             for one in result.get("models", ())
         ]
         if "scores" in result:
             lines += score_lines.whole(result["scores"])
         if point := result.get("operating_point"):
-            lines.append(
-                f"It passes an image at {percent(point['threshold'])} or more. Its validation labels vouch for "
-                f"at most {percent(max(point['bearable'], point['least_showable']))} escapes."
-            )
+            vouched = percent(max(point["bearable"], point["least_showable"]))
+            lines.append(f"Its validation labels vouch for at most {vouched} escapes.")
+            if point["outdated"]:
+                lines.append("Validation labels have changed since that was chosen. Run `evaluate` to choose it again.")
         if compared := result.get("comparison"):
             for one in compared["models"]:
                 lines += [f"Model {one['model']}, on the {one['images']:,} that both have:", *score_lines.figures(one)]
             lines.append(f"Model {compared['better']} is better." if compared["better"] else "Too close to tell.")
         lines += [f"Wrote {name}" for name in result.get("files", ())]
+        if not (answering := result["answering"]):
+            return "\n".join([*lines, "No model answers until one is released or a new one is trained."])
         trial = ", as a trial: no model is released" if answering["trial"] else ""
         return "\n".join([*lines, f"Model {answering['model']} answers{trial}."])
 
 
-def _one_model(project: Project, options: dict[str, Any]) -> dict[str, Any]:
+def _one_model(project: Project, options: dict[str, Any], wait: Callable[[Job], object]) -> dict[str, Any]:
     model, result = evaluations.find_model(project, options["number"]), dict[str, Any]()
     if options["compare"] is not None:
         result["comparison"] = model_reports.compare(model, evaluations.find_model(project, options["compare"]))
     if options["bearable"] is not None or options["no_bearable"]:
-        evaluations.set_operating_point(model=model, bearable=options["bearable"])
+        if job := evaluations.set_operating_point(model=model, bearable=options["bearable"]):
+            wait(job)
         model = evaluations.find_model(project, model.number)
     if options["release"]:
         releases.release(model=model, user=None)
@@ -79,6 +92,7 @@ def _one_model(project: Project, options: dict[str, Any]) -> dict[str, Any]:
         result["files"] = [_download(model, kind, options["download"]) for kind in model_files.KINDS]
     if point := releases.operating_point(model):
         result["operating_point"] = {name: getattr(point, name) for name in ("bearable", "threshold", "least_showable")}
+        result["operating_point"]["outdated"] = operating_points.is_outdated(point)
     return result | {"scores": model_reports.report(model, model_reports.cases_of(model, None))}
 
 
