@@ -1,18 +1,16 @@
 """What can be downloaded of a model."""
 
-import csv
 import json
-from io import BytesIO, StringIO
+from io import BytesIO
 from typing import IO
 
 from django.core.files.storage import default_storage
 from django.template.loader import render_to_string
 
 from labeler import verdicts
-from labeler.formats.cells import guard
-from labeler.models.images import Image
 from labeler.models.training import TrainedModel
-from labeler.services import bulk, classes, model_novelty, model_reports, releases, training_labels
+from labeler.services import classes, model_novelty, model_reports, releases
+from labeler.services.exports import model_labels
 
 KINDS = {
     "model.onnx": "ONNX, with its preprocessing",
@@ -30,7 +28,7 @@ def open_file(model: TrainedModel, kind: str) -> IO[bytes]:
     if kind == "card.md":
         return BytesIO(card(model).encode())
     if kind == "labels.csv":
-        return BytesIO(labels_csv(model).encode())
+        return BytesIO(b"".join(model_labels.write(model)))
     return default_storage.open(model.onnx_file if kind == "model.onnx" else model.weights_file)
 
 
@@ -60,17 +58,3 @@ def card(model: TrainedModel) -> str:
 def _json(value: object, indent: int | None = None) -> str:
     """With no backtick, which would end the Markdown code that holds it."""
     return json.dumps(value, ensure_ascii=False, indent=indent).replace("`", "\\u0060")
-
-
-def labels_csv(model: TrainedModel) -> str:
-    """Exactly what it learned from, whatever has become of those labels since."""
-    labels, today = training_labels.load(model.labels_file), classes.by_id(model.project)
-    names = {pk: one.name for pk, one in today.items()} | dict(zip(model.class_ids, model.class_names, strict=True))
-    writer = csv.writer(text := StringIO())
-    writer.writerow(("path", "sha256", "label", "use"))
-    for use, part in labels.parts.items():
-        for batch in bulk.batches(zip(part.image_ids.tolist(), part.class_ids.tolist(), strict=True)):
-            given = dict(batch)
-            for pk, path, sha256 in Image.objects.filter(pk__in=given).values_list("pk", "path", "sha256"):
-                writer.writerow((guard(path), sha256, guard(names[given[pk]]), use))
-    return text.getvalue()

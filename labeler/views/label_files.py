@@ -13,7 +13,7 @@ from labeler.models.jobs import Status
 from labeler.models.people import Role
 from labeler.services import actions, splits
 from labeler.services.archives import imports as archive_imports
-from labeler.services.label_files import importing, uploads
+from labeler.services.label_files import importing, repeats, uploads
 from labeler.services.label_files.options import Existing, MadeBy, Options
 from labeler.services.label_files.report import COUNT_WORDS
 from labeler.views.base import ProjectRequest, project_page
@@ -131,7 +131,9 @@ def preview(request: ProjectRequest, upload_id: int) -> HttpResponse:
 def undo(request: ProjectRequest, action_id: int) -> HttpResponse:
     done = get_object_or_404(importing.history(request.project), action__pk=action_id)
     actions.undo(action=done.action)
-    messages.success(request, f"Undid the import of {done.name}.")
+    count = repeats.staying(done.action)
+    staying = f" Labels that stay, because they were given again later: {count:,}." if count else ""
+    messages.success(request, f"Undid the import of {done.name}.{staying}")
     if done.counts.get("splits") and splits.is_frozen(request.project):
         messages.warning(request, "Its splits stay, because a model has been trained on them.")
     return redirect("import-labels", request.project.slug)
