@@ -36,7 +36,7 @@ class TrainedModel(models.Model):
     history = models.JSONField(default=list)  # For each epoch: epoch, loss, and val_error and val_loss if known.
     best_epoch = models.PositiveIntegerField()
     seconds = models.FloatField()
-    scores = models.JSONField(default=dict)  # labeler.scores.summarise, on the test labels of the day.
+    scores = models.JSONField(default=dict)  # As its run reported them. model_reports.summary gives today's.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "number"], name="model_number_once")]

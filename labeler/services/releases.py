@@ -18,6 +18,9 @@ from labeler.models.releases import OperatingPoint, Release
 from labeler.models.training import TrainedModel
 from labeler.services import changes, model_novelty, trained_models
 
+# Rolling a model back ends its earlier releases too. It is built once, since every frame asks.
+_STANDS = ~Exists(Release.objects.filter(model=OuterRef("model"), pk__gte=OuterRef("pk"), rolled_back__isnull=False))
+
 
 @dataclass(frozen=True)
 class Answering:
@@ -37,12 +40,8 @@ class Answering:
 
 
 def standing(project: Project) -> QuerySet[Release]:
-    """The release that answers, then those that rolling back would return to.
-
-    Rolling a model back ends its earlier releases too.
-    """
-    taken_off = project.releases.filter(model=OuterRef("model"), pk__gte=OuterRef("pk")).exclude(rolled_back=None)
-    rows = project.releases.filter(~Exists(taken_off)).select_related("model__operating_point")
+    """The release that answers, then those that rolling back would return to."""
+    rows = project.releases.filter(_STANDS).select_related("model__operating_point")
     return rows.defer("model__history", "model__scores").order_by("-pk")
 
 
