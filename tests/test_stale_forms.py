@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from labeler.models.people import Role
 from labeler.models.projects import Project
-from labeler.services import class_changes, classes, defect_rounds, edits, examples, projects, verdict_log
+from labeler.services import class_changes, classes, defect_rounds, edits, examples, projects, retraining, verdict_log
 from tests.support import factories
 from tests.support.grids import API
 from tests.support.label_files import rolled_back
@@ -171,10 +171,26 @@ def test_an_examples_caption_outlasts_a_stale_page(project, admin):
     assert project.examples.get().caption == "The gap"
 
 
+def test_a_retraining_rule_that_the_page_never_showed_is_neither_replaced_nor_stopped(project, admin):
+    factories.add_labels(project, factories.add_images(project, 40))
+    retraining.set_rule(project=project, every=50)
+    starting, stopping = (Tab(admin, "/p/mill/train/", having) for having in ("every", "stop-retraining"))
+    retraining.set_rule(project=project, every=50, epochs=9)
+
+    assert "retraining is now" in starting.save(every=20)
+    assert "retraining is now" in stopping.save()
+    assert (retraining.rule_of(project).options["epochs"], project.jobs.filter(kind="train").count()) == (9, 0)
+
+    starting.save()
+    assert (retraining.rule_of(project).every, project.jobs.filter(kind="train").count()) == (20, 1)
+
+
 @pytest.mark.parametrize(
     ("path", "one", "other"),
     [
         ("", ("guideline", "Theirs.", "Mine."), {"neighbours": 7}),
+        ("live/settings/", ("keep_days", 365, 7), {"queue_limit": 10}),
+        ("import-settings/", ("group_pattern", "(a)", "(b)"), {"white_level": 4095}),
     ],
 )
 def test_the_api_merges_with_what_the_caller_read(project, admin, path, one, other):
@@ -220,3 +236,16 @@ def test_a_merge_keeps_every_change_of_both_people_or_saves_nothing(project, see
         assert clash
     else:
         assert all(after[name] == side[name] for side in (theirs, mine) for name in seen if side[name] != seen[name])
+
+
+def test_the_import_page_keeps_a_pattern_and_a_white_level_that_were_set_meanwhile(web, browse, admin):
+    first, second = (browse(web, admin, "/p/mill/import-images/") for _ in range(2))
+    for page in (first, second):
+        page.get_by_text("Groups and 16-bit images").click()
+    for label, theirs in (("Group pattern", "(a)"), ("White level", "4095")):
+        first.get_by_label(label).fill(theirs)
+        with first.expect_response("**/import-settings/"):
+            first.get_by_label(label).press("Enter")
+        second.get_by_label(label).press("Enter")
+        expect(second.get_by_label(label)).to_have_value(theirs)
+    assert stored("group_pattern", "white_level", "white_level_fixed") == ("(a)", 4095, True)

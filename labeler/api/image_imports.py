@@ -11,6 +11,7 @@ from rest_framework.response import Response
 
 from labeler import permissions
 from labeler.api.base import IdField, Paging, ProjectView, Serializer
+from labeler.api.edits import Edited, patching
 from labeler.api.jobs import JobState
 from labeler.errors import Refusal
 from labeler.models.imports import Watch
@@ -52,7 +53,7 @@ class ImageImportNote(Serializer):
     reason = serializers.CharField()
 
 
-class ImportSettings(Serializer):
+class ImportSettings(Edited):
     group_pattern = serializers.CharField(allow_blank=True, max_length=200, trim_whitespace=False)
     regroup = serializers.BooleanField(write_only=True, help_text="Even if groups then reach across splits.")
     white_level = serializers.IntegerField(allow_null=True, help_text="A number fixes it; null lets files raise it.")
@@ -124,7 +125,9 @@ class Settings(ProjectView):
     @extend_schema(request=ImportSettings, responses=ImportSettings)
     def patch(self, request: Request, slug: str) -> Response:
         """Change either."""
-        image_imports.change_settings(project=self.project, **self.body(ImportSettings, partial=True))
+        with patching(self, ImportSettings, lambda: self.project) as edited:
+            changes = edited  # Saved outside its transaction: regrouping is long, and commits in batches.
+        image_imports.change_settings(project=self.project, **changes)
         return self.get(request, slug)
 
 

@@ -10,6 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labeler.api.base import IdField, Paging, ProjectView, Serializer
+from labeler.api.edits import Edited, patching
 from labeler.errors import Refusal
 from labeler.models.live import LiveFrame
 from labeler.models.people import Role
@@ -77,7 +78,7 @@ class LiveAccuracy(Serializer):
     escapes = serializers.IntegerField()
 
 
-class LiveSettings(Serializer):
+class LiveSettings(Edited):
     stale_seconds = serializers.IntegerField()
     keep_days = serializers.IntegerField()
     random_share = serializers.FloatField()
@@ -162,8 +163,8 @@ class Settings(ProjectView):
     @extend_schema(request=LiveSettings, responses=LiveSettings)
     def patch(self, request: Request, slug: str) -> Response:
         """Change the settings for live frames."""
-        changes = self.body(LiveSettings, partial=True)
-        return Response(LiveSettings(verdict_log.change_rules(project=self.project, **changes)).data)
+        with patching(self, LiveSettings, lambda: verdict_log.rules(self.project)) as changes:
+            return Response(LiveSettings(verdict_log.change_rules(project=self.project, **changes)).data)
 
 
 urlpatterns = [

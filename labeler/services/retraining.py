@@ -14,6 +14,7 @@ from labeler.services import changes, training
 from labeler.services.refresh_inputs import last_label_id
 
 FEWEST_LABELS, MOST_LABELS = 10, 1_000_000  # Between two runs.
+OFF = "off"
 
 
 def rule_of(project: Project) -> RetrainRule | None:
@@ -31,20 +32,24 @@ def set_rule(*, project: Project, every: int, preset: str = "tuned", **chosen: A
     if not FEWEST_LABELS <= every <= MOST_LABELS:
         raise Refusal(f"Retrain after {FEWEST_LABELS} to {MOST_LABELS:,} new labels.")
     options = training_options.complete(preset, chosen)
-    _record_change(project, {"every": every, **options})
+    changes.record(project, "Retraining", in_force(project), in_words(every, options))
     rule = {"every": every, "options": options, "last_label_id": last_label_id()}
     RetrainRule.objects.update_or_create(project=project, defaults=rule)
 
 
 @transaction.atomic
 def stop(*, project: Project) -> None:
-    _record_change(project, None)
+    changes.record(project, "Retraining", in_force(project), OFF)
     RetrainRule.objects.filter(project=project).delete()
 
 
-def _record_change(project: Project, after: dict[str, Any] | None) -> None:
-    old = rule_of(project)
-    changes.record(project, "Retraining", old and {"every": old.every, **old.options}, after)
+def in_force(project: Project) -> str:
+    return in_words(rule.every, rule.options) if (rule := rule_of(project)) else OFF
+
+
+def in_words(every: int, options: dict[str, Any]) -> str:
+    chosen = (f"{name.replace('_', ' ')} {changes.as_text(value) or 'automatic'}" for name, value in options.items())
+    return f"after every {every:,} new labels, with {', '.join(sorted(chosen))}"
 
 
 def start_if_due(project: Project) -> None:

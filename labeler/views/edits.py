@@ -37,11 +37,12 @@ class Edit:
         typed = dict(self.form.cleaned_data)
         if not isinstance(expected := typed.pop(EXPECTED) or {}, dict):
             raise Refusal("This form is damaged. Reload the page.")
+        values = typed if given is None else given
         try:
-            with edits.merging(self.project, self.read, expected=expected, given=given or typed) as edited:
+            with edits.merging(self.project, self.read, expected=expected, given=values) as edited:
                 yield edited
         except edits.Conflict as conflict:
             # The form comes back with what they typed, and they have now seen the other value.
             self.form.data = copy(self.form.data)
             cast(QueryDict, self.form.data)[EXPECTED] = json.dumps(expected | edits.plain(conflict.current))
-            raise Refusal(f"{conflict} Save again to replace that with yours.") from None
+            raise Refusal(f"{conflict} Do it again to replace that with yours.") from None

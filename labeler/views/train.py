@@ -15,7 +15,8 @@ from labeler.models.people import Role
 from labeler.services import cases, held_out_answers, model_reports, retraining, training
 from labeler.training_options import PRESET_TITLES, OptionsForm
 from labeler.views.base import ProjectRequest, project_page
-from labeler.views.forms import posted, refusals_shown_in
+from labeler.views.edits import EXPECTED, Edit
+from labeler.views.forms import cleaned, posted, refusals_shown_in
 
 RUNS_LISTED = 5
 FIGURES = ("accuracy", "precision", "recall", "f1")
@@ -37,12 +38,15 @@ class StartForm(OptionsForm):
 def train(request: ProjectRequest) -> HttpResponse:
     project, preset = request.project, request.GET.get("preset", "tuned")
     form = StartForm(preset, posted(request))
+    edit = _rule_edit(request, form)
     if form.is_valid():
-        with refusals_shown_in(form):
-            every = form.cleaned_data.pop("every")
-            training.start(project=project, user=request.user, preset=preset, **form.cleaned_data)
-            if every:
-                retraining.set_rule(project=project, every=every, preset=preset, **form.cleaned_data)
+        chosen = {name: form.cleaned_data[name] for name in form.cleaned_data.keys() - {"every", EXPECTED}}
+        every, options = form.cleaned_data["every"], {"preset": preset, **chosen}
+        wanted = {"retraining": retraining.in_words(every, options)} if every else {}
+        with refusals_shown_in(form), edit.saving(wanted) as edited:
+            training.start(project=project, user=request.user, **options)
+            if every and {**edit.read(), **edited} == wanted:
+                retraining.set_rule(project=project, every=every, **options)
             return redirect("train", project.slug)
     recent, counts = list(training.runs(project)[:RUNS_LISTED]), training.label_counts(project)
     shown = training.runs(project).filter(status__in=PENDING).last() or next(iter(recent), None)
@@ -73,9 +77,16 @@ def run_progress(request: ProjectRequest, job_id: int) -> HttpResponse:
 @project_page(Role.ADMIN)
 @require_POST
 def stop_retraining(request: ProjectRequest) -> HttpResponse:
-    retraining.stop(project=request.project)
+    edit = _rule_edit(request, forms.Form(request.POST))
+    cleaned(edit.form)
+    with edit.saving({"retraining": retraining.OFF}):
+        retraining.stop(project=request.project)
     messages.success(request, "Training now starts only when you ask.")
     return redirect("train", request.project.slug)
+
+
+def _rule_edit(request: ProjectRequest, form: forms.Form) -> Edit:
+    return Edit(request, form, lambda: {"retraining": retraining.in_force(request.project)})
 
 
 def _run(job: Job) -> dict[str, Any]:

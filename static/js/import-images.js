@@ -12,10 +12,9 @@ function options() {
   return { folder_labels: folders !== "", add_classes: folders === "classes", [unit]: Number(rate), zip_names };
 }
 
-async function change(path, request, done = "") {
+async function change(path, request, done = () => {}) {
   try {
-    await api(path, request);
-    if (done) toast(done, "success");
+    done(await api(path, request));
   } catch (error) {
     toast(error.message, "error");
   }
@@ -105,15 +104,26 @@ for (const button of document.querySelectorAll("[data-opens]")) {
 // On the window, so that it runs after page.js has asked for confirmation.
 addEventListener("click", (event) => {
   const button = event.target.closest?.("#history [data-method]");
-  if (button && !event.defaultPrevented) change(button.dataset.path, { method: button.dataset.method }, "Done.");
+  if (button && !event.defaultPrevented) change(button.dataset.path, { method: button.dataset.method }, () => toast("Done.", "success"));
 });
 
-const saveSettings = (body) => change("import-settings/", { method: "PATCH", body }, "Saved.");
+/** The input's default is what this page last saw stored, so that saving does not undo somebody else's change. */
+function saveSetting(input, parse, more = {}) {
+  const [value, seen] = [parse(input.value), parse(input.defaultValue)];
+  // An automatic white level has a stored number, which the page does not show.
+  const expected = seen === null && value !== null ? {} : { [input.name]: seen };
+  change("import-settings/", { method: "PATCH", body: { [input.name]: value, expected, ...more } }, (stored) => {
+    const isAutomatic = input.name === "white_level" && !stored.white_level_fixed;
+    input.value = input.defaultValue = isAutomatic ? "" : stored[input.name];
+    toast("Saved.", "success");
+  });
+}
+
 const FORMS = {
   "from-server": ({ location }) => change("imports/", { body: { location, ...options() } }),
   watch: (body) => change("watches/", { body }),
-  pattern: ({ group_pattern, regroup }) => saveSettings({ group_pattern, regroup: Boolean(regroup) }),
-  white: ({ white_level }) => saveSettings({ white_level: white_level ? Number(white_level) : null }),
+  pattern: ({ regroup }) => saveSetting(byId("group-pattern"), String, { regroup: Boolean(regroup) }),
+  white: () => saveSetting(byId("white-level"), (text) => (text ? Number(text) : null)),
   options: () => {},
 };
 document.addEventListener("submit", (event) => {

@@ -1,8 +1,8 @@
 """An older archive's rows, brought to today's tables as the migrations bring a database's.
 
-A new table or a new column needs nothing. A migration that does more has a module-level `ARCHIVE`, which maps each table
-that it changes to a function. Given the tables as they were, that function yields the table's rows as they become, in the
-order of their ids. A table that is dropped maps to None. A row is a dict of JSON values, by field name.
+A new table or a new column needs nothing. A migration that does more has a module-level `ARCHIVE`, which maps each
+table that it changes to a function. Given the tables as they were, that function yields the table's rows as they
+become, in the order of their ids. A table that is dropped maps to None. A row is a dict of JSON values, by field name.
 """
 
 from collections.abc import Callable, Iterator, Mapping
