@@ -16,7 +16,8 @@ STORED = Path(__file__).with_name("stored_data")
 RELEASES = sorted(STORED.glob("*-*.tar.xz"))
 SLUGS = ("mill", "signals")
 # What a migration changes on purpose, as `table` or `table.column`. A test of that migration holds it instead.
-MIGRATED = set()
+MIGRATED = {"imageclass.name", "imageclass.former_names"}
+RENAMED = {"unreadable": "unreadable_class", "fault": "fault_class"}
 
 
 class Installation:
@@ -38,10 +39,13 @@ class Installation:
         then, now = table(folder / "labels.csv"), self.labels(slug)
         assert now.keys() == then.keys()
         for path, row in then.items():
+            row["label"] = RENAMED.get(row["label"], row["label"])
             assert {column: now[path][column] for column in row} == row | dict.fromkeys(row.keys() & but, "")
 
         verdicts = json.loads(self.run("predict", slug, folder / "new", "--json"))["results"]
         for old, new in zip(json.loads((folder / "verdicts.json").read_text()), verdicts, strict=True):
+            if old["label"] in RENAMED:  # A frame that could not be read has no label, and keeps its verdict.
+                old["label"] = old["verdict"] = RENAMED[old["label"]]
             same = ("path", "label", "verdict", "model", "trial")
             assert [new[name] for name in same] == [old[name] for name in same]
             assert new["confidence"] == pytest.approx(old["confidence"], abs=5e-3)
@@ -120,6 +124,18 @@ def without_places(rows):
     return [
         {name: value for name, value in row.items() if not name.endswith(("file", "folder"))} for row in rows.values()
     ]
+
+
+def test_a_class_that_had_a_verdicts_name_still_takes_its_old_label_files(release):
+    opened = Installation(Path("data").resolve())
+    path = next(path for path, row in table("signals/labels.csv").items() if row["label"] == "unreadable")
+    Path("old.csv").write_text(f"path,label\n{path},fault\n")
+
+    opened.run("import_labels", "signals", "old.csv", "--existing", "replace")
+
+    assert opened.labels("signals")[path]["label"] == "fault_class"
+    names = {row["name"]: row["former_names"] for row in tables(opened.archive("mill"))["imageclass"].values()}
+    assert names == {row["name"]: row["former_names"] for row in tables("mill/archive.zip")["imageclass"].values()}
 
 
 def test_stored_patches_draw_the_maps_that_the_images_draw(release):

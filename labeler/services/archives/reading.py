@@ -16,6 +16,7 @@ from labeler.errors import Refusal
 from labeler.formats import zip_limits
 from labeler.formats.large_zips import LargeZip
 from labeler.services import sources
+from labeler.services.archives import upgrades
 from labeler.services.archives.table import FORMAT, LARGEST_FILE, MANIFEST, Table
 from labeler.services.archives.tables import CARRIED, PROJECT
 
@@ -46,7 +47,8 @@ class Archive:
             raise Refusal(f"The archive is in format {manifest['format']!r:.20}, and not {FORMAT}. {NEWER}")
         self.counts: dict[str, int] = {name: int(count) for name, count in manifest["rows"].items()}
         self.missing: set[str] = set(manifest["missing"])
-        known = {table.name for table in (PROJECT, *CARRIED)}
+        self._upgrade = upgrades.Upgrade(self._stored_rows, migration=int(manifest.get("migration", upgrades.UNNAMED)))
+        known = {table.name for table in (PROJECT, *CARRIED)} | self._upgrade.tables
         if unknown := [name for name, count in self.counts.items() if count and name not in known]:
             raise Refusal(f"The archive has a table “{unknown[0]:.100}” that is unknown here. {NEWER}")
         if not all(0 <= count <= MOST_ROWS + size for count in self.counts.values()):
@@ -70,25 +72,31 @@ class Archive:
 
     def rows(self, table: Table) -> Iterator[dict[str, Any]]:
         """Checked against the model's fields. A column that an older archive lacks has its default."""
-        if not (expected := self.counts.get(table.name, 0)):
-            return
-        fields, count = {column.name: column for column in table.fields}, 0
-        with self._zip.open(table.member) as file:
-            lines = map(json.loads, iter(partial(file.readline, self._longest_line), b""))
-            names: list[str] = next(lines, [])
-            if unknown := set(names) - set(fields):
+        fields = {column.name: column for column in table.fields}
+        for row in self._upgrade.rows(table.name):
+            if unknown := row.keys() - fields.keys():
                 raise Refusal(
                     f"The archive has a column {table.name}.{min(unknown):.100} that is unknown here. {NEWER}"
                 )
-            absent = [column for name, column in fields.items() if name not in names]
+            yield {
+                name: _checked(table, column, row[name]) if name in row else column.get_default()
+                for name, column in fields.items()
+            }
+
+    def _stored_rows(self, table: str) -> upgrades.Rows:
+        if not (expected := self.counts.get(table, 0)):
+            return
+        count = 0
+        with self._zip.open(Table(table).member) as file:
+            lines = map(json.loads, iter(partial(file.readline, self._longest_line), b""))
+            names: list[str] = next(lines, [])
             for count, line in enumerate(lines, 1):
                 if count > expected:
                     break
-                row = {name: _checked(table, fields[name], value) for name, value in zip(names, line, strict=True)}
-                yield row | {column.name: column.get_default() for column in absent}
+                yield dict(zip(names, line, strict=True))
         if count != expected:
             raise ValueError(f"the manifest counts {expected:,} rows, and the table has another number")
-        if table.name == "image":
+        if table == "image":
             self._longest_line = LONGEST_LINE + LINE_AN_IMAGE * count
 
 

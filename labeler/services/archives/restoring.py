@@ -75,7 +75,7 @@ def _load(archive: reading.Archive, staging: Project, attempt: Attempt) -> Loade
     def report(table: Table, rows: int) -> None:
         nonlocal done
         done += effort(table) * rows
-        attempt.report(done / total, f"Importing {table.model._meta.verbose_name} rows")
+        attempt.report(min(1, done / total), f"Importing {table.model._meta.verbose_name} rows")
 
     loader = Loader(archive, staging, report)
     for table in CARRIED:
@@ -95,6 +95,9 @@ def _check_settings(staging: Project, job: Job) -> None:
     """What the pages would not have let anybody set."""
     if not 2 <= len(staging.classes) <= classes.MOST_CLASSES:
         raise ValueError(f"a project has 2 to {classes.MOST_CLASSES:,} classes")
+    for image_class in staging.classes:
+        if classes.is_verdict(image_class.name):
+            raise ValueError(f"a class cannot be called “{image_class.name}”, which is a verdict")
     if staging.group_pattern:
         naming.compiled(staging.group_pattern)
     choices = [(staging.region, staging.backbone), *staging.encodings.values_list("region", "backbone")]
