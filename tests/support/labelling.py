@@ -36,7 +36,7 @@ def on_show(page):
 def file_on_show(page):
     """The image's file name, where the server has a database of its own."""
     api = page.locator("body").get_attribute("data-api")
-    download = page.request.head(f"{api}images/{id_on_show(page)}/original/")
+    download = page.request.get(f"{api}images/{id_on_show(page)}/original/")
     return download.headers["content-disposition"].split('"')[1]
 
 
