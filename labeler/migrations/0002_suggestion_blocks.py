@@ -13,43 +13,36 @@ def suggest_again(apps: StateApps, schema_editor: BaseDatabaseSchemaEditor) -> N
 
 
 class Migration(migrations.Migration):
+
     dependencies = [
-        ("labeler", "0001_initial"),
+        ('labeler', '0001_initial'),
     ]
 
     operations = [
         migrations.DeleteModel(
-            name="Suggestion",
+            name='Suggestion',
         ),
         migrations.CreateModel(
-            name="SuggestionBlock",
+            name='SuggestionBlock',
             fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                (
-                    "snapshot",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="blocks",
-                        to="labeler.snapshot",
-                    ),
-                ),
-                ("start", models.PositiveBigIntegerField()),
-                ("format", models.PositiveSmallIntegerField(default=1)),
-                ("packed", models.BinaryField()),
-                ("packed_neighbours", models.BinaryField()),
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('snapshot', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='blocks', to='labeler.snapshot')),
+                ('start', models.PositiveBigIntegerField()),
+                ('format', models.PositiveSmallIntegerField(default=1)),
+                ('packed', models.BinaryField()),
+                ('packed_neighbours', models.BinaryField()),
             ],
             options={
-                "constraints": [models.UniqueConstraint(fields=("snapshot", "start"), name="block_once")],
+                'constraints': [models.UniqueConstraint(fields=('snapshot', 'start'), name='block_once')],
             },
         ),
         migrations.RemoveIndex(
-            model_name="image",
-            name="image_counts",
+            model_name='image',
+            name='image_counts',
         ),
         migrations.AddIndex(
-            model_name="image",
-            index=models.Index(fields=["project", "origin", "image_class", "split", "id"], name="image_counts"),
+            model_name='image',
+            index=models.Index(fields=['project', 'origin', 'image_class', 'split', 'id'], name='image_counts'),
         ),
         migrations.RunPython(suggest_again, migrations.RunPython.noop),
     ]

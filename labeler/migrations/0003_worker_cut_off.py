@@ -4,14 +4,15 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
+
     dependencies = [
-        ("labeler", "0002_suggestion_blocks"),
+        ('labeler', '0002_suggestion_blocks'),
     ]
 
     operations = [
         migrations.AddField(
-            model_name="worker",
-            name="cut_off",
+            model_name='worker',
+            name='cut_off',
             field=models.BooleanField(default=False),
         ),
     ]

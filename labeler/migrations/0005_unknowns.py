@@ -5,116 +5,60 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
+
     dependencies = [
-        ("labeler", "0004_operations"),
+        ('labeler', '0004_operations'),
     ]
 
     operations = [
         migrations.AddField(
-            model_name="project",
-            name="novelty_score",
-            field=models.CharField(
-                choices=[
-                    ("neighbour", "Distance to the nearest label"),
-                    ("mahalanobis", "Mahalanobis distance"),
-                    ("centroid_entropy", "Entropy of the distances to the classes"),
-                    ("softmax", "Maximum softmax"),
-                    ("entropy", "Predictive entropy"),
-                    ("energy", "Energy"),
-                    ("off", "Off: nothing is unfamiliar"),
-                ],
-                default="neighbour",
-                help_text="How images unlike all the labelled ones are found. A trained model keeps the score that it got.",
-                max_length=20,
-            ),
+            model_name='project',
+            name='novelty_score',
+            field=models.CharField(choices=[('neighbour', 'Distance to the nearest label'), ('mahalanobis', 'Mahalanobis distance'), ('centroid_entropy', 'Entropy of the distances to the classes'), ('softmax', 'Maximum softmax'), ('entropy', 'Predictive entropy'), ('energy', 'Energy'), ('off', 'Off: nothing is unfamiliar')], default='neighbour', help_text='How images unlike all the labelled ones are found. A trained model keeps the score that it got.', max_length=20),
         ),
         migrations.AddField(
-            model_name="trainedmodel",
-            name="novelty_file",
+            model_name='trainedmodel',
+            name='novelty_file',
             field=models.CharField(blank=True, max_length=250),
         ),
         migrations.AddField(
-            model_name="verdict",
-            name="novelty",
+            model_name='verdict',
+            name='novelty',
             field=models.FloatField(blank=True, null=True),
         ),
         migrations.CreateModel(
-            name="Discovery",
+            name='Discovery',
             fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                (
-                    "method",
-                    models.CharField(
-                        choices=[("linkage", "Ward linkage"), ("mixture", "Bayesian mixture")],
-                        default="linkage",
-                        max_length=10,
-                    ),
-                ),
-                ("packed_ids", models.BinaryField(default=b"")),
-                (
-                    "project",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="labeler.project"
-                    ),
-                ),
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('method', models.CharField(choices=[('linkage', 'Ward linkage'), ('mixture', 'Bayesian mixture')], default='linkage', max_length=10)),
+                ('packed_ids', models.BinaryField(default=b'')),
+                ('project', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeler.project')),
             ],
         ),
         migrations.CreateModel(
-            name="NoveltyCheck",
+            name='NoveltyCheck',
             fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                (
-                    "rule",
-                    models.CharField(
-                        choices=[
-                            ("cross_class", "by leaving each class out in turn"),
-                            ("held_out", "from the scores of held-out groups"),
-                            ("missing_class", "low, because a class has no label yet"),
-                        ],
-                        max_length=20,
-                    ),
-                ),
-                ("scored", models.PositiveIntegerField()),
-                ("packed_ids", models.BinaryField()),
-                ("by_arrival", models.JSONField()),
-                (
-                    "project",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="labeler.project"
-                    ),
-                ),
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('rule', models.CharField(choices=[('cross_class', 'by leaving each class out in turn'), ('held_out', 'from the scores of held-out groups'), ('missing_class', 'low, because a class has no label yet')], max_length=20)),
+                ('scored', models.PositiveIntegerField()),
+                ('packed_ids', models.BinaryField()),
+                ('by_arrival', models.JSONField()),
+                ('project', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeler.project')),
             ],
         ),
         migrations.CreateModel(
-            name="Cluster",
+            name='Cluster',
             fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("number", models.PositiveIntegerField()),
-                ("packed_ids", models.BinaryField()),
-                ("replaced", models.DateTimeField(blank=True, null=True)),
-                ("new_class_id", models.BigIntegerField(blank=True, null=True)),
-                (
-                    "decision",
-                    models.ForeignKey(
-                        blank=True,
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to="labeler.action",
-                    ),
-                ),
-                (
-                    "project",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="clusters",
-                        to="labeler.project",
-                    ),
-                ),
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('number', models.PositiveIntegerField()),
+                ('packed_ids', models.BinaryField()),
+                ('replaced', models.DateTimeField(blank=True, null=True)),
+                ('new_class_id', models.BigIntegerField(blank=True, null=True)),
+                ('decision', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.action')),
+                ('project', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='clusters', to='labeler.project')),
             ],
             options={
-                "constraints": [models.UniqueConstraint(fields=("project", "number"), name="cluster_number_once")],
+                'constraints': [models.UniqueConstraint(fields=('project', 'number'), name='cluster_number_once')],
             },
         ),
     ]

@@ -6,187 +6,87 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
+
     dependencies = [
-        ("labeler", "0005_unknowns"),
+        ('labeler', '0005_unknowns'),
     ]
 
     operations = [
         migrations.CreateModel(
-            name="DefectBoxes",
+            name='DefectBoxes',
             fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("boxes", models.JSONField(blank=True)),
-                (
-                    "action",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="%(class)ss", to="labeler.action"
-                    ),
-                ),
-                (
-                    "image",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="%(class)ss",
-                        related_query_name="%(class)ss",
-                        to="labeler.image",
-                    ),
-                ),
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('boxes', models.JSONField(blank=True)),
+                ('action', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='%(class)ss', to='labeler.action')),
+                ('image', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='%(class)ss', related_query_name='%(class)ss', to='labeler.image')),
             ],
             options={
-                "abstract": False,
+                'abstract': False,
             },
         ),
         migrations.CreateModel(
-            name="DefectSetup",
+            name='DefectSetup',
             fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("driving", models.BooleanField(default=False, verbose_name="patches drive the suggestions")),
-                (
-                    "most_patches",
-                    models.PositiveIntegerField(
-                        default=4096,
-                        help_text="Of one image. A patch is 16 pixels a side, and a larger image is shrunk to fit.",
-                        validators=[
-                            django.core.validators.MinValueValidator(256),
-                            django.core.validators.MaxValueValidator(16384),
-                        ],
-                    ),
-                ),
-                (
-                    "storage_gb",
-                    models.FloatField(
-                        default=4,
-                        help_text="For the patches. Images beyond it are embedded each time that their maps are drawn.",
-                        validators=[
-                            django.core.validators.MinValueValidator(1),
-                            django.core.validators.MaxValueValidator(10000),
-                        ],
-                        verbose_name="storage, in GB",
-                    ),
-                ),
-                ("comparison", models.JSONField(blank=True, default=dict)),
-                ("asked", models.JSONField(blank=True, default=dict)),
-                ("round", models.PositiveIntegerField(default=0)),
-                (
-                    "learner",
-                    models.CharField(
-                        blank=True, choices=[("good-only", "Good Only"), ("top-k", "Top K")], max_length=10
-                    ),
-                ),
-                ("region", models.JSONField(blank=True, null=True)),
-                ("conditions", models.JSONField(blank=True, default=dict)),
-                (
-                    "project",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="labeler.project"
-                    ),
-                ),
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('driving', models.BooleanField(default=False, verbose_name='patches drive the suggestions')),
+                ('most_patches', models.PositiveIntegerField(default=4096, help_text='Of one image. A patch is 16 pixels a side, and a larger image is shrunk to fit.', validators=[django.core.validators.MinValueValidator(256), django.core.validators.MaxValueValidator(16384)])),
+                ('storage_gb', models.FloatField(default=4, help_text='For the patches. Images beyond it are embedded each time that their maps are drawn.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(10000)], verbose_name='storage, in GB')),
+                ('comparison', models.JSONField(blank=True, default=dict)),
+                ('asked', models.JSONField(blank=True, default=dict)),
+                ('round', models.PositiveIntegerField(default=0)),
+                ('learner', models.CharField(blank=True, choices=[('good-only', 'Good Only'), ('top-k', 'Top K')], max_length=10)),
+                ('region', models.JSONField(blank=True, null=True)),
+                ('conditions', models.JSONField(blank=True, default=dict)),
+                ('project', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeler.project')),
             ],
         ),
         migrations.CreateModel(
-            name="StoredBag",
+            name='StoredBag',
             fields=[
-                (
-                    "image",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        primary_key=True,
-                        related_name="+",
-                        serialize=False,
-                        to="labeler.image",
-                    ),
-                ),
-                ("version", models.CharField(max_length=200)),
-                ("file", models.CharField(max_length=200)),
-                ("size", models.PositiveIntegerField()),
-                (
-                    "project",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="stored_bags", to="labeler.project"
-                    ),
-                ),
+                ('image', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='+', serialize=False, to='labeler.image')),
+                ('version', models.CharField(max_length=200)),
+                ('file', models.CharField(max_length=200)),
+                ('size', models.PositiveIntegerField()),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='stored_bags', to='labeler.project')),
             ],
         ),
         migrations.CreateModel(
-            name="TagRejection",
+            name='TagRejection',
             fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                (
-                    "action",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="%(class)ss", to="labeler.action"
-                    ),
-                ),
-                (
-                    "image",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="%(class)ss",
-                        related_query_name="%(class)ss",
-                        to="labeler.image",
-                    ),
-                ),
-                (
-                    "tag",
-                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="labeler.tag"),
-                ),
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('action', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='%(class)ss', to='labeler.action')),
+                ('image', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='%(class)ss', related_query_name='%(class)ss', to='labeler.image')),
+                ('tag', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeler.tag')),
             ],
             options={
-                "abstract": False,
+                'abstract': False,
             },
         ),
         migrations.CreateModel(
-            name="DefectMap",
+            name='DefectMap',
             fields=[
-                (
-                    "image",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        primary_key=True,
-                        related_name="defect_map",
-                        serialize=False,
-                        to="labeler.image",
-                    ),
-                ),
-                ("round", models.PositiveIntegerField()),
-                ("score", models.FloatField()),
-                ("packed_odds", models.BinaryField()),
-                ("columns", models.PositiveIntegerField()),
-                ("packed_heat", models.BinaryField()),
-                (
-                    "project",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="defect_maps",
-                        to="labeler.project",
-                    ),
-                ),
+                ('image', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='defect_map', serialize=False, to='labeler.image')),
+                ('round', models.PositiveIntegerField()),
+                ('score', models.FloatField()),
+                ('packed_odds', models.BinaryField()),
+                ('columns', models.PositiveIntegerField()),
+                ('packed_heat', models.BinaryField()),
+                ('project', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='defect_maps', to='labeler.project')),
             ],
             options={
-                "indexes": [models.Index(fields=["project", "score"], name="most_suspect")],
+                'indexes': [models.Index(fields=['project', 'score'], name='most_suspect')],
             },
         ),
         migrations.CreateModel(
-            name="TagSuggestion",
+            name='TagSuggestion',
             fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("confidence", models.FloatField()),
-                (
-                    "image",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="labeler.image"
-                    ),
-                ),
-                (
-                    "tag",
-                    models.ForeignKey(
-                        db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="labeler.tag"
-                    ),
-                ),
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('confidence', models.FloatField()),
+                ('image', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeler.image')),
+                ('tag', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeler.tag')),
             ],
             options={
-                "indexes": [models.Index(fields=["tag", "confidence"], name="tag_review_order")],
+                'indexes': [models.Index(fields=['tag', 'confidence'], name='tag_review_order')],
             },
         ),
     ]

@@ -20,63 +20,49 @@ def tune(apps: StateApps, schema_editor: BaseDatabaseSchemaEditor) -> None:
 
 
 class Migration(migrations.Migration):
+
     dependencies = [
-        ("labeler", "0006_defect_maps"),
+        ('labeler', '0006_defect_maps'),
     ]
 
     operations = [
         migrations.CreateModel(
-            name="EmbeddingClaim",
+            name='EmbeddingClaim',
             fields=[
-                (
-                    "job",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        primary_key=True,
-                        related_name="+",
-                        serialize=False,
-                        to="labeler.job",
-                    ),
-                ),
-                ("packed_ids", models.BinaryField()),
+                ('job', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='+', serialize=False, to='labeler.job')),
+                ('packed_ids', models.BinaryField()),
             ],
         ),
         migrations.CreateModel(
-            name="Sketch",
+            name='Sketch',
             fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("file", models.CharField(max_length=200)),
-                ("count", models.PositiveIntegerField()),
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('file', models.CharField(max_length=200)),
+                ('count', models.PositiveIntegerField()),
             ],
         ),
         migrations.RemoveIndex(
-            model_name="image",
-            name="image_counts",
+            model_name='image',
+            name='image_counts',
         ),
         migrations.AddIndex(
-            model_name="image",
-            index=models.Index(fields=["project", "origin", "split", "image_class", "id"], name="image_counts"),
+            model_name='image',
+            index=models.Index(fields=['project', 'origin', 'split', 'image_class', 'id'], name='image_counts'),
         ),
         migrations.AddField(
-            model_name="embeddingclaim",
-            name="encoding",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE, related_name="claims", to="labeler.encoding"
-            ),
+            model_name='embeddingclaim',
+            name='encoding',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='claims', to='labeler.encoding'),
         ),
         migrations.AddField(
-            model_name="sketch",
-            name="encoding",
-            field=models.ForeignKey(
-                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="labeler.encoding"
-            ),
+            model_name='sketch',
+            name='encoding',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='labeler.encoding'),
         ),
         migrations.AddField(
-            model_name="sketch",
-            name="project",
-            field=models.OneToOneField(
-                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="labeler.project"
-            ),
+            model_name='sketch',
+            name='project',
+            field=models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeler.project'),
         ),
         migrations.RunPython(tune, migrations.RunPython.noop),
     ]
