@@ -3,6 +3,8 @@
 python -m benchmarks.audits
 """
 
+import math
+
 import numpy as np
 from scipy.stats import nbinom
 
@@ -24,6 +26,15 @@ def audit(random, size, bad, attempt=1):
     return sequential.plan(size, BOUND, attempt).verdict(errors_drawn(random, size, bad), size)
 
 
+def audit_by_people(random, size, bad, miss, third_look=True):
+    """Each look overlooks an error with the chance `miss`. Without a third look, the second decides a split."""
+    drawn = np.array(errors_drawn(random, size, bad))
+    first, second, third = random.random((3, bad)) >= miss
+    looked_again = first | (drawn % sequential.CHECK_EVERY == 0)
+    counts = looked_again & (np.where(first == second, second, third) if third_look else second)
+    return sequential.plan(size, BOUND).verdict(drawn[counts].tolist(), size)
+
+
 def passes_when_rechecked(random, size, bad):
     """The baseline: the fixed-size binomial bound, looked at again after every draw, for up to 2,251 draws."""
     wrong = errors_drawn(random, size, bad)
@@ -43,8 +54,21 @@ def chance_of_passing(plan, size, bad):
     return passed
 
 
-def share(trial):
-    return np.mean([trial() for _ in range(AUDITS)])
+def share(trial, audits=AUDITS):
+    return np.mean([trial() for _ in range(audits)])
+
+
+def report_misses(random, size=14_400, audits=100_000):
+    def passing(rate, miss, third_look):
+        bad = math.ceil(round(rate * size, 6))
+        return share(lambda: audit_by_people(random, size, bad, miss, third_look).outcome == "passed", audits)
+
+    print(f"\nFirst audits of {size:,} images that pass, by people who miss errors; {audits:,} audits each.")
+    print(f"{'missed':>7} {'two looks':>10} {'third look':>11} {'true bound':>11} {'pass there':>11}")
+    for miss in (0, 0.05, 0.1, 0.2):
+        true_bound = BOUND / sequential.found(miss)
+        two, three = passing(BOUND, miss, False), passing(BOUND, miss, True)
+        print(f"{miss:7.0%} {two:10.1%} {three:11.1%} {true_bound:11.2%} {passing(true_bound, miss, True):11.1%}")
 
 
 def main():
@@ -74,6 +98,7 @@ def main():
         cost = np.array([sequential.decisions(verdict.draws, verdict.errors) for verdict in verdicts])
         quick = (passed & (cost <= 500)).mean()
         print(f"{rate:7.2%} {passed.mean():7.1%} {np.median(cost):7.0f} {cost.mean():6.0f} {quick:16.1%}")
+    report_misses(random)
 
 
 if __name__ == "__main__":

@@ -70,6 +70,15 @@ def decisions(draws: float, errors: float) -> int:
     return round(draws + errors + draws // CHECK_EVERY)
 
 
+def found(miss: float, *, third_look: bool = True) -> float:
+    """The least share of the errors that count, if each look overlooks one with the chance `miss`, independently.
+
+    The first look must see the error, and then the second or the third. The test's bound holds for the errors that
+    would count, so the bound on all errors is the test's divided by this.
+    """
+    return (1 - miss) * (1 - miss ** (2 if third_look else 1))
+
+
 def fewest_bad(size: int, bound: float) -> int:
     """How many wrong images put a set at or over the bound."""
     return max(1, math.ceil(round(size * bound, 6)))

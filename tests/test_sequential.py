@@ -1,10 +1,11 @@
 import math
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.audits import chance_of_passing
+from benchmarks.audits import audit_by_people, chance_of_passing
 from labeler import sequential
 
 sizes = st.integers(1, 20_000)
@@ -46,3 +47,10 @@ def test_the_forecast_follows_the_exact_chance():
     assert plan.forecast(0.003).chance == pytest.approx(chance_of_passing(plan, 10_000, 30), abs=0.06)
     assert plan.forecast(0) == (1, plan.pass_at[0], 0)
     assert plan.forecast(0.2).chance == 0
+
+
+@pytest.mark.parametrize("miss", [0.05, 0.1, 0.3])
+def test_a_set_at_the_stated_true_bound_passes_within_the_risk(miss):
+    random, bad = np.random.default_rng(0), math.ceil(144 / sequential.found(miss))
+    passed = [audit_by_people(random, 14_400, bad, miss).outcome == "passed" for _ in range(4_000)]
+    assert 0.02 < np.mean(passed) < sequential.RISK

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from django.shortcuts import get_object_or_404
@@ -39,8 +40,9 @@ class AuditOffer(Serializer):
 class AuditSummary(Serializer):
     id = IdField()
     status = serializers.ChoiceField(Audit.Status.choices)
+    continues = IdField(source="continues_id", allow_null=True, help_text="The audit whose test it carries on.")
     bound = serializers.FloatField()
-    only_class = serializers.CharField(allow_null=True)
+    only_class = serializers.CharField(source="audited_class.name", allow_null=True)
     size = serializers.IntegerField()
     attempt = serializers.IntegerField()
     risk = serializers.FloatField(help_text="The most that this attempt's chance of passing a bad set can be.")
@@ -52,18 +54,19 @@ class AuditSummary(Serializer):
 class AuditCounts(Serializer):
     needed = serializers.IntegerField(source="progress.verdict.draws", help_text="The draw that ends it.")
     counted = serializers.IntegerField(source="progress.counted", help_text="Settled draws, up to the first gap.")
-    second_looks_waiting = serializers.IntegerField(source="progress.second_looks_waiting")
+    second_looks_waiting = serializers.IntegerField(source="progress.second_looks_waiting", help_text="Or a third.")
     pass_at = serializers.ListField(
         source="audit.plan.pass_at", child=serializers.IntegerField(), help_text="Draws to pass with 0, 1, ... errors."
     )
     wrong = serializers.IntegerField()
     skipped = serializers.IntegerField()
     decisions = serializers.IntegerField()
-    overruled = serializers.IntegerField(help_text="Disagreements that the second look did not bear out.")
+    overruled = serializers.IntegerField(help_text="Draws that count as right though a look disagreed.")
+    splits = serializers.IntegerField(help_text="Draws that a third look settled.")
     checked = serializers.IntegerField(help_text="Agreements that got a second look.")
     upset = serializers.IntegerField(help_text="Those of them that it did not bear out.")
-    same_person = serializers.IntegerField(help_text="Second looks by whoever took the first.")
-    certified = serializers.IntegerField()
+    same_person = serializers.IntegerField(help_text="Further looks by a person who had taken an earlier one.")
+    certified = serializers.IntegerField(help_text="Images whose label is this audit's today.")
 
 
 class AuditDetails(AuditSummary, AuditCounts):
@@ -71,13 +74,17 @@ class AuditDetails(AuditSummary, AuditCounts):
 
 
 class SettledDraw(Serializer):
-    number = serializers.IntegerField()
-    image = IdField(source="image_id")
-    path = serializers.CharField(source="image.path")
-    suggested = serializers.CharField(source="image_class")
-    first_look = serializers.CharField(source="first_look.image_class", allow_null=True)
-    second_look = serializers.CharField(source="second_look.image_class", allow_null=True)
-    state = serializers.ChoiceField(Draw.State.choices)
+    number = serializers.IntegerField(source="draw.number")
+    image = IdField(source="draw.image_id")
+    path = serializers.CharField(source="draw.image.path")
+    suggested = serializers.CharField(source="suggested.name")
+    first_look = serializers.CharField(source="first_look.name", allow_null=True)
+    second_look = serializers.CharField(source="second_look.name", allow_null=True)
+    third_look = serializers.CharField(source="third_look.name", allow_null=True)
+    state = serializers.ChoiceField(Draw.State.choices, source="draw.state")
+
+    def to_representation(self, instance: Draw) -> dict[str, Any]:
+        return super().to_representation(self.context["view"].record.row(instance))
 
 
 class FrozenImage(Serializer):
@@ -95,9 +102,14 @@ class AuditsView(ProjectView):
     def audit(self) -> Audit:
         return get_object_or_404(self.project.audits, pk=self.kwargs["audit_id"])
 
+    @cached_property
+    def record(self) -> certificates.Record:
+        return certificates.record(self.audit())
+
 
 def details(audit: Audit) -> dict[str, Any]:
-    return {**AuditSummary(audit).data, **AuditCounts(certificates.record(audit)).data}
+    live = {"audit": audit, "progress": audits.progress(audit), "certified": certificates.certified(audit)}
+    return {**AuditSummary(audit).data, **AuditCounts(vars(certificates.record(audit)) | live).data}
 
 
 class Offer(AuditsView):
@@ -146,7 +158,7 @@ class Frozen(AuditsView):
     def get(self, request: Request, slug: str, audit_id: int) -> Response:
         """The frozen set."""
         members = certificates.frozen_set(self.audit())
-        return Response([{"image": pk, "label": label.name, "confidence": sure} for pk, label, sure in members])
+        return Response([{"image": pk, "label": label, "confidence": sure} for pk, label, sure in members])
 
 
 def step_view(step: Callable[..., None]) -> Any:

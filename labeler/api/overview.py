@@ -49,7 +49,7 @@ class Overview(ProjectView):
     @extend_schema(responses=ProjectOverview)
     def get(self, request: Request, slug: str) -> Response:
         """Counts by class and origin, estimated error against labels spent, and what to do next."""
-        return Response(ProjectOverview(overview.overview(self.project, self.role)).data)
+        return Response(ProjectOverview(overview.overview(self.project, self.user, self.role)).data)
 
 
 urlpatterns = [path("projects/<slug:slug>/overview/", Overview.as_view(), name="api-overview")]

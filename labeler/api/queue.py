@@ -22,6 +22,7 @@ class QueueCounts(Serializer):
     held_by_others = serializers.IntegerField()
     skipped = serializers.IntegerField(help_text="By you, and still in need of a label.")
     with_reviewer = serializers.IntegerField(help_text="Somebody was unsure of them.")
+    audit_waits = serializers.CharField(help_text="Whom a running audit waits for, once it has no draw for you.")
 
 
 class WithdrawnSkips(Serializer):

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib.auth.models import User
 from django.db import models
 
@@ -16,6 +18,7 @@ class Audit(models.Model):
         FAILED = "failed"
         STOPPED = "stopped"
         UNDONE = "undone"  # It passed, and a person took its labels back.
+        WITHDRAWN = "withdrawn"  # It passed, and lost its labels when a draw that had agreed was corrected.
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="audits")
     user = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
@@ -26,11 +29,24 @@ class Audit(models.Model):
     attempt = models.PositiveIntegerField()  # One more than any earlier audit that shares an image with it.
     suggester = models.JSONField()  # What made the suggestions, as the certificate names it.
     last_action_id = models.BigIntegerField()  # Nothing up to this action, which may have shaped them, counts.
-    same_person = models.BooleanField(default=False)  # Whoever took the first look may take the second.
+    same_person = models.BooleanField(default=False)  # Whoever has looked at a draw may look again.
+    # The audit whose test this one carries on, with the same set, order of drawing and attempt.
+    continues = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="continuations")
 
     status = models.CharField(max_length=10, choices=Status, default=Status.RUNNING)
     finished = models.DateTimeField(null=True, blank=True)
     certification = models.OneToOneField(Action, models.SET_NULL, null=True, blank=True, related_name="audit")
+    record = models.JSONField(default=dict, blank=True)  # A services.certificates.Record, written once, at the end.
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project"], condition=models.Q(status="running"), name="one_audit_runs")
+        ]
+
+    @property
+    def audited_class(self) -> Any:
+        """`only_class`, as the record names it."""
+        return self.record["only_class"] if self.record else self.only_class
 
     @property
     def plan(self) -> sequential.Plan:
@@ -58,6 +74,7 @@ class Draw(models.Model):
     class State(models.TextChoices):
         FIRST_LOOK = "first_look", "waits for a look"
         SECOND_LOOK = "second_look", "waits for a second look"
+        THIRD_LOOK = "third_look", "waits for a third look"
         AGREED = "agreed", "agreed"
         WRONG = "wrong", "wrong"
         SKIPPED = "skipped", "skipped"
@@ -67,14 +84,20 @@ class Draw(models.Model):
     image = models.ForeignKey(Image, models.CASCADE, related_name="draws")
     image_class = models.ForeignKey(ImageClass, models.DO_NOTHING, related_name="+", db_index=False)
 
-    # Derived from the image's labels and skips, by services.audit_draws alone.
+    # Derived from the image's labels and skips, by services.audit_draws alone, while the audit runs.
     state = models.CharField(max_length=12, choices=State, default=State.FIRST_LOOK)
     first_look = models.ForeignKey(Label, models.SET_NULL, null=True, blank=True, related_name="+")
     second_look = models.ForeignKey(Label, models.SET_NULL, null=True, blank=True, related_name="+")
+    third_look = models.ForeignKey(Label, models.SET_NULL, null=True, blank=True, related_name="+")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["audit", "number"], name="drawn_once")]
 
+    @property
+    def look_ids(self) -> list[int]:
+        return [pk for pk in (self.first_look_id, self.second_look_id, self.third_look_id) if pk]
+
 
 AGAINST = (Draw.State.WRONG, Draw.State.SKIPPED)
-WAITING = (Draw.State.FIRST_LOOK, Draw.State.SECOND_LOOK)
+WAITING = (Draw.State.FIRST_LOOK, Draw.State.SECOND_LOOK, Draw.State.THIRD_LOOK)  # By the number of looks that stand.
+LOOK_FIELDS = ("first_look", "second_look", "third_look")

@@ -8,7 +8,7 @@ from labeler.models.projects import Project
 class Reason(models.TextChoices):
     """Why a person is asked about an image, most urgent first."""
 
-    SECOND_LOOK = "second_look"  # An audit checks one of its own labels.
+    SECOND_LOOK = "second_look"  # An audit wants a further look at a labelled image.
     AUDIT = "audit"
     REJECTED = "rejected"
     TEST = "test"  # A random draw that builds the test set.
@@ -30,6 +30,7 @@ class Ask(models.Model):
     image = models.ForeignKey(Image, models.CASCADE, related_name="asks", db_index=False)
     reason = models.CharField(max_length=20, choices=Reason)
     urgency = models.PositiveSmallIntegerField()  # 0 is first.
+    # With a person here, it is not for anybody else who has labelled the image either.
     not_for = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="+", db_index=False)
     # Undoing that action opens the ask again.
     answer = models.ForeignKey("Action", models.CASCADE, null=True, blank=True, related_name="answered_asks")

@@ -1,19 +1,19 @@
-"""What people's labels say of an audit's draws, and which looks the queue must still ask for."""
+"""What people's labels say of an audit's draws."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 from django.db.models import QuerySet
 
-from labeler.models.audits import Audit, Draw
-from labeler.models.labels import UNLABELLED, VOTING, Label, Origin, Skip
-from labeler.models.queue import Ask, Reason
+from labeler.models.audits import WAITING, Audit, Draw
+from labeler.models.label_files import FILE_ACTION
+from labeler.models.labels import VOTING, Label, Origin, Skip
+from labeler.models.queue import Reason
 from labeler.sequential import CHECK_EVERY
-from labeler.services import audit_offers, bulk, classes, queue
+from labeler.services import audit_offers, classes
 
 State = Draw.State
-LOOKS = (Reason.AUDIT, Reason.SECOND_LOOK)
-FORGETTING = 25  # Draws that come between a person's two looks at one image, where there are so many left.
+MAJORITY = 2  # Of three looks.
 
 
 def extend(audit: Audit, *, drawn: int, to: int) -> None:
@@ -26,71 +26,64 @@ def extend(audit: Audit, *, drawn: int, to: int) -> None:
 
 
 def review(audit: Audit, draws: QuerySet[Draw]) -> None:
-    """Work the draws' states out afresh, and ask for the first looks that they lack."""
-    since = {"image__in": draws.values("image"), "action__gt": audit.last_action_id}
-    labels = defaultdict(list)
-    for label in Label.objects.filter(origin__in=VOTING, **since).select_related("action").order_by("pk"):
-        labels[label.image_id].append(label)
-    skips = Skip.objects.filter(action__undone=None, **since).order_by("-action")
+    """Work the draws' states out afresh. Only for a running audit: once it has ended, its draws are a record."""
+    labels, today = _labels(audit, draws), classes.by_id(audit.project)
+    skips = Skip.objects.filter(image__in=draws.values("image"), action__undone=None).order_by("-action")
     first_skips = dict(skips.values_list("image", "action"))
-    today = {pk: image_class.pk for pk, image_class in classes.by_id(audit.project).items()}
-
-    unseen: list[Draw] = []
-    labelled: list[Draw] = []
-    for draw in draws.select_related("image").order_by("number"):
-        before = (draw.state, draw.first_look_id, draw.second_look_id)
-        _judge(draw, labels[draw.image_id], first_skips.get(draw.image_id), today)
-        if (draw.state, draw.first_look_id, draw.second_look_id) != before:
-            draw.save(update_fields=["state", "first_look", "second_look"])
-        if draw.state == State.FIRST_LOOK:
-            (unseen if draw.image.origin == UNLABELLED else labelled).append(draw)
-
-    withdraw_asks(draws.exclude(state=State.SECOND_LOOK))
-    for batch in bulk.batches(draw.image_id for draw in unseen):
-        queue.ask(project=audit.project, image_ids=batch, reason=Reason.AUDIT)
-    for draw in labelled:
-        # Somebody labelled it with the suggestion in view, and the queue shows such an image only as a further look.
-        seen_by = draw.image.label.action.user if draw.image.label else None
-        other = seen_by if seen_by and _others_can_look(audit, seen_by.pk) else None
-        queue.ask(project=audit.project, image_ids=[draw.image_id], reason=Reason.SECOND_LOOK, not_for=other)
+    for draw in draws:
+        given = labels[draw.image_id]
+        state, looks = _judge(draw, given, today[draw.image_class_id].pk, first_skips.get(draw.image_id))
+        if (state, [look.pk for look in looks]) != (draw.state, draw.look_ids):
+            draw.state = state
+            draw.first_look, draw.second_look, draw.third_look = [*looks, None, None, None][:3]
+            draw.save()
 
 
-def _judge(draw: Draw, labels: Sequence[Label], skipped_in: int | None, today: dict[int, int]) -> None:
-    """`labels` are people's since the freeze, oldest first, with the undone ones: undo erases no disagreement."""
-    against = [label for label in labels if today[label.image_class_id] != today[draw.image_class_id]]
-    looks = [label for label in labels if label.origin == Origin.HUMAN and not label.action.undone]
-    draw.first_look = first = looks[0] if looks else None
-    draw.second_look = second = next((look for look in looks[1:] if look.reason == Reason.SECOND_LOOK), None)
-    deciding = second if against or draw.number % CHECK_EVERY == 0 else first
+def overturned(audit: Audit, draws: QuerySet[Draw]) -> list[int]:
+    """The numbers of the draws that agreed, but whose agreement has since been undone or corrected."""
+    labels, today = _labels(audit, draws), classes.by_id(audit.project)
 
-    if skipped_in and (deciding is None or skipped_in < deciding.action_id):
-        draw.state = State.SKIPPED
-    elif deciding is None:
-        draw.state = State.SECOND_LOOK if first else State.FIRST_LOOK
-    else:
-        changed = any(label.pk > deciding.pk and not label.opinion and not label.action.undone for label in against)
-        seen_twice = sum(label.origin == Origin.HUMAN for label in against) > 1
-        draw.state = State.WRONG if deciding in against or changed or seen_twice else State.AGREED
+    def is_overturned(draw: Draw) -> bool:
+        given, suggested = labels[draw.image_id], today[draw.image_class_id].pk
+        agreeing = [label for label in given if label.pk in draw.look_ids and label.image_class_id == suggested]
+        return any(look.action.undone for look in agreeing) or _is_corrected(given, suggested, max(draw.look_ids))
+
+    return [draw.number for draw in draws.filter(state=State.AGREED).order_by("number") if is_overturned(draw)]
 
 
-def ask_second_looks(audit: Audit, *, next_unseen: int | None) -> None:
-    """`next_unseen` numbers the first draw that nobody has looked at."""
-    waiting = audit.draws.filter(state=State.SECOND_LOOK)
-    open_asks = Ask.objects.filter(image__in=waiting.values("image"), reason=Reason.SECOND_LOOK, answer=None)
-    asked = dict(open_asks.values_list("image", "not_for"))
-    for draw in waiting.select_related("first_look__action__user").order_by("number"):
-        person = draw.first_look.action.user if draw.first_look else None
-        not_for = person if person and _others_can_look(audit, person.pk) else None
-        too_soon = not_for is None and next_unseen is not None and next_unseen <= draw.number + FORGETTING
-        is_outdated = draw.image_id in asked and asked[draw.image_id] != (not_for and not_for.pk)
-        if is_outdated or (draw.image_id not in asked and not too_soon):
-            queue.ask(project=audit.project, image_ids=[draw.image_id], reason=Reason.SECOND_LOOK, not_for=not_for)
+def _labels(audit: Audit, draws: QuerySet[Draw]) -> defaultdict[int, list[Label]]:
+    """By image, people's labels since the freeze: oldest first, with the undone ones."""
+    since = Label.objects.filter(origin__in=VOTING, image__in=draws.values("image"), action__gt=audit.last_action_id)
+    labels = defaultdict(list)
+    for label in since.select_related("action").order_by("pk"):
+        labels[label.image_id].append(label)
+    return labels
 
 
-def withdraw_asks(draws: QuerySet[Draw]) -> None:
-    Ask.objects.filter(image__in=draws.values("image"), reason__in=LOOKS).delete()
+def _judge(draw: Draw, labels: Sequence[Label], suggested: int, skipped_in: int | None) -> tuple[State, list[Label]]:
+    """The draw's state, and the looks that count for it."""
+    is_doubted = draw.number % CHECK_EVERY == 0 or any(label.image_class_id != suggested for label in labels)
+    looks: list[Label] = []
+    standing = agreeing = 0
+    for label in labels:
+        if label.origin != Origin.HUMAN or label.action.kind == FILE_ACTION:
+            continue
+        if skipped_in and skipped_in < label.action_id:
+            break
+        agrees = label.image_class_id == suggested
+        # Any disagreement counts, even if undone. After the first look, an agreement must be one that was asked for.
+        if agrees and (label.action.undone or (standing and label.reason != Reason.SECOND_LOOK)):
+            continue
+        looks.append(label)
+        standing += not label.action.undone
+        agreeing += agrees
+        if len(looks) - agreeing == MAJORITY:
+            return State.WRONG, looks
+        if agreeing == (MAJORITY if is_doubted else 1):
+            return State.WRONG if _is_corrected(labels, suggested, label.pk) else State.AGREED, looks
+    return State.SKIPPED if skipped_in else WAITING[standing], looks
 
 
-def _others_can_look(audit: Audit, user_id: int) -> bool:
-    others = audit.project.memberships.filter(user__is_active=True).exclude(user=user_id)
-    return not audit.same_person and others.exists()
+def _is_corrected(labels: Sequence[Label], suggested: int, last_look: int) -> bool:
+    later = (label for label in labels if label.pk > last_look and not (label.opinion or label.action.undone))
+    return any(label.image_class_id != suggested for label in later)

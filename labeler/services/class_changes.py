@@ -6,7 +6,7 @@ from django.db.models import ManyToOneRel
 from labeler.errors import Refusal
 from labeler.models.labels import Rejection
 from labeler.models.projects import ImageClass, Project
-from labeler.services import changes, classes, suggestions
+from labeler.services import certificates, changes, classes, suggestions
 
 FEWEST_CLASSES = 2
 KEPT_AS_WRITTEN = ("Audit", "Draw")  # A certificate says what was audited at the time.
@@ -15,6 +15,7 @@ KEPT_AS_WRITTEN = ("Audit", "Draw")  # A certificate says what was audited at th
 @transaction.atomic
 def rename(*, project: Project, class_id: int, name: str) -> ImageClass:
     classes.lock(project)
+    certificates.keep(project)
     renamed = classes.unmerged(project, class_id)
     taken = {classes.comparable(other.name) for other in project.classes if other != renamed}
     name = classes.checked_name(name, taken)
@@ -32,6 +33,7 @@ def rename(*, project: Project, class_id: int, name: str) -> ImageClass:
 def merge(*, project: Project, class_id: int, into_id: int) -> ImageClass:
     """Give everything of one class to another. It cannot be undone."""
     classes.lock(project)
+    certificates.keep(project)
     gone, kept = classes.unmerged(project, class_id), classes.unmerged(project, into_id)
     if gone == kept:
         raise Refusal("Choose two different classes.")

@@ -3,14 +3,17 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from django.contrib.auth.models import User
 from django.core.cache import cache
 
+from labeler.models.audits import Audit
 from labeler.models.images import Split
 from labeler.models.jobs import PENDING
 from labeler.models.labels import Origin
 from labeler.models.people import Role
 from labeler.models.projects import Project
 from labeler.services import (
+    audit_asks,
     audit_offers,
     audits,
     clusters,
@@ -33,6 +36,7 @@ NEARLY_DONE = 0.9
 FEW_LEFT = 200
 POOR = 0.1  # An estimated error at which the patches are worth a try.
 STALE = 1.2  # A model is worth training again on so many times its images.
+NO_DRAW_LEFT = "No draw is left for you, and other labels do not bring its end nearer."
 
 # Each kind of step: the least role that can take it, its page, and its button.
 KINDS = {
@@ -44,6 +48,8 @@ KINDS = {
     "unknowns": (Role.REVIEWER, "unknowns", "Look"),
     "drift": (Role.REVIEWER, "drift", "See the drift"),
     "audit": (Role.REVIEWER, "audits", "Audit"),
+    "same_person": (Role.REVIEWER, "audit-same-person", "Let the same person take them"),
+    "withdrawn": (Role.REVIEWER, "audit", "See the audit"),
     "defects": (Role.ADMIN, "defects", "Defect maps"),
     "patches": (Role.ADMIN, "defects-use", "Use the patches"),
     "train": (Role.ADMIN, "train", "Train"),
@@ -56,6 +62,7 @@ class Step(NamedTuple):
     kind: str
     title: str
     why: str
+    audit_id: int | None = None  # For a route that names an audit.
 
     @property
     def route(self) -> str:
@@ -63,30 +70,34 @@ class Step(NamedTuple):
 
     @property
     def is_done_by_a_click(self) -> bool:
-        return self.kind == "patches"
+        return self.kind in ("patches", "same_person")
 
     @property
     def button(self) -> str:
         return KINDS[self.kind][2]
 
 
-def for_role(project: Project, role: Role, counts: Counts, history: Sequence[ErrorEstimate]) -> list[Step]:
+def for_person(
+    project: Project, user: User, role: Role, counts: Counts, history: Sequence[ErrorEstimate]
+) -> list[Step]:
     """Best first."""
     if role == Role.ANNOTATOR:
-        steps = _for_annotators(project, counts.to_label)
+        steps = _for_annotators(project, user, counts.to_label)
     else:
-        steps = _for_the_project(project, counts, history)
+        steps = _for_the_project(project, user, counts, history)
     return [step for step in steps if role >= KINDS[step.kind][0]]
 
 
-def _for_annotators(project: Project, unlabelled: int) -> Iterator[Step]:
-    if unlabelled:
+def _for_annotators(project: Project, user: User, unlabelled: int) -> Iterator[Step]:
+    if (audit := audits.running(project)) and (waiting := audit_asks.waiting_for(audit, user)):
+        yield Step("label", waiting, f"{NO_DRAW_LEFT} Tell a reviewer if nobody else is labelling.")
+    elif unlabelled:
         yield Step("label", "Label images", f"{counted(unlabelled, 'image')} to go. The most needed come first.")
     elif project.asks.filter(answer=None).exclude(image__in=junk.images(project)).exists():
         yield Step("label", "Take a second look", "Some labelled images wait for a blind check.")
 
 
-def _for_the_project(project: Project, counts: Counts, history: Sequence[ErrorEstimate]) -> Iterator[Step]:
+def _for_the_project(project: Project, user: User, counts: Counts, history: Sequence[ErrorEstimate]) -> Iterator[Step]:
     summary, unlabelled = counts.summary, counts.to_label
     if not summary["images"]:
         if not summary["jobs_pending"]:
@@ -97,10 +108,14 @@ def _for_the_project(project: Project, counts: Counts, history: Sequence[ErrorEs
     setup = defect_rounds.setup_of(project)
     if setup and not setup.driving and setup.comparison.get("patches_win"):
         yield Step("patches", "Patches beat whole images", defects.verdict(setup.comparison))
-    labelling = list(_labelling(project, unlabelled, counts.estimate, history))
+    if unlabelled and (lost := audits.withdrawn(project)):
+        why = "The label of one of its draws was changed, so its certified labels were taken back."
+        yield Step("withdrawn", f"Certificate {lost.pk} was withdrawn", why, lost.pk)
+    audit = audits.running(project)
+    labelling = list(_auditing(audit, user) if audit else _labelling(project, unlabelled, counts.estimate, history))
     modelling = list(_modelling(project))
     checking = list(_checking(project))
-    if summary["labelled"] < NEARLY_DONE * (summary["labelled"] + unlabelled) or audits.running(project):
+    if summary["labelled"] < NEARLY_DONE * (summary["labelled"] + unlabelled) or audit:
         yield from labelling + checking + modelling
     else:
         yield from modelling + labelling + checking
@@ -111,14 +126,22 @@ def _for_the_project(project: Project, counts: Counts, history: Sequence[ErrorEs
         yield Step("export", "Export the labels", "No image is left to label.")
 
 
-def _labelling(
-    project: Project, unlabelled: int, estimate: Estimate, history: Sequence[ErrorEstimate]
-) -> Iterator[Step]:
-    if audit := audits.running(project):
+def _auditing(audit: Audit, user: User) -> Iterator[Step]:
+    waiting, hold_up = audit_asks.waiting_for(audit, user), audit_asks.hold_up(audit)
+    if not waiting:
         progress = audits.progress(audit)
         left = counted(max(1, progress.verdict.draws - progress.settled), "more draw")
         yield Step("label", "Finish the audit", f"It needs {left} to certify {counted(audit.size, 'image')}.")
-        return
+    if hold_up and (waiting or hold_up.is_all_that_is_left):
+        why = f"{hold_up} If nobody else is labelling, whoever has looked may look again. The certificate will say so."
+        yield Step("same_person", waiting or "Only further looks are left", why, audit.pk)
+    elif waiting:
+        yield Step("audit", waiting, f"{NO_DRAW_LEFT} Draws that others leave for 10 minutes come to you.")
+
+
+def _labelling(
+    project: Project, unlabelled: int, estimate: Estimate, history: Sequence[ErrorEstimate]
+) -> Iterator[Step]:
     if not unlabelled:
         return
     suggested = estimate.suggested

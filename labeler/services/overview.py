@@ -1,7 +1,9 @@
-"""All that the dashboard says, for one role."""
+"""All that the dashboard says, to one person."""
 
 from dataclasses import dataclass
 from typing import Any
+
+from django.contrib.auth.models import User
 
 from labeler.models.people import Role
 from labeler.models.projects import Project
@@ -18,7 +20,7 @@ class Overview:
     unattended_queues: list[str]
 
 
-def overview(project: Project, role: Role) -> Overview:
+def overview(project: Project, user: User, role: Role) -> Overview:
     counted = counts.count_all(project)
     history = counts.error_history(project) if role >= Role.REVIEWER else []
     return Overview(
@@ -26,6 +28,6 @@ def overview(project: Project, role: Role) -> Overview:
         classes=counts.by_class(project, counted.by_origin_and_class),
         history=history,
         estimate=counted.estimate if role >= Role.REVIEWER else None,
-        steps=next_steps.for_role(project, role, counted, history),
+        steps=next_steps.for_person(project, user, role, counted, history),
         unattended_queues=sorted(jobs.unattended_queues()),
     )

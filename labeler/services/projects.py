@@ -11,7 +11,7 @@ from labeler.errors import Refusal, validate
 from labeler.models.people import Role
 from labeler.models.projects import DELETED, Project
 from labeler.models.queue import Reason
-from labeler.services import changes, classes, jobs, people, suggestions
+from labeler.services import certificates, changes, classes, jobs, people, suggestions
 
 DEFAULT_CLASSES = ("aligned", "not_aligned")
 DEMO_SLUG = "demo"
@@ -74,6 +74,7 @@ def ensure_demo() -> Project:
 @transaction.atomic
 def change_settings(*, project: Project, **settings: Any) -> None:
     """Change any of SETTINGS."""
+    certificates.keep(project)
     for name, value in settings.items():
         setattr(project, name, value)
     validate(project)

@@ -24,12 +24,20 @@ def _still_wanted(table: str) -> str:
 
 
 # `+ 0` and COALESCE keep SQLite from choosing the index of a column that most rows share.
-# FREE: nobody holds it, this person has not skipped it, and nobody has sent it to a reviewer.
-FREE = """
-    NOT EXISTS (SELECT 1 FROM labeler_lease WHERE image_id = image.id AND expires > %s)
+# FREE: nobody holds it for a label that it needs, this person has not skipped it, and nobody has sent it to a reviewer.
+# No skip hides a draw for which an audit still waits.
+FREE = f"""
+    NOT EXISTS (
+        SELECT 1 FROM labeler_lease AS lease
+        WHERE lease.image_id = image.id AND lease.expires > %s AND {_still_wanted("lease")}
+    )
     AND NOT EXISTS (
         SELECT 1 FROM labeler_skip AS skip JOIN labeler_action AS act ON act.id = skip.action_id
-        WHERE skip.image_id = image.id AND act.undone IS NULL AND (skip.unsure OR act.user_id = %s)
+        WHERE skip.image_id = image.id AND act.undone IS NULL AND (skip.unsure OR act.user_id = %s) AND NOT EXISTS (
+            SELECT 1 FROM labeler_draw AS draw JOIN labeler_audit AS audit ON audit.id = draw.audit_id
+            WHERE draw.image_id = image.id AND audit.status = 'running'
+            AND draw.state IN ('first_look', 'second_look', 'third_look')
+        )
     )
 """
 ASKED = f"""
@@ -37,9 +45,10 @@ ASKED = f"""
     FROM labeler_ask AS ask JOIN labeler_image AS image ON image.id = ask.image_id
     WHERE {FREE} AND ask.project_id = %s AND ask.answer_id IS NULL AND {_still_wanted("ask")}
     AND COALESCE(ask.not_for_id, 0) <> %s
-    AND NOT (ask.reason = 'second_opinion' AND EXISTS (
+    AND NOT ((ask.reason = 'second_opinion' OR ask.not_for_id IS NOT NULL) AND EXISTS (
         SELECT 1 FROM labeler_label AS label JOIN labeler_action AS act ON act.id = label.action_id
-        WHERE label.image_id = image.id AND act.user_id + 0 = %s
+        WHERE label.image_id = image.id AND act.user_id + 0 = %s AND label.origin <> 'certified'
+        AND (ask.reason = 'second_opinion' OR act.undone IS NULL)
     ))
     ORDER BY ask.urgency, ask.id LIMIT %s
 """
@@ -54,11 +63,14 @@ HELD = f"""
     WHERE lease.project_id = %s AND lease.user_id = %s AND lease.expires > %s AND {_still_wanted("lease")}
     ORDER BY lease.place
 """
-TAKE = """
-    INSERT INTO labeler_lease (image_id, project_id, user_id, reason, expires, place) VALUES {}
+TAKE = f"""
+    INSERT INTO labeler_lease (image_id, project_id, user_id, reason, expires, place) VALUES {{}}
     ON CONFLICT (image_id) DO UPDATE
     SET user_id = excluded.user_id, reason = excluded.reason, expires = excluded.expires, place = excluded.place
-    WHERE labeler_lease.expires <= %s
+    WHERE labeler_lease.expires <= %s OR NOT EXISTS (
+        SELECT 1 FROM labeler_image AS image
+        WHERE image.id = labeler_lease.image_id AND {_still_wanted("labeler_lease")}
+    )
     RETURNING image_id
 """
 

@@ -11,7 +11,7 @@ from labeler.models.jobs import PENDING
 from labeler.models.labels import LABELLED, UNLABELLED, Action, Skip
 from labeler.models.projects import Project
 from labeler.models.queue import Ask
-from labeler.services import audits, questions
+from labeler.services import audit_asks, audits, questions
 
 IMPORTS = ("import_images", "import_archive", "demo")
 
@@ -24,11 +24,13 @@ class QueueStatus:
     held_by_others: int
     skipped: int
     with_reviewer: int
+    audit_waits: str  # Whom a running audit waits for, once it has no draw for this person.
 
 
 def status(project: Project, user: User) -> QueueStatus:
     importing = project.jobs.filter(kind__in=IMPORTS, status__in=PENDING).exists()
     labelled = project.images.filter(LABELLED).count()
+    audit = audits.running(project)
     return QueueStatus(
         images=project.images.count(),
         labelled=labelled,
@@ -36,6 +38,7 @@ def status(project: Project, user: User) -> QueueStatus:
         held_by_others=project.leases.filter(_still_open(), expires__gt=timezone.now()).exclude(user=user).count(),
         skipped=_skipped(project, user).values("image").distinct().count(),
         with_reviewer=questions.unsure(project).values("image").distinct().count(),
+        audit_waits=audit_asks.waiting_for(audit, user) if audit else "",
     )
 
 

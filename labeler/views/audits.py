@@ -1,16 +1,17 @@
 from typing import Any
 
 from django import forms
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
 from labeler.errors import Refusal
-from labeler.models.audits import Draw
+from labeler.models.audits import Audit
 from labeler.models.people import Role
 from labeler.models.projects import Project
-from labeler.services import audit_offers, audits, certificates, certifying
+from labeler.services import audit_asks, audit_offers, audits, certificates, certifying
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.fields import PercentField
 from labeler.views.forms import cleaned
@@ -41,7 +42,7 @@ def overview(request: ProjectRequest) -> HttpResponse:
         "audits": project.audits.select_related("only_class").order_by("-pk")[:100],
     }
     if context["running"]:
-        context["progress"] = audits.progress(context["running"])
+        context |= {"progress": audits.progress(context["running"]), "hold_up": audit_asks.hold_up(context["running"])}
     else:
         try:
             context["offer"] = audit_offers.offer(project, **cleaned(form))
@@ -53,16 +54,21 @@ def overview(request: ProjectRequest) -> HttpResponse:
 @project_page(Role.REVIEWER)
 def one_audit(request: ProjectRequest, audit_id: int) -> HttpResponse:
     audit = get_object_or_404(request.project.audits, pk=audit_id)
-    record = certificates.record(audit)
-    context = {
+    record, progress = certificates.record(audit), audits.progress(audit)
+    context: dict[str, Any] = {
         "audit": audit,
         "record": record,
         "certifying": certifying.unfinished(audit),
-        "progress": record.progress,
-        "steps": list(enumerate(audit.plan.pass_at))[: max(4, record.progress.verdict.errors + 2)],
-        "notable": certificates.disagreements(audit)[:DRAWS_SHOWN],
-        "held_up": audit.draws.filter(state=Draw.State.SECOND_LOOK, image__asks__not_for__isnull=False).exists(),
+        "certified": certificates.certified(audit),
+        "progress": progress,
+        "steps": list(enumerate(audit.plan.pass_at))[: max(4, progress.verdict.errors + 2)],
+        "notable": list(map(record.row, certificates.disagreements(audit, record)[:DRAWS_SHOWN])),
+        "bounds_with_misses": certificates.bounds_with_misses(audit, record),
     }
+    if audit.status == Audit.Status.RUNNING:
+        context |= {"hold_up": audit_asks.hold_up(audit), "is_untouched": audits.is_untouched(audit)}
+    elif audit.status in (Audit.Status.UNDONE, Audit.Status.WITHDRAWN):
+        context |= {"carried_on": audit.continuations.first(), "is_intact": audits.is_intact(audit)}
     return render(request, "audits/audit.html", context)
 
 
@@ -70,8 +76,8 @@ def one_audit(request: ProjectRequest, audit_id: int) -> HttpResponse:
 @require_POST
 def take_step(request: ProjectRequest, audit_id: int, step: str) -> HttpResponse:
     audits.STEPS[step](audit=get_object_or_404(request.project.audits, pk=audit_id))
-    if request.project.audits.filter(pk=audit_id).exists():
-        return redirect("audit", request.project.slug, audit_id)
+    if shown := request.project.audits.filter(Q(pk=audit_id) | Q(continues=audit_id)).last():
+        return redirect("audit", request.project.slug, shown.pk)
     return redirect("audits", request.project.slug)
 
 

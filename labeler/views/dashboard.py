@@ -19,7 +19,7 @@ JOBS_SHOWN = 6
 @project_page(Role.ANNOTATOR)
 def dashboard(request: ProjectRequest) -> HttpResponse:
     project = request.project
-    seen = overview.overview(project, request.role)
+    seen = overview.overview(project, request.user, request.role)
     totals = sum((Counter(row.origins) for row in seen.classes), Counter[str]())
     origins = [origin for origin in Origin.values if totals[origin]]
     context = {

@@ -61,6 +61,8 @@ async function recount() {
   // The keys keep their meaning until the person reloads.
   const outline = (list) => JSON.stringify(list.map(({ id, name }) => [id, name]));
   if (current) byId("classes-changed").hidden = outline(current.results) === outline(classes);
+  byId("audit-waits").hidden = !status.audit_waits;
+  byId("audit-waits-for").textContent = status.audit_waits;
   const unsaved = outbox.waiting();
   counts = { ...status };
   drawProgress(unsaved.filter(({ path }) => path === "labels/").length);

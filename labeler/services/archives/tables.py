@@ -1,6 +1,6 @@
 """What an archive carries, and what it leaves. A test fails on a table or a column that is in neither list."""
 
-from labeler.services import audit_offers, defect_boxes, defect_rounds, id_arrays, suggestions
+from labeler.services import audit_offers, certificates, defect_boxes, defect_rounds, id_arrays, suggestions
 from labeler.services.archives.table import Table
 
 LARGEST_SIDE = 4_096
@@ -47,7 +47,14 @@ CARRIED = (
     ),
     Table("dispute"),
     Table("noveltycheck", plain=["by_arrival"], packed={"packed_ids": id_arrays.PACKED}),
-    Table("audit", plain=["suggester"], marks={"last_action_id": "action"}, most={"size": audit_offers.LARGEST_SET}),
+    Table(
+        "audit",
+        plain=["suggester"],
+        id_lists={"record.class_ids": "imageclass"},
+        marks={"last_action_id": "action"},
+        most={"size": audit_offers.LARGEST_SET},
+        check=certificates.check_imported,
+    ),
     Table("frozenset", packed={"packed": audit_offers.MEMBER}, rows_at_once=10),
     Table("draw"),
     Table(

@@ -1,0 +1,112 @@
+"""Asking for the looks that a running audit lacks, and saying whom they wait for.
+
+Every draw that waits has an open ask, with one exception: a person's further look at an image that they have seen is
+put off while nearby draws await their first. So the queue always holds work that brings the audit's end nearer.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+from django.utils.text import get_text_list
+
+from labeler.models.audits import WAITING, Audit, Draw
+from labeler.models.labels import UNLABELLED, VOTING, Label
+from labeler.models.queue import Ask, Lease, Reason
+from labeler.services import bulk, queue
+from labeler.wording import counted
+
+LOOKS = (Reason.AUDIT, Reason.SECOND_LOOK)
+FORGETTING = 25  # Draws that come between a person's two looks at one image, where there are so many left.
+# The queue shows a labelled image only as a further look, even if nobody has looked at it blind.
+UNSEEN = Q(state=Draw.State.FIRST_LOOK, image__origin=UNLABELLED)
+
+
+@dataclass(frozen=True)
+class HoldUp:
+    """The draws that wait for a person who has not labelled their image."""
+
+    draws: int
+    people: list[str]  # Who may take some of them.
+    is_all_that_is_left: bool
+
+    def __str__(self) -> str:
+        return f"{counted(self.draws, 'draw')} must be looked at by {_any_of(self.people)}."
+
+
+def renew(audit: Audit, *, next_unseen: int | None) -> None:
+    """`next_unseen` numbers the first draw that nobody has looked at."""
+    asked = Ask.objects.filter(image=OuterRef("image"), reason=Reason.AUDIT, answer=None)
+    unasked = audit.draws.filter(UNSEEN, ~Exists(asked)).order_by("number")
+    for batch in bulk.batches(list(unasked.values_list("image", flat=True))):
+        queue.ask(project=audit.project, image_ids=batch, reason=Reason.AUDIT)
+
+    further = audit.draws.filter(~UNSEEN, state__in=WAITING)
+    if not (waiting := list(further.order_by("number").values_list("number", "image", "state"))):
+        return
+    labellers, members = _labellers(further), _members(audit)
+    open_asks = dict(_asks(further).filter(reason=Reason.SECOND_LOOK, answer=None).values_list("image", "not_for"))
+    for number, image_id, state in waiting:
+        seen_by = labellers[image_id]
+        not_for = seen_by[-1] if seen_by and not audit.same_person and set(members) - set(seen_by) else None
+        gap = 0 if not_for else FORGETTING * WAITING.index(state)
+        is_too_soon = gap and next_unseen and next_unseen <= number + gap
+        is_due = open_asks[image_id] != not_for if image_id in open_asks else not is_too_soon
+        if is_due:
+            person = User(pk=not_for) if not_for else None
+            queue.ask(project=audit.project, image_ids=[image_id], reason=Reason.SECOND_LOOK, not_for=person)
+
+
+def withdraw(draws: QuerySet[Draw]) -> None:
+    _asks(draws).delete()
+
+
+def hold_up(audit: Audit) -> HoldUp | None:
+    asks = _asks(audit.draws.all()).filter(answer=None)
+    if not (reserved := list(asks.exclude(not_for=None).values_list("image", flat=True))):
+        return None
+    labellers = _labellers(audit.draws.filter(~UNSEEN, state__in=WAITING))
+    people = [name for pk, name in _members(audit).items() if any(pk not in labellers[image] for image in reserved)]
+    return HoldUp(len(reserved), people, is_all_that_is_left=not asks.filter(not_for=None).exists())
+
+
+def waiting_for(audit: Audit, user: User) -> str:
+    """Empty while the queue has a draw for this person. Otherwise it names those who hold the rest or may take them."""
+    asks = _asks(audit.draws.all()).filter(answer=None)
+    held = leases(audit).exclude(user=user).filter(image__in=asks.values("image"))
+    seen = Label.objects.filter(image=OuterRef("image"), origin__in=VOTING, action__user=user, action__undone=None)
+    if asks.exclude(image__in=held.values("image")).filter(Q(not_for=None) | ~Exists(seen)).exists():
+        return ""
+    reserved = hold_up(audit)
+    names = {*held.values_list("user__username", flat=True), *(reserved.people if reserved else ())}
+    return f"The audit waits for {_any_of(names - {user.username})}"
+
+
+def leases(audit: Audit) -> QuerySet[Lease]:
+    """On the draws that people have been given as draws, and still hold."""
+    return Lease.objects.filter(image__in=audit.draws.values("image"), reason__in=LOOKS, expires__gt=timezone.now())
+
+
+def _any_of(names: Iterable[str]) -> str:
+    return get_text_list(sorted(names)) or "another person"
+
+
+def _asks(draws: QuerySet[Draw]) -> QuerySet[Ask]:
+    return Ask.objects.filter(image__in=draws.values("image"), reason__in=LOOKS)
+
+
+def _labellers(draws: QuerySet[Draw]) -> defaultdict[int, list[int]]:
+    """By image, the people with a label on it that stands, the latest last."""
+    labels = Label.objects.filter(image__in=draws.values("image"), origin__in=VOTING, action__undone=None)
+    people = defaultdict(list)
+    for image_id, user_id in labels.exclude(action__user=None).order_by("pk").values_list("image", "action__user"):
+        people[image_id].append(user_id)
+    return people
+
+
+def _members(audit: Audit) -> dict[int, str]:
+    active = audit.project.memberships.filter(user__is_active=True)
+    return dict(active.values_list("user", "user__username"))
