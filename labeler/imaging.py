@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL.TiffImagePlugin import TiffImageFile
 
 from labeler.errors import Refusal
 
@@ -24,6 +25,7 @@ MOST_PIXELS = 120_000_000
 TOO_MANY_PIXELS = f"It has more than {MOST_PIXELS:,} pixels, which is the limit."
 FULL_RANGE = 65535
 HOT_PIXELS = 0.001  # The share of a 16-bit frame that may lie above white.
+UNUSED_OPACITY = (0, 255, 1023, 4095, 16383)  # What cameras fill a 16-bit picture's fourth channel with.
 BACKDROP = (255, 255, 255, 255)  # Behind transparent pixels.
 PNG_BIT_DEPTH = 24  # Its place in the header.
 JPEG_SCAN, JPEG_END = b"\xff\xda", b"\xff\xd9"
@@ -39,6 +41,8 @@ TO_UPRIGHT = {
 ON_ITS_SIDE = (5, 6, 7, 8)
 
 Image.MAX_IMAGE_PIXELS = MOST_PIXELS
+# Pillow opens a 16-bit TIFF that is WhiteIsZero in the other byte order alone.
+TiffImagePlugin.OPEN_INFO.setdefault((TiffImagePlugin.MM, 0, (1,), 1, (16,), ()), ("I;16B", "I;16B"))
 
 
 class BadImage(Refusal):
@@ -89,7 +93,9 @@ class Decoder:
                 stored.draft(None, (needed[1], needed[0]) if _orientation(stored) in ON_ITS_SIDE else needed)
             if (scale := stored.size) not in self._pictures:
                 samples = _deep_samples(stored, self.data)
-                picture = _opaque(stored if samples is None else _eight_bit(samples, self._white))
+                picture = _opaque(stored, None if samples is None else _eight_bit(samples, self._white))
+                if samples is not None and _is_white_at_zero(stored):
+                    picture = ImageOps.invert(picture)  # After the white level, so that 12 bits keep their contrast.
                 turn = TO_UPRIGHT.get(_orientation(stored))
                 self._pictures[scale] = picture if turn is None else picture.transpose(turn)
         return self._pictures[scale]
@@ -109,7 +115,7 @@ def examine(data: bytes) -> Facts:
         pages = 1 if stored.format == "MPO" else getattr(stored, "n_frames", 1)
         stored.draft(None, (32, 32))
         samples = _deep_samples(stored, data)
-        pixels = (_opaque(stored) if samples is None else samples).tobytes()
+        pixels = (_opaque(stored) if samples is None else ~samples if _is_white_at_zero(stored) else samples).tobytes()
         width, height = _upright(stored, stored_size)
     digest = hashlib.sha256(f"{width}x{height}".encode())
     digest.update(pixels)
@@ -176,7 +182,7 @@ def _deep_samples(stored: Image.Image, data: bytes) -> NDArray[np.uint16] | None
         if grey.min() < 0 or grey.max() > FULL_RANGE:
             raise BadImage("Its values are negative or need more than 16 bits. Save it as unsigned 16-bit.")
         return grey.astype(np.uint16)[..., None]
-    if isinstance(stored, TiffImagePlugin.TiffImageFile):
+    if isinstance(stored, TiffImageFile):
         deep = stored.mode in ("RGB", "RGBA") and 16 in stored.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, ())
     else:
         deep = stored.format == "PNG" and data[PNG_BIT_DEPTH] == 16
@@ -187,7 +193,21 @@ def _deep_samples(stored: Image.Image, data: bytes) -> NDArray[np.uint16] | None
     codec = av.CodecContext.create("png" if stored.format == "PNG" else "tiff", "r")
     assert isinstance(codec, av.VideoCodecContext)
     frame = [*codec.decode(av.Packet(data)), *codec.decode(None)][0]
-    return np.asarray(frame.to_ndarray(format="rgba64le"), dtype=np.uint16)
+    samples = np.asarray(frame.to_ndarray(format="rgba64le"), dtype=np.uint16)
+    opacity = samples[..., 3]
+    if _has_no_opacity(stored) or (opacity[0, 0] in UNUSED_OPACITY and (opacity == opacity[0, 0]).all()):
+        opacity[:] = FULL_RANGE
+    return samples
+
+
+def _is_white_at_zero(stored: Image.Image) -> bool:
+    """Pillow inverts such a TIFF itself only up to 8 bits."""
+    return isinstance(stored, TiffImageFile) and stored.tag_v2.get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION) == 0
+
+
+def _has_no_opacity(stored: Image.Image) -> bool:
+    """A TIFF's further channel is opacity only where the file says so. It may be infrared, or height."""
+    return isinstance(stored, TiffImageFile) and not any(stored.tag_v2.get(TiffImagePlugin.EXTRASAMPLES, ()))
 
 
 def _eight_bit(samples: NDArray[np.uint16], white: int) -> Image.Image:
@@ -199,9 +219,13 @@ def _eight_bit(samples: NDArray[np.uint16], white: int) -> Image.Image:
     return Image.fromarray(pixels)
 
 
-def _opaque(picture: Image.Image) -> Image.Image:
-    """Loaded, and grey or RGB."""
+def _opaque(stored: Image.Image, converted: Image.Image | None = None) -> Image.Image:
+    """The file's picture, or what it was `converted` to: loaded, and grey or RGB."""
+    picture = converted or stored
     picture.load()
     if picture.has_transparency_data:
-        picture = Image.alpha_composite(Image.new("RGBA", picture.size, BACKDROP), picture.convert("RGBA"))
+        picture = picture.convert("RGBA")
+        # Nobody saves a picture that is wholly transparent, but frame grabbers leave the fourth byte at 0.
+        if picture.getbbox(alpha_only=True) and not _has_no_opacity(stored):
+            picture = Image.alpha_composite(Image.new("RGBA", picture.size, BACKDROP), picture)
     return picture if picture.mode in ("L", "RGB") else picture.convert("RGB")

@@ -30,15 +30,18 @@ def png(width, height, depth, colour_type, rows=b""):
 
 
 def colour_png(samples):
-    return png(samples.shape[1], len(samples), 16, 2, b"".join(b"\0" + row.astype(">u2").tobytes() for row in samples))
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in samples)
+    return png(samples.shape[1], len(samples), 16, {3: 2, 4: 6}[samples.shape[2]], rows)
 
 
-def colour_tiff(samples, orientation=1):
-    body = samples.astype("<u2").tobytes()
-    tags = [(256, 1, samples.shape[1]), (257, 1, len(samples)), (258, 3, 8), (259, 1, 1), (262, 1, 2), (273, 1, 14)]
-    tags += [(274, 1, orientation), (277, 1, 3), (278, 1, len(samples)), (279, 1, len(body))]
-    table = b"".join(struct.pack("<HHII", tag, 3, count, value) for tag, count, value in tags)
-    return b"II*\0" + struct.pack("<I3H", 14 + len(body), 16, 16, 16) + body + b"\x0a\0" + table + bytes(4)
+def tiff(samples, *, orientation=1, photometric=2, extra=None, order="<"):
+    """`samples` is [height, width, channel]. `extra` says what a fourth channel is."""
+    body, (height, width, channels) = samples.astype(samples.dtype.newbyteorder(order)).tobytes(), samples.shape
+    tags = {256: width, 257: height, 258: 8 * samples.itemsize, 259: 1, 262: photometric, 273: 8, 274: orientation}
+    tags |= {277: channels, 278: height, 279: len(body)} | ({} if extra is None else {338: extra})
+    table = b"".join(struct.pack(f"{order}HHIHH", tag, 3, 1, value, 0) for tag, value in tags.items())
+    header = struct.pack(f"{order}2sHI", b"II" if order == "<" else b"MM", 42, 8 + len(body))
+    return header + body + struct.pack(f"{order}H", len(tags)) + table + bytes(4)
 
 
 @pytest.mark.parametrize("file_format", ["JPEG", "PNG", "TIFF", "WEBP"])
@@ -78,6 +81,36 @@ def test_transparent_pixels_show_white_whatever_lies_under_them():
     assert pixels(data)[0, :, 0].tolist() == [255, 127, 9]
 
 
+@pytest.mark.parametrize(("file_format", "mode"), [("PNG", "RGB"), ("PNG", "L"), ("TIFF", "RGB"), ("BMP", "RGB")])
+def test_a_fourth_byte_that_is_0_throughout_is_not_transparency(file_format, mode):
+    plain, grabbed = (Image.fromarray(QUARTERS).convert(mode) for _ in range(2))
+    grabbed.putalpha(0)
+    data = saved(grabbed, file_format)
+    assert (pixels(data) == pixels(saved(plain))).all()
+    assert imaging.examine(data).fingerprint == imaging.examine(saved(plain.convert("RGB"))).fingerprint
+
+
+@pytest.mark.parametrize("fill", [0, 4095])
+@pytest.mark.parametrize("save", [colour_png, lambda samples: tiff(samples, extra=2)])
+def test_a_deep_fourth_channel_that_a_camera_filled_is_not_transparency(save, fill):
+    data = save(np.dstack([*[ramp(4095)] * 3, np.full_like(ramp(0), fill)]))
+    assert pixels(data, white=4095)[0, :, 1].tolist() == list(range(256))
+
+
+@pytest.mark.parametrize("depth", [np.uint8, np.uint16])
+@pytest.mark.parametrize(("extra", "shade"), [(None, 0), (0, 0), (2, 255)])
+def test_a_tiffs_fourth_channel_is_opacity_only_if_it_says_so(depth, extra, shade):
+    samples = np.array([[[0, 0, 0, 0], [0, 0, 0, np.iinfo(depth).max]]], depth)
+    assert pixels(tiff(samples, extra=extra))[0, :, 0].tolist() == [shade, 0]
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("top", [4095, 65535])
+def test_a_deep_tiff_in_which_0_is_white_is_no_negative(order, top):
+    data = tiff((top - ramp(top))[..., None], photometric=0, order=order)
+    assert pixels(data, white=imaging.examine(data).peak)[0, :, 1].tolist() == list(range(256))
+
+
 @pytest.mark.parametrize("top", [4095, 65535])
 @pytest.mark.parametrize(
     "save",
@@ -88,7 +121,7 @@ def test_transparent_pixels_show_white_whatever_lies_under_them():
         lambda grey: saved(grey, "TIFF", compression="tiff_lzw"),
         lambda grey: saved(grey.astype(np.int32), "TIFF"),
         lambda grey: colour_png(np.dstack([grey] * 3)),
-        lambda grey: colour_tiff(np.dstack([grey] * 3)),
+        lambda grey: tiff(np.dstack([grey] * 3)),
     ],
 )
 def test_a_deep_ramp_keeps_every_shade(save, top):
@@ -98,7 +131,7 @@ def test_a_deep_ramp_keeps_every_shade(save, top):
 
 
 def test_a_deep_colour_tiff_is_turned_once():
-    data = colour_tiff(QUARTERS.astype(np.uint16) * 257, orientation=6)
+    data = tiff(QUARTERS.astype(np.uint16) * 257, orientation=6)
     assert (pixels(data) == np.rot90(QUARTERS, -1)).all()
     assert imaging.examine(data)[:2] == (64, 96)
 

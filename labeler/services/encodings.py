@@ -21,7 +21,7 @@ from labeler.models.jobs import Job, Status
 from labeler.models.labels import VOTING
 from labeler.models.projects import Project
 from labeler.models.vectors import Encoding, VectorChunk
-from labeler.services import changes, embedding_shares, jobs, projects, random_order, suggestions, vectors
+from labeler.services import changes, embedding_shares, jobs, patch_bags, projects, random_order, suggestions, vectors
 
 HUB_NAME = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)  # The hub allows 96 characters.
 SPARES_KEPT = 4  # Beside the active and the wanted one, to compare with and to go back to.
@@ -94,11 +94,12 @@ def compare(*, project: Project) -> None:
 
 @transaction.atomic
 def embed(*, project: Project, afresh: bool = False) -> Job:
-    """The job that embeds what lacks a vector. With `afresh`, every stored vector is thrown away first."""
+    """The job that embeds what lacks a vector. With `afresh`, every stored vector and patch is thrown away first."""
     if afresh:
         for job in project.jobs.filter(kind__in=(embedding_shares.LEAD, embedding_shares.SHARE), finished=None):
             jobs.cancel(job=job)
         _delete(list(project.encodings.all()))
+        patch_bags.delete(project.stored_bags.all())
     return jobs.enqueue(project=project, kind="embed")
 
 

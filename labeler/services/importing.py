@@ -117,6 +117,7 @@ class Importer:
     def record(self, checked: list[Checked]) -> list[Outcome]:
         lock(self.project)
         good = [item for item in checked if item.facts]
+        self._renew_fingerprints(good)
         known = self._ids(good)
         taken_paths = {path for path, _ in known}
         new: dict[tuple[str, str], Checked] = {}
@@ -140,6 +141,14 @@ class Importer:
             Outcome(item.file.path, status, known.get((item.file.path, item.sha256)), self._remark(item, status))
             for item, status in zip(checked, statuses, strict=True)
         ]
+
+    def _renew_fingerprints(self, items: list[Checked]) -> None:
+        """Another version's decoder may have seen other pixels in the same bytes. Their copies must still be found."""
+        fresh = {item.sha256: item.facts.fingerprint for item in items if item.facts}
+        rows = Image.objects.filter(sha256__in=fresh).values_list("pk", "project", "sha256", "fingerprint")
+        ours = [(pk, sha256, old) for pk, project_id, sha256, old in rows if project_id == self.project.pk]
+        stale = [Image(pk=pk, fingerprint=fresh[sha256]) for pk, sha256, old in ours if old != fresh[sha256]]
+        Image.objects.bulk_update(stale, ["fingerprint"])
 
     def _ids(self, items: list[Checked]) -> dict[tuple[str, str], int]:
         rows = self.project.images.filter(path__in={item.file.path for item in items})
