@@ -20,7 +20,8 @@ class Kind(Enum):
 
 SUFFIXES = {
     Kind.IMAGE: "jpg jpeg jpe jfif png bmp dib tif tiff webp",
-    Kind.VIDEO: "mp4 m4v mov avi mkv webm mpg mpeg wmv asf flv mts m2ts mjpeg mjpg h264 3gp",
+    Kind.VIDEO: "mp4 m4v mov 3gp 3g2 f4v avi mkv webm mpg mpeg vob m2v ts m2t mts m2ts mxf wmv asf flv ogv y4m "
+    "mjpeg mjpg h264 264 h265 265 hevc",
     Kind.ZIP: "zip",
     Kind.UNREAD: "gif heic heif avif jxl jp2 pgm ppm pbm dng cr2 cr3 nef arw dcm exr psd tar tgz 7z rar",
 }

@@ -1,7 +1,6 @@
 """A model's verdicts on image files. Nothing here is stored: services.live does that."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from labeler.errors import Refusal
 from labeler.models.live import Verdict
 from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
-from labeler.services import importing, model_novelty, parallel, reading, releases, sources, trained_models
+from labeler.services import importing, model_novelty, parallel, releases, trained_models
 from labeler.services.importing import NewFile
 from labeler.services.releases import Answering
 
@@ -42,17 +41,6 @@ def judge_all(answering: Answering, files: Iterable[NewFile]) -> Iterator[tuple[
     releases.load(answering.model)  # A model that cannot be loaded is no fault of any file.
     for file, found in parallel.pairs(partial(_look_at_file, answering.model), importing.in_batches(files)):
         yield file, verdict_on(answering, file, found)
-
-
-def files_at(location: str, *, every: int | None = None, per_second: float | None = None) -> Iterator[NewFile]:
-    """The images of a folder, zip, file or S3 prefix, and then the frames of its videos: by default, all of them."""
-    frames = reading.VideoFrames(every=every or (None if per_second else 1), per_second=per_second)
-    with sources.open_source(location) as source, closing(reading.Listing(source)) as listing:
-        if not listing.totals()[0]:
-            raise Refusal(f"There is no image or video in “{paths.printable(location)}”.")
-        yield from reading.images(source, (entry for _, entry in listing.entries(videos=False)))
-        for _, entry in listing.entries(videos=True):
-            yield from frames.read(source, entry)
 
 
 def _look_at_file(model: TrainedModel, file: NewFile) -> Seen | str:

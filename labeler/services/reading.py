@@ -2,8 +2,9 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 
 from labeler import outages, paths, video
@@ -26,18 +27,19 @@ NOT_READ = {
 class Listing:
     """A source's files in natural order, images before videos. It lies on disk, so memory stays flat."""
 
-    def __init__(self, source: Source) -> None:
-        self.passed_over = 0
+    def __init__(self, source: Source, on_passed_over: Callable[[str], object] = lambda path: None) -> None:
+        self.passed_over = 0  # Files that are hidden, or neither images nor videos.
         self._table = sqlite3.connect("")  # A private file, which goes when it is closed.
         self._table.execute("CREATE TABLE entry (place, video, path, locator, size, fault)")
-        self._table.executemany("INSERT INTO entry VALUES (?, ?, ?, ?, ?, ?)", self._rows(source))
+        self._table.executemany("INSERT INTO entry VALUES (?, ?, ?, ?, ?, ?)", self._rows(source, on_passed_over))
         self._table.execute("CREATE INDEX in_order ON entry (video, place)")
 
-    def _rows(self, source: Source) -> Iterator[tuple[str, bool, bytes, bytes, int, str]]:
+    def _rows(self, source: Source, on_passed_over: Callable[[str], object]) -> Iterator[tuple[object, ...]]:
         for path, locator, size, fault, _ in source.entries():
             kind = paths.kind(path)
             if kind == Kind.OTHER and not fault:
                 self.passed_over += 1
+                on_passed_over(paths.printable(path))
                 continue
             is_video = kind == Kind.VIDEO and not fault
             place = f"{is_video:d} {paths.sort_key(paths.printable(path))} {paths.printable(locator)[-80:]}"
@@ -56,6 +58,16 @@ class Listing:
 
     def close(self) -> None:
         self._table.close()
+
+
+def files_at(location: str, frames: "VideoFrames", on_passed_over: Callable[[str], object]) -> Iterator[NewFile]:
+    """The images of a folder, zip, file or S3 prefix, and then the frames of its videos."""
+    with sources.open_source(location) as source, closing(Listing(source, on_passed_over)) as listing:
+        if not listing.totals()[0]:
+            raise Refusal(f"There is no image or video in “{paths.printable(location)}”.")
+        yield from images(source, (entry for _, entry in listing.entries(videos=False)))
+        for _, entry in listing.entries(videos=True):
+            yield from frames.read(source, entry)
 
 
 def images(source: Source, entries: Iterable[Entry]) -> Iterator[NewFile]:
@@ -102,8 +114,8 @@ class VideoFrames:
             with source.seekable(entry) as file:
                 for frame in video.frames(file, every=self.every, per_second=self.per_second, start=start):
                     self.share = min(1, frame.seconds / frame.duration) if frame.duration else 0
-                    group = _stretch(path, frame, videos)
-                    yield NewFile(f"{path}/frame_{frame.number:06}.jpg", frame.jpeg, frame.number, frame.seconds, group)
+                    name = f"{path}/frame_{frame.number:06}.{frame.suffix}"
+                    yield NewFile(name, frame.data, frame.number, frame.seconds, _stretch(path, frame, videos))
         except Refusal as refusal:
             yield NewFile(entry.path, b"", fault=str(refusal))
         except sources.FILE_ERRORS as error:

@@ -12,6 +12,13 @@ from labeler.services import image_imports
 from tests.support import factories
 
 NUMBER_BITS = 10
+ENCODER_OPTIONS = {
+    "mpeg4": {"sc_threshold": "1000000000"},
+    "libx264": {"x264-params": "scenecut=0"},
+    "libx265": {"x265-params": "log-level=none:scenecut=0:pools=1"},
+    "flv": {"bf": "0"},
+    "wmv2": {"bf": "0"},
+}
 
 
 def saved(picture, file_format="PNG", **options):
@@ -47,16 +54,23 @@ def zipped(files):
     return buffer.getvalue()
 
 
-def numbered_video(count, *, first=0, container="mp4", rate=Fraction(30000, 1001), rotation=0):
-    """Each frame shows its number as black and white stripes."""
+def numbered_video(count, *, first=0, container="mp4", codec="mpeg4", rate=Fraction(30000, 1001), turn=(), hold=0):
+    """Each frame shows its number as black and white stripes. The last is shown for `hold` frames' time."""
     with av.open(buffer := BytesIO(), "w", container) as video:
-        stream = video.add_stream("mpeg4", rate=rate, width=16 * NUMBER_BITS, height=32, options={"bf": "2"})
-        if rotation:
-            stream.set_display_rotation(rotation)
+        options = {"bf": "2", "g": "12"} | ENCODER_OPTIONS.get(codec, {})
+        stream = video.add_stream(codec, rate=rate, width=16 * NUMBER_BITS, height=32, options=options)
+        if turn:
+            stream.set_display_rotation(*turn)
+        packets = []
         for number in range(first, first + count):
             stripes = np.repeat([255 * (number >> bit & 1) for bit in range(NUMBER_BITS)], 16).astype(np.uint8)
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(np.tile(stripes, (32, 1)), "gray")))
-        video.mux(stream.encode())
+            rows = np.tile(stripes, (32, 1))
+            rows[:4] = 128  # So that upside down differs.
+            packets += stream.encode(av.VideoFrame.from_ndarray(rows, "gray"))
+        packets += stream.encode()
+        if hold:
+            max(packets, key=lambda packet: packet.pts).duration = hold
+        video.mux(packets)
     return buffer.getvalue()
 
 

@@ -14,10 +14,11 @@ from labeler.formats import cells
 from labeler.management.base import ProjectCommand
 from labeler.models.live import Verdict
 from labeler.models.projects import Project
-from labeler.services import predictions, sources
+from labeler.services import predictions, reading, sources
 from labeler.services.importing import NewFile
 
 COLUMNS = ("path", "frame", "seconds", "label", "verdict", "confidence", "model", "trial", "problem", "novelty")
+NAMES_SHOWN = 20
 
 Row = dict[str, Any]
 
@@ -39,20 +40,28 @@ class Command(ProjectCommand):
         if not all(0 < value < 1e9 for value in rate.values()):
             raise Refusal("--every and --per-second must be above 0.")
         answering = predictions.answering(project, classes_only=options["classes_only"])
-        files = predictions.files_at(sources.checked_location(options["path"]), **rate)
+        passed_over: list[str] = []
+        frames = reading.VideoFrames(**rate or {"every": 1})
+        files = reading.files_at(sources.checked_location(options["path"]), frames, passed_over.append)
         counts: Counter[str] = Counter()
         rows = _rows(predictions.judge_all(answering, files), counts)
         result = {"model": answering.model.number, "trial": answering.trial, "counts": counts}
         if options["output"]:
             _write(options["output"], rows)
-            return result
-        return result | {"results": list(rows)}
+        else:
+            result["results"] = list(rows)
+        return result | {"passed_over": sorted(passed_over)}
 
     def describe(self, result: dict[str, Any]) -> str:
         lines = [
             f"{row['path']}\t{row['verdict']}\t{row['problem'] or row['confidence']}"
             for row in result.get("results", ())
         ]
+        if names := result["passed_over"]:
+            more = f" and {len(names) - NAMES_SHOWN:,} more (--json lists all)" if len(names) > NAMES_SHOWN else ""
+            lines.append(
+                f"Not judged, as they are hidden or not images or videos: {', '.join(names[:NAMES_SHOWN])}{more}"
+            )
         model = f"Model {result['model']}{' (a trial: no model is released)' if result['trial'] else ''}"
         counts = ", ".join(f"{count:,} {verdict}" for verdict, count in result["counts"].most_common())
         return "\n".join([*lines, f"{model}: {counts}."])
@@ -70,6 +79,11 @@ def _rows(judged: Iterable[tuple[NewFile, Verdict]], counts: Counter[str]) -> It
             yield dict(zip(COLUMNS, (verdict.name, file.frame, file.seconds, *answer, novelty), strict=True))
 
 
+def _cell(value: object) -> str:
+    """Only text can be a formula. A guarded -1.05 would be text to a spreadsheet."""
+    return cells.guard(value) if isinstance(value, str) else cells.text_of(value)
+
+
 def _write(target: Path, rows: Iterable[Row]) -> None:
     """A run that fails leaves an earlier file of that name as it was."""
     try:
@@ -77,7 +91,7 @@ def _write(target: Path, rows: Iterable[Row]) -> None:
             with (draft := Path(folder) / "verdicts.csv").open("w", newline="", encoding="utf-8") as file:
                 writer = csv.writer(file)
                 writer.writerow(COLUMNS)
-                writer.writerows([cells.guard(cells.text_of(value)) for value in row.values()] for row in rows)
+                writer.writerows(map(_cell, row.values()) for row in rows)
             draft.replace(target)
     except OSError as error:
         raise Refusal(f"Cannot write {target}: {error.strerror}.") from None
