@@ -93,7 +93,7 @@ def serve(queue: str) -> None:
     if queue == "files":
         repeat(verdict_log.forget_old, every=TIDY_INTERVAL, title="forget old verdicts")
         clean_up.start()
-        watches.keep_looking()
+        watches.keep_looking(NAME)
     # Workers learn of each other from the database. Celery's gossip would take a busy one for a clock that drifts.
     alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
     app.WorkController(

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import time
+from contextlib import ExitStack
 from datetime import timedelta
 
 import pytest
@@ -9,8 +10,9 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from labeler.errors import Refusal
+from labeler.models.jobs import Worker
 from labeler.models.live import Verdict
-from labeler.services import counts, watches
+from labeler.services import attempts, counts, watches
 from tests.support import factories, line, processes
 from tests.support.imports import distinct, numbered_video, stored_paths, write
 
@@ -23,6 +25,23 @@ def poll(watch):
 
 def leave_alone(file):
     os.utime(file, (time.time() - 60, time.time() - 60))
+
+
+def start_worker(name):
+    attempts.beat(worker=name, queue="files", attempt=None)
+    assert watches.join(name)
+
+
+def judged():
+    return sorted(Verdict.objects.values_list("name", flat=True))
+
+
+@pytest.fixture
+def live_watch(project, tmp_path):
+    line.add_model(project)
+    watch = watches.start(project=project, folder=str(tmp_path), purpose="predict")
+    poll(watch)
+    return watch
 
 
 @pytest.fixture
@@ -108,11 +127,75 @@ def test_a_live_watch_judges_only_frames_that_come_while_it_runs(project, tmp_pa
     write(tmp_path, ["before.png"])
     watch = watches.start(project=project, folder=str(tmp_path), purpose="predict")
     write(tmp_path, ["while_stopped.png"])
-    watches.skip_backlogs()
+    start_worker("first")
     write(tmp_path, ["now.png"])
     assert poll(watch) == []
     assert watch.waiting.get().path == "now.png"
     assert "model" in watch.waiting.get().fault
+
+
+def test_a_second_worker_skips_no_frame(live_watch, tmp_path):
+    start_worker("first")
+    write(tmp_path, ["noticed.png"])
+    watches.look(live_watch)
+    write(tmp_path, ["not_yet_noticed.png"], first=1)
+    start_worker("second")
+    poll(live_watch)
+    assert judged() == ["not_yet_noticed.png", "noticed.png"]
+
+
+def test_a_worker_that_has_not_begun_to_look_does_not_save_the_backlog(live_watch, tmp_path):
+    write(tmp_path, ["while_stopped.png"])
+    assert not watches.join("starting")
+    attempts.beat(worker="starting", queue="files", attempt=None)
+    write(tmp_path, ["still_stopped.png"])
+    start_worker("first")
+    poll(live_watch)
+    assert judged() == []
+
+
+def test_a_frame_that_was_noticed_before_a_crash_is_judged_after_it(live_watch, tmp_path):
+    start_worker("first")
+    leave_alone(write(tmp_path, ["noticed.png"]) / "noticed.png")
+    watches.look(live_watch)
+    attempts.worker_ended(worker="first", crashed=True)
+    write(tmp_path, ["while_stopped.png"], first=1)
+    start_worker("second")
+    poll(live_watch)
+    assert judged() == ["noticed.png"]
+
+
+def test_two_workers_skip_the_backlog_of_a_folder_that_is_back_once(project, live_watch, tmp_path):
+    tmp_path.rmdir()
+    poll(live_watch)
+    as_the_other_read_it = project.watches.get()
+    write(tmp_path, ["while_away.png"])
+    poll(live_watch)
+    write(tmp_path, ["now.png"], first=1)
+    poll(as_the_other_read_it)
+    assert judged() == ["now.png"]
+
+
+def test_real_workers_that_start_beside_a_camera_judge_every_frame(transactional_db, live_watch, tmp_path):
+    def watching():
+        write(tmp_path, {f"{len(sent):04}.jpg": factories.picture(len(sent) % 2)})
+        sent.append(f"{len(sent):04}.jpg")
+        return Worker.objects.filter(watching=True).count() == 2
+
+    sent, command = [], [*processes.MANAGE, "worker", "--queue", "files"]
+    with ExitStack() as stack:
+        stack.callback(stack.enter_context(subprocess.Popen(command)).terminate)
+        processes.wait_for(Worker.objects.filter(watching=True).exists)
+        stack.callback(stack.enter_context(subprocess.Popen(command)).terminate)
+        processes.wait_for(watching)
+        processes.wait_for(lambda: live_watch.files.count() == len(sent))
+    assert judged() == sent
+
+
+def test_a_picture_in_a_format_that_is_not_read_is_listed(watch, tmp_path):
+    leave_alone(write(tmp_path, {"a.heic": b"a picture"}) / "a.heic")
+    assert poll(watch) == []
+    assert "not read" in watch.waiting.get().fault
 
 
 def test_a_live_watch_skips_what_came_while_its_folder_was_away(project, tmp_path):

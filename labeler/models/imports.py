@@ -42,6 +42,7 @@ class Watch(models.Model):
     folder = models.CharField(max_length=1000)
     purpose = models.CharField(max_length=10, choices=Purpose, default=Purpose.IMPORT)
     state = models.CharField(max_length=40, blank=True)  # A digest of the folder, when a job was last asked for.
+    newest = models.BigIntegerField(default=0)  # The latest file's time then, in nanoseconds by the camera's clock.
     fault = models.TextField(blank=True)  # Why the folder cannot be read just now.
     taken = models.PositiveBigIntegerField(default=0)
 

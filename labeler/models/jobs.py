@@ -64,3 +64,4 @@ class Worker(models.Model):
     queue = models.CharField(max_length=10)
     heartbeat = models.DateTimeField()
     cut_off = models.BooleanField(default=False)  # A job waits for it, but it cannot reach the broker.
+    watching = models.BooleanField(default=False)  # It has begun to look at the watched folders.

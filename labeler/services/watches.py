@@ -5,15 +5,17 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from time import monotonic, time_ns
+from typing import Any
 
 from django.db import transaction
+from django.db.models import BigIntegerField, QuerySet
 
 from labeler import paths
 from labeler.errors import Refusal
 from labeler.models.imports import Watch, WatchedFile
+from labeler.models.jobs import PENDING, Worker
 from labeler.models.projects import Project
 from labeler.paths import Kind
 from labeler.repeating import repeat
@@ -22,7 +24,8 @@ from labeler.services.sources import Entry
 
 LOOK_INTERVAL = 0.25
 REST_PER_LOOK = 10  # A large folder is looked at less often, to keep to a tenth of a core.
-QUIET_SECONDS = {Kind.IMAGE: 2, Kind.VIDEO: 10}  # A file that was written to more lately may not be finished.
+# A file that was written to more lately may not be finished.
+QUIET_SECONDS = {Kind.IMAGE: 2, Kind.VIDEO: 10, Kind.UNREAD: 2}
 # These formats say where they end, so a finished file need not wait.
 ENDINGS = {".jpg": b"\xff\xd9", ".jpeg": b"\xff\xd9", ".png": b"IEND\xaeB`\x82"}
 
@@ -51,13 +54,13 @@ def stop(*, watch: Watch) -> None:
     watch.delete()
 
 
-def keep_looking() -> None:
-    """For ever, in a thread of the files worker."""
+def keep_looking(worker: str) -> None:
+    """For ever, in a thread of each files worker."""
     next_look: dict[int, float] = {}
-    skip_backlogs_once = cache(skip_backlogs)
 
     def look_at_each() -> None:
-        skip_backlogs_once()
+        if not join(worker):
+            return
         for watch in Watch.objects.select_related("project"):
             if (began := monotonic()) >= next_look.get(watch.pk, 0):
                 look(watch)
@@ -66,31 +69,47 @@ def keep_looking() -> None:
     repeat(look_at_each, every=LOOK_INTERVAL, title="look at the watched folders")
 
 
-def skip_backlogs() -> None:
+def join(worker: str) -> bool:
+    """Make the worker one of those that look. The first skips the backlogs. False until the worker has beaten."""
+    row = Worker.objects.filter(name=worker)
+    if row.filter(watching=True).exists():
+        return True
     for watch in Watch.objects.filter(purpose=Watch.Purpose.PREDICT):
         with suppress(Refusal):
-            _skip_backlog(watch)
+            _skip_backlog(watch, unless=jobs.live_workers().filter(watching=True))
+    return bool(row.update(watching=True))
 
 
-def _skip_backlog(watch: Watch) -> None:
-    """Frames that came while nothing looked are past. A verdict on one would pass for the line's state now."""
-    while missed := new_entries(watch, bulk.BATCH):
-        mark(watch, [(entry, "") for entry in missed])
+def _skip_backlog(watch: Watch, *, unless: QuerySet[Any]) -> None:
+    """Frames that came while nothing looked are past. A verdict on one would pass for the line's state now.
+
+    `unless` finds a row once another worker is looking. It is asked after each listing, so that worker loses no frame.
+    """
+    # A job that was asked for earlier judges the frames that were there then, and dates them by that time.
+    is_asked = watch.project.jobs.filter(kind="watch", status__in=PENDING).exists()
+    missed = (entry for entry in _unseen(watch, _files(watch)) if not (is_asked and entry.modified <= watch.newest))
+    for batch in bulk.batches(missed):
+        if unless.exists():
+            return
+        mark(watch, [(entry, "") for entry in batch])
 
 
 def look(watch: Watch) -> None:
     """Ask for a job if a file has come, changed or fallen quiet since the last look."""
+    digest, newest = 0, 0
     try:
         if watch.fault and watch.purpose == Watch.Purpose.PREDICT:
-            _skip_backlog(watch)
-        marks = (os.fsencode(f"{entry.path} {stamp(entry)} {is_quiet(entry)}") for entry in _files(watch))
-        state, fault = str(sum(map(zlib.crc32, marks))), ""
+            _skip_backlog(watch, unless=Watch.objects.filter(pk=watch.pk, fault=""))
+        for entry in _files(watch):
+            digest += zlib.crc32(os.fsencode(f"{entry.path} {stamp(entry)} {is_quiet(entry)}"))
+            newest = max(newest, entry.modified)
+        state, fault = str(digest), ""
     except Refusal as refusal:
-        state, fault = "", str(refusal)
+        state, fault, newest = "", str(refusal), 0
     if (state, fault) != (watch.state, watch.fault):
-        watch.state, watch.fault = state, fault
+        watch.state, watch.fault, watch.newest = state, fault, min(newest, BigIntegerField.MAX_BIGINT)
         with transaction.atomic():
-            if Watch.objects.filter(pk=watch.pk).update(state=state, fault=fault) and not fault:
+            if Watch.objects.filter(pk=watch.pk).update(state=state, fault=fault, newest=watch.newest) and not fault:
                 jobs.ensure(project=watch.project, kind="watch")
 
 
@@ -98,18 +117,23 @@ def new_entries(watch: Watch, most: int) -> list[Entry]:
     """The oldest files that have not been dealt with as they are now."""
     present = 0
 
-    def unseen() -> Iterator[Entry]:
+    def counted() -> Iterator[Entry]:
         nonlocal present
-        for batch in bulk.batches(_files(watch)):
-            present += len(batch)
-            named = [(paths.printable(entry.path), entry) for entry in batch]
-            seen = dict(watch.files.filter(path__in=[path for path, _ in named]).values_list("path", "stamp"))
-            yield from (entry for path, entry in named if seen.get(path) != stamp(entry))
+        for entry in _files(watch):
+            present += 1
+            yield entry
 
-    oldest = heapq.nsmallest(most, unseen(), key=lambda entry: (entry.modified, entry.path))
+    oldest = heapq.nsmallest(most, _unseen(watch, counted()), key=lambda entry: (entry.modified, entry.path))
     if present:  # An empty folder may be a share that is not mounted just now.
         _forget_deleted(watch, all_files=watch.files.count() > 2 * present)
     return oldest
+
+
+def _unseen(watch: Watch, entries: Iterable[Entry]) -> Iterator[Entry]:
+    for batch in bulk.batches(entries):
+        named = [(paths.printable(entry.path), entry) for entry in batch]
+        seen = dict(watch.files.filter(path__in=[path for path, _ in named]).values_list("path", "stamp"))
+        yield from (entry for path, entry in named if seen.get(path) != stamp(entry))
 
 
 def mark(watch: Watch, dealt_with: Iterable[tuple[Entry, str]]) -> None:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from django.db.models import F
+from django.db.models import F, Q
 from django.utils import timezone
 
 from labeler import paths
@@ -21,7 +21,8 @@ FILES_A_TURN = 5_000
 
 def run(attempt: Attempt) -> dict[str, Any]:
     more = False
-    for watch in attempt.project.watches.all():
+    # A live folder that has been away is left until a look has skipped its backlog.
+    for watch in attempt.project.watches.filter(Q(fault="") | Q(purpose=Watch.Purpose.IMPORT)):
         try:
             entries = watches.new_entries(watch, FILES_A_TURN)
         except Refusal:  # The watch shows why, and asks for another job when its folder is back.
@@ -63,7 +64,9 @@ class Taker:
             origins = [images[file.path] for file in files]
             yield list(zip(origins, self._deliver(files, origins), strict=True))
         for entry in entries:
-            if entry.path not in images:
+            if fault := reading.NOT_READ.get(paths.kind(entry.path)):
+                yield [(entry, fault)]
+            elif entry.path not in images:
                 batches = importing.in_batches(reading.VideoFrames().read(self.source, entry))
                 faults = (fault for files in batches for fault in self._deliver(files, [entry] * len(files)))
                 yield [(entry, max(faults, default=""))]
