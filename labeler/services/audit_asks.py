@@ -75,14 +75,15 @@ def hold_up(audit: Audit) -> HoldUp | None:
 
 def waiting_for(audit: Audit, user: User) -> str:
     """Empty while the queue has a draw for this person. Otherwise it names those who hold the rest or may take them."""
-    asks = _asks(audit.draws.all()).filter(answer=None)
-    held = leases(audit).exclude(user=user).filter(image__in=asks.values("image"))
     seen = Label.objects.filter(image=OuterRef("image"), origin__in=VOTING, action__user=user, action__undone=None)
-    if asks.exclude(image__in=held.values("image")).filter(Q(not_for=None) | ~Exists(seen)).exists():
+    asks, holders = _asks(audit.draws.all()).filter(answer=None), queue.holders(audit.project)
+    allowed = asks.filter(Q(not_for=None) | ~Exists(seen)).values_list("image", flat=True)
+    # One more than are held is enough to find a free one.
+    names = {holders.get(image_id, user.username) for image_id in allowed[: len(holders) + 1]}
+    if user.username in names:
         return ""
     reserved = hold_up(audit)
-    names = {*held.values_list("user__username", flat=True), *(reserved.people if reserved else ())}
-    return f"The audit waits for {_any_of(names - {user.username})}"
+    return f"The audit waits for {_any_of(names.union(reserved.people if reserved else ()) - {user.username})}"
 
 
 def leases(audit: Audit) -> QuerySet[Lease]:

@@ -63,6 +63,12 @@ HELD = f"""
     WHERE lease.project_id = %s AND lease.user_id = %s AND lease.expires > %s AND {_still_wanted("lease")}
     ORDER BY lease.place
 """
+HOLDERS = f"""
+    SELECT image.id, person.username
+    FROM labeler_lease AS lease JOIN labeler_image AS image ON image.id = lease.image_id
+    JOIN auth_user AS person ON person.id = lease.user_id
+    WHERE lease.project_id = %s AND lease.expires > %s AND {_still_wanted("lease")}
+"""
 TAKE = f"""
     INSERT INTO labeler_lease (image_id, project_id, user_id, reason, expires, place) VALUES {{}}
     ON CONFLICT (image_id) DO UPDATE
@@ -126,6 +132,11 @@ def lease(*, project: Project, user: User, reasons: Mapping[int, str]) -> list[i
 def held(project: Project, user: User) -> list[Image]:
     """The person's images that still need a label, in the order in which they were offered."""
     return [_image(*row) for row in sql.run(HELD, [project.pk, user.pk, timezone.now()])]
+
+
+def holders(project: Project) -> dict[int, str]:
+    """By image, the name of the person who holds it, and so keeps it from the others."""
+    return {image_id: name for image_id, name in sql.run(HOLDERS, [project.pk, timezone.now()])}  # noqa: C416
 
 
 @transactions.unsynced()
