@@ -93,8 +93,8 @@ class _Reader:
             if began is None:
                 began = (self.stream.start_time or 0) * self.tick if lost else clock
             seconds = clock - began
-            if lost:  # Frames can vanish in the damage uncounted, so the clock says how many there were.
-                lost = max(1, round((seconds - before) * self.rate) - 1)
+            if lost:  # Frames can vanish in the damage uncounted, so the clock says how many, unless it jumped back.
+                lost = max(0, round((seconds - before) * self.rate) - 1) or lost
                 self.gaps.append(f"{number} to {number + lost - 1}" if lost > 1 else str(number))
             yield number + lost, seconds, frame
             number, lost, before = number + lost + 1, 0, seconds
@@ -161,6 +161,10 @@ class _Reader:
 
         try:
             for packet in self.container.demux():
+                if (
+                    not packet.buffer_ptr
+                ):  # The end. PyAV 18 would go on to overrun its table of tracks, if one was added.
+                    break
                 if not packet.size:  # It would end the decoding.
                     continue
                 is_ours = packet.stream.index == self.stream.index

@@ -104,6 +104,13 @@ def test_a_damaged_packet_costs_only_the_frames_around_it(container, codec, inde
     assert f"left out: {min(sound.keys() - {frame.number for frame in frames})}" in fault
 
 
+def test_recordings_that_were_joined_keep_their_numbers():
+    whole = sixty_frames("mpegts", "libx264")
+    frames, _ = read(whole * 3)
+    assert [drawn_number(frame.data) for frame in frames] == [frame.number % 60 for frame in frames]
+    assert frames[-1].number == 179
+
+
 def test_a_stream_that_lost_some_bytes_gives_no_smeared_frame():
     whole = sixty_frames("mpegts", "libx264")
     middle = len(whole) // 188 // 2 * 188
