@@ -13,6 +13,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 from django.utils.text import get_text_list
 
+from labeler import sql
 from labeler.models.audits import WAITING, Audit, Draw
 from labeler.models.labels import UNLABELLED, VOTING, Label
 from labeler.models.queue import Ask, Lease, Reason
@@ -21,8 +22,16 @@ from labeler.wording import counted
 
 LOOKS = (Reason.AUDIT, Reason.SECOND_LOOK)
 FORGETTING = 25  # Draws that come between a person's two looks at one image, where there are so many left.
-# The queue shows a labelled image only as a further look, even if nobody has looked at it blind.
-UNSEEN = Q(state=Draw.State.FIRST_LOOK, image__origin=UNLABELLED)
+# The draws that wait, less the many unlabelled ones that are asked for already. The queue shows a labelled image only
+# as a further look, even if nobody has looked at it blind.
+TO_WEIGH = """
+    SELECT draw.number, image.id, draw.state, image.origin = ''
+    FROM labeler_draw AS draw JOIN labeler_image AS image ON image.id = draw.image_id
+    WHERE draw.audit_id = %s AND draw.state IN (%s, %s, %s) AND (image.origin <> '' OR NOT EXISTS (
+        SELECT 1 FROM labeler_ask WHERE image_id = image.id AND reason = 'audit' AND COALESCE(answer_id, 0) = 0
+    ))
+    ORDER BY draw.number
+"""
 
 
 @dataclass(frozen=True)
@@ -39,14 +48,12 @@ class HoldUp:
 
 def renew(audit: Audit, *, next_unseen: int | None) -> None:
     """`next_unseen` numbers the first draw that nobody has looked at."""
-    asked = Ask.objects.filter(image=OuterRef("image"), reason=Reason.AUDIT, answer=None)
-    unasked = audit.draws.filter(UNSEEN, ~Exists(asked)).order_by("number")
-    for batch in bulk.batches(list(unasked.values_list("image", flat=True))):
+    rows = sql.run(TO_WEIGH, [audit.pk, *map(str, WAITING)])
+    for batch in bulk.batches(image_id for _, image_id, _, is_unseen in rows if is_unseen):
         queue.ask(project=audit.project, image_ids=batch, reason=Reason.AUDIT)
-
-    further = audit.draws.filter(~UNSEEN, state__in=WAITING)
-    if not (waiting := list(further.order_by("number").values_list("number", "image", "state"))):
+    if not (waiting := [(number, image_id, state) for number, image_id, state, is_unseen in rows if not is_unseen]):
         return
+    further = audit.draws.filter(state__in=WAITING).exclude(image__origin=UNLABELLED)
     labellers, members = _labellers(further), _members(audit)
     open_asks = dict(_asks(further).filter(reason=Reason.SECOND_LOOK, answer=None).values_list("image", "not_for"))
     for number, image_id, state in waiting:
@@ -68,7 +75,7 @@ def hold_up(audit: Audit) -> HoldUp | None:
     asks = _asks(audit.draws.all()).filter(answer=None)
     if not (reserved := list(asks.exclude(not_for=None).values_list("image", flat=True))):
         return None
-    labellers = _labellers(audit.draws.filter(~UNSEEN, state__in=WAITING))
+    labellers = _labellers(audit.draws.filter(state__in=WAITING))
     people = [name for pk, name in _members(audit).items() if any(pk not in labellers[image] for image in reserved)]
     return HoldUp(len(reserved), people, is_all_that_is_left=not asks.filter(not_for=None).exists())
 
