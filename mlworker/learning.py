@@ -11,7 +11,7 @@ from labeler.errors import Refusal
 from labeler.models.images import Image
 from labeler.models.labels import UNLABELLED
 from labeler.models.projects import Project
-from labeler.services import classes
+from labeler.services import classes, junk
 from labeler.services.id_arrays import Ids
 from labeler.services.pseudolabels import Pseudolabels
 from labeler.services.training_labels import Labelled
@@ -40,7 +40,8 @@ def at_most(count: int, labels: Labelled, *, seed: int) -> Labelled:
 
 def suggestions_among(images: QuerySet[Image], project: Project, chosen: Pseudolabels) -> Labelled:
     """The confident ones, for images that still have no label, in today's classes."""
-    kept = (chosen.confidence >= CONFIDENT) & np.isin(chosen.image_ids, ids_of(images.filter(origin=UNLABELLED)))
+    unlabelled = images.filter(origin=UNLABELLED).exclude(pk__in=junk.images(project))
+    kept = (chosen.confidence >= CONFIDENT) & np.isin(chosen.image_ids, ids_of(unlabelled))
     today = classes.by_id(project)
     class_ids = np.array([today[class_id].pk for class_id in chosen.class_ids[kept].tolist()], np.int64)
     return Labelled(chosen.image_ids[kept], class_ids)

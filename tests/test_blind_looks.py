@@ -6,10 +6,10 @@ from playwright.sync_api import expect
 from labeler.models.labels import Origin
 from labeler.models.projects import Project
 from labeler.models.queue import Reason
-from labeler.services import examples, importing, labels, queue
+from labeler.services import actions, examples, importing, labels, queue, tags
 from tests.support.factories import add_images, add_labels, client_for, picture
 from tests.support.grids import API
-from tests.support.labelling import PAGE, id_on_show, leave_by, press, saved
+from tests.support.labelling import PAGE, id_on_show, label_next, leave_by, press, saved
 from tests.support.new_files import add_files
 
 
@@ -82,3 +82,22 @@ def test_a_second_look_is_not_shown_beside_ones_own_first(web, browse, project, 
     queue.ask(project=project, image_ids=[first], reason=Reason.SECOND_LOOK)
     assert id_on_show(page) == first
     expect(page.locator("#recent button:visible")).to_have_text(["not_aligned"])
+
+
+def test_only_tags_given_by_hand_since_the_last_label_are_shown(project, admin):
+    (image,) = add_images(project, 1)
+
+    def shown():
+        (offered,) = client_for(admin).post(API + "leases/", {"holding": [], "count": 1}).json()["results"]
+        return offered["tags"]
+
+    from_file, _ = actions.begin(project=project, user=admin, kind="import")
+    tags.record(action=from_file, taggings=[(image.pk, "pit")])
+    tags.tag_images(project=project, user=admin, image_ids=[image.pk], name="short bar")
+    assert shown() == ["short bar"]
+    queue.end_lease(user=admin, image_id=image.pk)
+    label_next(project, admin, 1)
+    queue.ask(project=project, image_ids=[image.pk], reason=Reason.SECOND_LOOK)
+    assert shown() == []
+    tags.tag_images(project=project, user=admin, image_ids=[image.pk], name="steam")
+    assert shown() == ["steam"]

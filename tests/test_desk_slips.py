@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from labeler.models.labels import Action, Skip
 from labeler.models.projects import Project
 from labeler.models.tags import Tagging
+from labeler.services import labels
 from tests.support.browsing import double_tap
 from tests.support.factories import add_images
 from tests.support.labelling import PAGE, in_hand, moved_on, on_show, press, saved, stored
@@ -125,3 +126,13 @@ def test_an_image_whose_undo_is_refused_is_not_offered_as_undecided(web, browse,
     expect(page.locator("#toasts")).to_contain_text("Refused: Undo of aligned")
     expect(page.locator("#frame")).to_have_attribute("data-image", str(images[1].pk))
     expect(page.locator("#progress")).to_have_text("1 of 8 labelled")
+
+
+def test_undo_after_later_keeps_the_ruling_before_it(web, browse, project, images, annotator, reviewer):
+    for image in images[:3]:
+        labels.skip_image(project=project, user=annotator, image_id=image.pk, unsure=True)
+    page = browse(web, reviewer, "/p/mill/questions/")
+    ruled, postponed = press(page, "1"), press(page, "s")
+    press(page, "z")
+    saved(page)
+    assert (on_show(page), stored()) == (postponed, [(ruled, "aligned")])

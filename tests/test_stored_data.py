@@ -16,7 +16,7 @@ STORED = Path(__file__).with_name("stored_data")
 RELEASES = sorted(STORED.glob("*-*.tar.xz"))
 SLUGS = ("mill", "signals")
 # What a migration changes on purpose, as `table` or `table.column`. A test of that migration holds it instead.
-MIGRATED = {"imageclass.name", "imageclass.former_names"}
+MIGRATED = {"untagging", "imageclass.name", "imageclass.former_names"}
 RENAMED = {"unreadable": "unreadable_class", "fault": "fault_class"}
 
 

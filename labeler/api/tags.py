@@ -41,8 +41,7 @@ class Tags(DecisionView):
             action = tags.untag_images(project=self.project, user=self.user, own_only=own_only, **which)
         else:
             action = tags.tag_images(project=self.project, user=self.user, **which)
-        changed = {pk for rows in (action.taggings, action.untaggings) for pk in rows.values_list("image", flat=True)}
-        return stored(selections.Outcome(action.pk, len(changed), sorted(set(given["images"]) - changed)))
+        return stored(tags.outcome(action, sorted(set(given["images"]))))
 
 
 urlpatterns = [path("projects/<slug:slug>/tags/", Tags.as_view(), name="api-tags")]

@@ -1,6 +1,7 @@
 from django.db import models
 
 from labeler.models.images import Image
+from labeler.models.labels import Decision
 from labeler.models.projects import Project
 
 
@@ -15,19 +16,19 @@ class Tag(models.Model):
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="tag_name_once")]
 
 
+class TagChange(Decision):
+    """A tag was put on the image, or taken off it."""
+
+    tag = models.ForeignKey(Tag, models.CASCADE, related_name="+", db_index=False)
+    added = models.BooleanField()
+
+
 class Tagging(models.Model):
+    """A tag that an image has now. Derived from the TagChange rows, by `tags.settle` alone."""
+
     tag = models.ForeignKey(Tag, models.CASCADE, db_index=False)
     image = models.ForeignKey(Image, models.CASCADE)
-    action = models.ForeignKey("Action", models.CASCADE, related_name="taggings")  # Undoing it removes the tag.
+    action = models.ForeignKey("Action", models.CASCADE, related_name="taggings")  # The first that gave it.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tag", "image"], name="tagged_once")]
-
-
-class Untagging(models.Model):
-    """A tag that was taken off an image. Undoing the action puts it back."""
-
-    action = models.ForeignKey("Action", models.CASCADE, related_name="untaggings")
-    tag = models.ForeignKey(Tag, models.CASCADE, related_name="+", db_index=False)
-    image = models.ForeignKey(Image, models.CASCADE, related_name="+")
-    tagged_by = models.ForeignKey("Action", models.CASCADE, related_name="+")

@@ -1,25 +1,39 @@
-"""An action is stored once, however often it is sent, and is undone as a whole."""
+"""The one door for decisions. An action is stored once, however often it is sent, and is undone as a whole.
 
+Every decision goes in through `store` and out through `undo`. Both tell the features that are listed in
+`labeler.services.listeners`, in the same transaction, so a writer has nobody to tell and nothing to check for junk.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from django.contrib.auth.models import User
 from django.db import connection, transaction
 from django.utils import timezone
+from django.utils.module_loading import import_string
 
 from labeler import sql
-from labeler.models.labels import UNLABELLED, Action, Label, Rejection
+from labeler.models.labels import Action, Decision, Label, Rejection
 from labeler.models.projects import Project
-from labeler.models.queue import Ask, Reason
-from labeler.models.tags import Tagging
-from labeler.services import audits, bulk, cluster_decisions, current_labels, queue, suggestions
-from labeler.services.label_files import given_splits
+from labeler.services import bulk, current_labels, junk
 
 LABEL, SKIP = KEYSTROKES = ("label", "skip")
+NOT_FOR_JUNK = (Label, Rejection)
 
 BEGIN = """
     INSERT INTO labeler_action (project_id, user_id, kind, key, created) VALUES (%s, %s, %s, %s, %s)
     ON CONFLICT DO NOTHING RETURNING id
 """
+
+
+class Listener(NamedTuple):
+    """How a feature keeps what it derives from decisions up to date. Either call may raise Refusal."""
+
+    tables: tuple[type[Decision], ...] = ()
+    stored: Callable[[Action, list[int]], None] | None = None  # Gets the ids of the images with new rows in `tables`.
+    undone: Callable[[Action], None] | None = None  # Hears of every action.
 
 
 def begin(*, project: Project, user: User | None, kind: str, key: str = "") -> tuple[Action, bool]:
@@ -33,38 +47,38 @@ def begin(*, project: Project, user: User | None, kind: str, key: str = "") -> t
     return Action.objects.get_or_create(project=project, user=user, key=key, defaults={"kind": kind})
 
 
+@transaction.atomic(savepoint=False)
+def store(action: Action, table: type[Decision], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[int]:
+    """Append decisions about the project's images, and give the ids of the images that got one.
+
+    A row is an image's id and then the values of `columns`. A label or a rejection of junk is left out.
+    """
+    image_ids: list[int] = []
+    for batch in bulk.batches(rows):
+        batch_ids = [row[0] for row in batch]
+        current_labels.lock(batch_ids)
+        excluded = junk.among(batch_ids) if table in NOT_FOR_JUNK else set()
+        kept = [(action.pk, *row) for row in batch if row[0] not in excluded]
+        bulk.insert(table, ("action_id", "image_id", *columns), kept)
+        image_ids += [pk for pk in batch_ids if pk not in excluded]
+    for listener in _listeners():
+        if image_ids and listener.stored and table in listener.tables:
+            listener.stored(action, image_ids)
+    return image_ids
+
+
 @transaction.atomic
 def undo(*, action: Action) -> None:
     """Withdraw all that the action decided. Its rows stay, as history."""
     action.undone = timezone.now()
-    if not Action.objects.filter(pk=action.pk, undone=None).update(undone=action.undone):
-        return
-    current_labels.settle(Label.objects.filter(action=action).values_list("image", flat=True))
-    _restore_tags(action)
-    given_splits.take_back(action=action)
-    _restore_asks(action)
-    cluster_decisions.take_back(action=action)
-    if action.kind in KEYSTROKES and action.user:
-        # The image comes back to the person's screen, so nobody else may be given it.
-        held = {skip.image_id: skip.reason for skip in action.skips.all()}
-        held |= {label.image_id: label.reason for label in action.labels.all()}
-        queue.lease(project=action.project, user=action.user, reasons=held)
-    audits.notice(action=action)
-    suggestions.request_refresh(action.project)
+    if Action.objects.filter(pk=action.pk, undone=None).update(undone=action.undone):
+        for listener in _listeners():
+            if listener.undone:
+                listener.undone(action)
 
 
-def _restore_tags(action: Action) -> None:
-    action.taggings.all().delete()
-    removed = action.untaggings.filter(tagged_by__undone=None).values_list("tag", "image", "tagged_by")
-    for batch in bulk.batches(removed):
-        taggings = [Tagging(tag_id=tag, image_id=image, action_id=tagged_by) for tag, image, tagged_by in batch]
-        Tagging.objects.bulk_create(taggings, ignore_conflicts=True)
-
-
-def _restore_asks(action: Action) -> None:
-    """Open the asks that the action answered, and drop those that it alone caused."""
-    action.answered_asks.update(answer=None)
-    labelled, rejected = action.labels.values("image"), action.rejections.values("image")
-    Ask.objects.filter(reason=Reason.SECOND_OPINION, image__in=labelled, image__origin=UNLABELLED).delete()
-    still_rejected = Rejection.objects.filter(image__in=rejected, action__undone=None).values("image")
-    Ask.objects.filter(reason=Reason.REJECTED, image__in=rejected).exclude(image__in=still_rejected).delete()
+@cache
+def _listeners() -> Sequence[Listener]:
+    # By name, since the features import this module.
+    listeners: Sequence[Listener] = import_string("labeler.services.listeners.LISTENERS")
+    return listeners

@@ -15,7 +15,7 @@ from django.db import transaction
 from labeler.errors import Refusal
 from labeler.models.labels import UNLABELLED, Action, Origin
 from labeler.models.projects import ImageClass, Project
-from labeler.services import actions, junk, labels, selections
+from labeler.services import actions, current_labels, labels, selections
 
 FINISHED, UNFINISHED = "bulk", "unfinished_bulk"  # Kinds of action.
 PART = 2_000
@@ -27,15 +27,14 @@ UNEXAMINED = (UNLABELLED, Origin.BULK, Origin.CERTIFIED)
 def give(
     *, project: Project, user: User, chosen: Mapping[int, ImageClass], replace: bool = False, key: str = ""
 ) -> selections.Outcome:
-    """Give images (id -> class) bulk labels. Junk, and a label that a person gave singly, change only with `replace`.
+    """Give images (id -> class) bulk labels. A label that a person gave singly changes only with `replace`.
 
     Where that label agrees it stays, since it can score a model and a bulk label cannot; nor is it reported.
     """
     if len(chosen) > selections.MOST_IMAGES:
         raise Refusal(f"At most {selections.MOST_IMAGES:,} images can be labelled at once.")
     image_ids, key, done = sorted(chosen), key or uuid4().hex, 0
-    selections.standing_of(project, image_ids[PART:])  # So that a stranger is refused before the first part is stored.
-    junk_ids = set() if replace else set(junk.image_ids(project).tolist())
+    current_labels.read(project, image_ids[PART:])  # So that a stranger is refused before the first part is stored.
     while True:
         with transaction.atomic():
             action, last_labelled = _take_up(project, user, key)
@@ -45,9 +44,8 @@ def give(
             done = start + PART
             new = [
                 labels.NewLabel(pk, chosen[pk].pk, Origin.BULK)
-                for pk, standing in sorted(selections.hold(project, image_ids[start:done]).items())
-                if (standing.origin in UNEXAMINED and pk not in junk_ids)
-                or (replace and standing.class_id != chosen[pk].pk)
+                for pk, current in sorted(current_labels.hold(project, image_ids[start:done]).items())
+                if current.origin in UNEXAMINED or (replace and current.class_id != chosen[pk].pk)
             ]
             labels.record(action=action, labels=new)
             if done >= len(image_ids):
@@ -55,7 +53,7 @@ def give(
                 break
         sleep(PAUSE)
     result = selections.outcome(action, chosen)
-    kept = selections.standing_of(project, result.left_alone)
+    kept = current_labels.read(project, result.left_alone)
     return result._replace(left_alone=[pk for pk in result.left_alone if kept[pk].class_id != chosen[pk].pk])
 
 

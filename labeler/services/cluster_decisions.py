@@ -13,7 +13,7 @@ from labeler.models.jobs import PENDING
 from labeler.models.labels import UNLABELLED, Action, Label, Origin
 from labeler.models.projects import ImageClass, Project
 from labeler.models.unknowns import Cluster
-from labeler.services import actions, audits, class_changes, classes, clusters, junk, labels, selections
+from labeler.services import actions, class_changes, classes, clusters, current_labels, junk, labels, selections
 
 KIND = "cluster"
 
@@ -42,8 +42,8 @@ def decide(
         if image_class:
             labels.record(action=action, labels=(labels.NewLabel(pk, image_class.pk, Origin.BULK) for pk in image_ids))
         else:
-            junk.exclude(action=action, image_ids=image_ids)
-            audits.notice(action=action)
+            # The queue and the audits pass over an image that was skipped as unsure.
+            labels.record_skips(action, image_ids, unsure=True, note=junk.NOTE)
         cluster.decision, cluster.new_class_id = action, image_class.pk if image_class and name else None
         cluster.save(update_fields=["decision", "new_class_id"])
     return outcome(number, action)
@@ -69,7 +69,7 @@ def undo(*, project: Project, number: int) -> dict[str, Any]:
     return undone
 
 
-def take_back(*, action: Action) -> None:
+def take_back(action: Action) -> None:
     """Once a naming is undone its class goes too, unless something has come to rest on it."""
     if action.kind == KIND and (cluster := Cluster.objects.filter(decision=action).first()):
         classes.lock(project := action.project)
@@ -84,8 +84,8 @@ def _still_open(cluster: Cluster, leave_out: Sequence[int]) -> list[int]:
     members = clusters.members(cluster)
     # A larger cluster is decided by its most typical images, and the next refresh finds the rest familiar or not.
     chosen = members[~np.isin(members, leave_out)][: selections.MOST_IMAGES]
-    standing = selections.hold(cluster.project, chosen.tolist())
-    if image_ids := [pk for pk, label in standing.items() if label.origin == UNLABELLED]:
+    current = current_labels.hold(cluster.project, chosen.tolist())
+    if image_ids := [pk for pk, label in current.items() if label.origin == UNLABELLED]:
         return image_ids
     raise Refusal(f"No image of cluster {cluster.number} is left to decide.")
 

@@ -1,5 +1,6 @@
 """Rough boxes that people draw round defects."""
 
+import json
 from collections.abc import Sequence
 
 from django.contrib.auth.models import User
@@ -11,7 +12,7 @@ from labeler.models.defects import DefectBoxes
 from labeler.models.images import Image
 from labeler.models.labels import VOTING, Action
 from labeler.models.projects import Project
-from labeler.services import actions, defect_rounds
+from labeler.services import actions
 
 MOST_BOXES = 50
 
@@ -46,6 +47,5 @@ def draw(*, image: Image, user: User | None, boxes: Sequence[Box], key: str = ""
     check(boxes)
     action, is_new = actions.begin(project=image.project, user=user, kind="boxes", key=key)
     if is_new:
-        DefectBoxes.objects.create(action=action, image=image, boxes=list(boxes))
-        defect_rounds.notice(image.project)
+        actions.store(action, DefectBoxes, ["boxes"], [(image.pk, json.dumps(list(boxes)))])
     return action

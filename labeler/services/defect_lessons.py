@@ -8,7 +8,7 @@ from labeler.models.images import Image
 from labeler.models.labels import VOTING
 from labeler.models.projects import Project
 from labeler.models.tags import Tagging
-from labeler.services import defect_boxes, tag_review
+from labeler.services import defect_boxes, junk, tag_review
 from labeler.services.bulk import batches
 from labeler.services.tags import REVIEWED
 
@@ -40,8 +40,9 @@ def examples(project: Project) -> list[Example]:
         for image_id, tag_id in denials.values_list("image", "tag"):
             not_tags[image_id].add(tag_id)
 
+    tagged = {*tags, *not_tags} - set(junk.image_ids(project).tolist())
     turns, ranked = Counter[object](), []
-    for shuffle, pk, class_id, group_id, split in sorted(_images(project, {*tags, *not_tags})):
+    for shuffle, pk, class_id, group_id, split in sorted(_images(project, tagged)):
         turns[stratum := (class_id, min(tags.get(pk, ()), default=0))] += 1
         if turns[stratum] <= MOST_EXAMPLES:
             ranked.append((turns[stratum], shuffle, pk, class_id, group_id, split))

@@ -12,7 +12,7 @@ from labeler.models.labels import Origin
 from labeler.models.projects import ImageClass, Project
 from labeler.models.review import KeptLabel
 from labeler.models.suggestions import Dispute
-from labeler.services import actions, bulk, classes, labels, selections, tiles
+from labeler.services import actions, classes, current_labels, labels, selections, tiles
 
 
 class Ruling(NamedTuple):
@@ -53,14 +53,14 @@ def rule(*, project: Project, user: User, rulings: Sequence[Ruling], key: str = 
         raise Refusal("An image can have only one ruling.")
     action, is_new = actions.begin(project=project, user=user, kind="dispute", key=key)
     if is_new:
-        standing = selections.hold(project, asked)
-        timely = [ruling for ruling in rulings if standing[ruling.image_id].label_id == ruling.label_id]
+        current = current_labels.hold(project, asked)
+        timely = [ruling for ruling in rulings if current[ruling.image_id].label_id == ruling.label_id]
         changes = [
             labels.NewLabel(image_id, chosen.pk, Origin.CORRECTED)
             for image_id, _, chosen in timely
-            if chosen.pk != standing[image_id].class_id
+            if chosen.pk != current[image_id].class_id
         ]
         labels.record(action=action, labels=changes)
         kept = {ruling.image_id: ruling.label_id for ruling in timely} | dict(action.labels.values_list("image", "pk"))
-        bulk.insert(KeptLabel, ("action_id", "image_id", "label_id"), [(action.pk, *pair) for pair in kept.items()])
+        actions.store(action, KeptLabel, ["label_id"], kept.items())
     return selections.outcome(action, asked)

@@ -6,7 +6,6 @@ from typing import Any
 from labeler.models.images import Image
 from labeler.models.labels import Decision
 from labeler.models.projects import Project
-from labeler.models.tags import Tagging, Untagging
 from labeler.services import classes, disputes, suggestions, tiles
 
 Facts = dict[str, Any]
@@ -61,13 +60,11 @@ def _history(image: Image, named: dict[int, Facts]) -> Iterator[Facts]:
         yield _event(imported, "suggestion", label=named[imported.image_class_id], confidence=imported.confidence)
     for remark in image.importednotes.select_related("action__user"):
         yield _event(remark, "note", note=remark.note)
-    for tagging in Tagging.objects.filter(image=image).select_related("action__user", "tag"):
-        yield _event(tagging, "tag", note=tagging.tag.name)
-    for untagging in Untagging.objects.filter(image=image).select_related("action__user", "tag"):
-        yield _event(untagging, "untag", note=untagging.tag.name)
+    for change in image.tagchanges.select_related("action__user", "tag"):
+        yield _event(change, "tag" if change.added else "untag", note=change.tag.name)
 
 
-def _event(row: Decision | Tagging | Untagging, kind: str, **facts: Any) -> Facts:
+def _event(row: Decision, kind: str, **facts: Any) -> Facts:
     action = row.action
     person = action.user.username if action.user else ""
     blank = {"label": None, "origin": "", "confidence": None, "note": "", "current": False}

@@ -11,7 +11,7 @@ from labeler.models.images import Image
 from labeler.models.labels import VOTING
 from labeler.models.projects import ImageClass, Project
 from labeler.models.queue import Reason
-from labeler.services import labels, pictures
+from labeler.services import current_labels, pictures
 
 MOST_A_CLASS = 12
 CANDIDATES = 48
@@ -42,7 +42,7 @@ def candidates(project: Project, image_class: ImageClass, *, path: str = "") -> 
 @transaction.atomic
 def add(*, project: Project, image_id: int, caption: str = "") -> ShownExample:
     """Make the image an example, or change its caption."""
-    if labels.standing(project, image_id).origin not in VOTING:
+    if current_labels.hold(project, [image_id])[image_id].origin not in VOTING:
         raise Refusal("An example needs a person's label. Label the image first.")
     image = project.images.get(pk=image_id)
     if project.examples.filter(image__image_class=image.image_class).exclude(image=image).count() >= MOST_A_CLASS:

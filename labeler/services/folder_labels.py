@@ -10,7 +10,7 @@ from labeler.models.images import Image, Split
 from labeler.models.jobs import Job
 from labeler.models.labels import VOTING, Action, Origin
 from labeler.models.suggestions import ImportedSuggestion
-from labeler.services import actions, bulk, classes, labels, naming
+from labeler.services import actions, classes, labels, naming
 from labeler.services.importing import Outcome, Status
 from labeler.services.label_files import given_splits, repeats
 from labeler.services.label_files.folder_origins import FolderOrigins
@@ -73,11 +73,9 @@ class FolderLabels:
                 repeated.append(label)
         if new or repeated or guesses:
             action, _ = actions.begin(project=self.project, user=self.job.user, kind=KIND, key=_key(self.job))
-            columns = ("action_id", "image_id", "image_class_id", "confidence")
-            bulk.insert(ImportedSuggestion, columns, [(action.pk, *guess) for guess in guesses])
+            actions.store(action, ImportedSuggestion, ("image_class_id", "confidence"), guesses)
             repeats.record(action=action, repeated=repeated)
-            labels.record(action=action, labels=new)
-        counts.update(labelled=len(new), suggested=len(guesses))
+            counts.update(labelled=len(labels.record(action=action, labels=new)), suggested=len(guesses))
         return counts, notes
 
     def _folder(self, path: str) -> naming.Folder:

@@ -1,6 +1,5 @@
-"""Images that a reviewer has excluded. They are not asked about, suggested, certified or trained on."""
+"""Images that a reviewer has excluded. They take no label, and are not asked about, suggested or trained on."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from django.db.models import QuerySet
@@ -8,11 +7,18 @@ from django.db.models import QuerySet
 from labeler import sql
 from labeler.models.labels import Action, Skip
 from labeler.models.projects import Project
-from labeler.services import bulk, id_arrays, suggestions
+from labeler.services import id_arrays, suggestions
 from labeler.services.id_arrays import Ids
 
 KIND = "junk"
 NOTE = "Excluded as junk"
+# A stored image can have a label that was given after its exclusion, and then the label counts.
+AMONG = """
+    SELECT image.id
+    FROM labeler_skip AS skip
+    JOIN labeler_action AS act ON act.id = skip.action_id JOIN labeler_image AS image ON image.id = skip.image_id
+    WHERE skip.image_id IN ({}) AND act.kind = %s AND act.undone IS NULL AND image.label_id IS NULL
+"""
 
 
 def exclusions(project: Project) -> QuerySet[Skip]:
@@ -28,9 +34,13 @@ def image_ids(project: Project) -> Ids:
     return id_arrays.read(exclusions(project), "image")
 
 
-def exclude(*, action: Action, image_ids: Iterable[int]) -> None:
-    """The queue and the audits already pass over an image that was skipped as unsure. `action` is of KIND."""
-    rows = ((action.pk, image_id, True, NOTE, "") for image_id in image_ids)
-    bulk.insert(Skip, ("action_id", "image_id", "unsure", "note", "reason"), rows)
-    action.project.leases.filter(image__in=action.skips.values("image")).delete()
-    suggestions.request_refresh(action.project)
+def among(image_ids: list[int]) -> set[int]:
+    """For one batch of images."""
+    return {pk for (pk,) in sql.run(AMONG.format(sql.slots(image_ids)), [*image_ids, KIND])}
+
+
+def withdraw(action: Action, image_ids: list[int]) -> None:
+    """Take images that have just been excluded off people's screens, and out of the suggestions."""
+    if action.kind == KIND:
+        action.project.leases.filter(image__in=action.skips.values("image")).delete()
+        suggestions.request_refresh(action.project)

@@ -9,13 +9,15 @@ from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from labeler import sql
+from labeler.errors import Refusal
 from labeler.models.images import Image
 from labeler.models.labels import SCORING, UNLABELLED, VOTING, Action, Label, Origin, Skip
 from labeler.models.projects import ImageClass, Project
-from labeler.services import actions, junk, labels
+from labeler.services import actions, current_labels, junk, labels
 
 RULING = "ruling"
 LATER = Q(image=OuterRef("image"), action__gt=OuterRef("action"), action__undone=None)
+SAME_PERSON = sql.unindexed("action__user", OuterRef("action__user"))
 
 
 @dataclass(frozen=True)
@@ -26,15 +28,15 @@ class Question:
 
 
 def unsure(project: Project) -> QuerySet[Skip]:
-    """Notes with no label or ruling after them."""
-    labelled = Label.objects.filter(LATER, origin__in=VOTING, opinion=False)
+    """Notes with no ruling after them, and no label by their writer. Whoever else labels the image never saw them."""
     notes = Skip.objects.filter(_standing_in(project), unsure=True, action__kind=actions.SKIP)
-    return notes.filter(~Exists(labelled), ~_closed())
+    settled = Label.objects.filter(LATER, Q(action__kind=RULING) | Q(SAME_PERSON, action__kind=actions.LABEL))
+    return notes.filter(~Exists(settled), ~_closed())
 
 
 def dissent(project: Project) -> QuerySet[Label]:
     """Second opinions that differ from an image's label, and that nothing has overtaken."""
-    retracted = Label.objects.filter(LATER, sql.unindexed("action__user", OuterRef("action__user")))
+    retracted = Label.objects.filter(LATER, SAME_PERSON)
     opinions = Label.objects.filter(_standing_in(project), opinion=True).exclude(image_class=F("image__image_class"))
     unsettled = opinions.filter(Q(pk__gt=F("image__label")) | Q(image__label__opinion=True))
     return unsettled.filter(~Exists(retracted), ~_closed())
@@ -65,14 +67,27 @@ def rule(*, project: Project, user: User, image_id: int, image_class: ImageClass
     action, is_new = actions.begin(project=project, user=user, kind=RULING, key=key)
     if not is_new:
         return action
-    before = labels.standing(project, image_id)
+    before = current_labels.hold(project, [image_id])[image_id]
+    _refuse_if_settled(project, user, image_id)
     if image_class is None:
-        Skip.objects.create(action=action, image_id=image_id, unsure=True)
+        labels.record_skips(action, [image_id], unsure=True)
         return action
     # Where no model had a say, the ruling can score one: else every hard image would drop out of the test set.
     origin = Origin.HUMAN if before.origin in (UNLABELLED, *SCORING) else Origin.CORRECTED
-    labels.record(action=action, labels=[labels.NewLabel(image_id, image_class.pk, origin)])
+    labels.record_one(action, labels.NewLabel(image_id, image_class.pk, origin))
     return action
+
+
+def _refuse_if_settled(project: Project, user: User, image_id: int) -> None:
+    """Two reviewers can have one question on screen, and the second has not seen the first one's ruling."""
+    ruled = {"image": image_id, "action__kind": RULING, "action__undone": None}
+    rulings: list[Label | Skip] = [*Label.objects.filter(**ruled), *Skip.objects.filter(**ruled)]
+    last = max(rulings, key=lambda ruling: ruling.action_id, default=None)
+    if last is None or last.action.user == user:
+        return
+    if not any(raised(project).filter(image=image_id).exists() for raised in (unsure, dissent)):
+        how = f"as “{last.image_class.name}”" if isinstance(last, Label) else "with no change of label"
+        raise Refusal(f"{last.action.user or 'Another reviewer'} has already settled this question, {how}.")
 
 
 def _closed() -> Exists:

@@ -8,10 +8,10 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from labeler.models.jobs import PENDING
-from labeler.models.labels import LABELLED, UNLABELLED, Action, Skip
+from labeler.models.labels import LABELLED, UNLABELLED, Skip
 from labeler.models.projects import Project
 from labeler.models.queue import Ask
-from labeler.services import audit_asks, audits, questions
+from labeler.services import actions, audit_asks, audits, questions, queue
 
 IMPORTS = ("import_images", "import_archive", "demo")
 
@@ -42,16 +42,14 @@ def status(project: Project, user: User) -> QueueStatus:
     )
 
 
-@transaction.atomic
 def withdraw_skips(*, project: Project, user: User) -> int:
-    """Put the images that the person skipped back in their queue."""
-    skips = Action.objects.filter(pk__in=_skipped(project, user).values("action"))
-    audited = list(skips.filter(skips__image__draws__isnull=False).distinct())
-    withdrawn = skips.update(undone=timezone.now())
-    for action in audited:
-        action.refresh_from_db()
-        audits.notice(action=action)
-    return withdrawn
+    """Put the images that the person skipped back in their queue, in short transactions."""
+    skips = list(_skipped(project, user).select_related("action"))
+    for skip in skips:
+        with transaction.atomic():
+            actions.undo(action=skip.action)
+            queue.end_lease(user=user, image_id=skip.image_id)  # An undo takes the image for the person's screen.
+    return len(skips)
 
 
 def _skipped(project: Project, user: User) -> QuerySet[Skip]:

@@ -9,8 +9,7 @@ from django.db import transaction
 from labeler.errors import Refusal
 from labeler.models.labels import UNLABELLED, Origin, Rejection
 from labeler.models.projects import ImageClass, Project
-from labeler.models.queue import Reason
-from labeler.services import actions, bulk, gallery, labels, queue, selections, suggestions, tiles
+from labeler.services import actions, bulk, current_labels, gallery, labels, selections, suggestions, tiles
 
 
 class Verdict(NamedTuple):
@@ -60,10 +59,8 @@ def decide(*, project: Project, user: User, verdicts: Sequence[Verdict], key: st
     action, is_new = actions.begin(project=project, user=user, kind="review", key=key)
     if is_new:
         undecided = _undecided(project, by_image)
-        rejected = [verdict for verdict in undecided if verdict.chosen is None]
-        rows = [(action.pk, verdict.image_id, verdict.shown.pk) for verdict in rejected]
-        bulk.insert(Rejection, ("action_id", "image_id", "image_class_id"), rows)
-        queue.ask(project=project, image_ids=[verdict.image_id for verdict in rejected], reason=Reason.REJECTED)
+        rejected = [(verdict.image_id, verdict.shown.pk) for verdict in undecided if verdict.chosen is None]
+        actions.store(action, Rejection, ["image_class_id"], rejected)
         new = [
             labels.NewLabel(pk, chosen.pk, Origin.ACCEPTED if chosen == shown else Origin.CORRECTED, confidence=sure)
             for pk, shown, chosen, sure in undecided
@@ -74,7 +71,7 @@ def decide(*, project: Project, user: User, verdicts: Sequence[Verdict], key: st
 
 
 def _undecided(project: Project, verdicts: dict[int, Verdict]) -> list[Verdict]:
-    standing = selections.hold(project, verdicts)
+    current = current_labels.hold(project, verdicts)
     ruled_out = {
         pair
         for batch in bulk.batches(verdicts)
@@ -83,5 +80,5 @@ def _undecided(project: Project, verdicts: dict[int, Verdict]) -> list[Verdict]:
     return [
         verdict
         for pk, verdict in verdicts.items()
-        if standing[pk].origin == UNLABELLED and (pk, verdict.shown.pk) not in ruled_out
+        if current[pk].origin == UNLABELLED and (pk, verdict.shown.pk) not in ruled_out
     ]

@@ -10,8 +10,8 @@ from django.db.models import Count, Exists, OuterRef, QuerySet
 from labeler.errors import Refusal
 from labeler.models.defects import TagRejection, TagSuggestion
 from labeler.models.projects import Project
-from labeler.models.tags import Tag, Tagging, Untagging
-from labeler.services import actions, bulk, defect_rounds, selections, tags, tiles
+from labeler.models.tags import Tag, TagChange, Tagging
+from labeler.services import actions, bulk, current_labels, selections, tags, tiles
 
 ORDERS = {"least_confident": "confidence", "most_confident": "-confidence"}
 
@@ -19,7 +19,7 @@ ORDERS = {"least_confident": "confidence", "most_confident": "-confidence"}
 def denials(project: Project) -> list[QuerySet[Any]]:
     """Rows that say that their `image` does not show their `tag`."""
     standing = {"tag__project": project, "action__undone": None}
-    return [TagRejection.objects.filter(**standing), Untagging.objects.filter(**standing)]
+    return [TagRejection.objects.filter(**standing), TagChange.objects.filter(added=False, **standing)]
 
 
 def pending(project: Project) -> QuerySet[TagSuggestion]:
@@ -58,16 +58,13 @@ def decide(
     tag, asked = _tag(project, name), sorted({*accepted, *rejected})
     action, is_new = actions.begin(project=project, user=user, kind=tags.REVIEWED, key=key)
     if is_new:
-        undecided = set(selections.hold(project, asked))
+        undecided = set(current_labels.hold(project, asked))
         for rows in (Tagging.objects.all(), *denials(project)):
             for batch in bulk.batches(asked):
                 undecided -= set(rows.filter(tag=tag, image__in=batch).values_list("image", flat=True))
-        refusals = [(action.pk, tag.pk, pk) for pk in undecided.intersection(rejected)]
-        bulk.insert(TagRejection, ("action_id", "tag_id", "image_id"), refusals)
+        actions.store(action, TagRejection, ["tag_id"], [(pk, tag.pk) for pk in undecided.intersection(rejected)])
         tags.record(action=action, taggings=[(pk, tag.name) for pk in undecided.intersection(accepted)])
-        defect_rounds.notice(project)
-    stored = {pk for rows in (action.taggings, action.tagrejections) for pk in rows.values_list("image", flat=True)}
-    return selections.Outcome(action.pk, len(stored), [pk for pk in asked if pk not in stored])
+    return selections.outcome(action, asked)
 
 
 def _tag(project: Project, name: str) -> Tag:

@@ -6,7 +6,6 @@ import { decide } from "./grid/decisions.js";
 import { bindClasses, openGrid } from "./grid/screen.js";
 import { describe, setup } from "./grid/setup.js";
 import { bindActions } from "./keys.js";
-import { ignoreDoubleTaps } from "./taps.js";
 import { toast } from "./toast.js";
 import { counted, grouped } from "./words.js";
 
@@ -228,7 +227,6 @@ byId("bars").onclick = ({ clientX }) => {
   grid.moveTo(grid.tiles[Math.max(Math.floor(((clientX - left) / width) * grid.tiles.length), 0)] ?? grid.tiles.at(-1));
   markByHand();
 };
-ignoreDoubleTaps(".actions button, #undo");
 bindClasses(labelRun, "Give the class to the selected frames, or from this frame to the end");
 bindActions([
   { id: "mark", keys: ["Enter"], text: "Label the clip as marked, and go to the next", run: () => finish(markedRuns()) },

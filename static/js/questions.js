@@ -11,16 +11,10 @@ const LOOK_AGAIN_AFTER = 3000;
 
 const leave = () => desk.decide({ path: "questions/", body: { leave: true }, text: "left as it is" });
 
-function later() {
-  const { picture, ...image } = desk.line.shift();
-  picture.drop();
-  desk.line.append([image]);
-}
-
 const desk = new Desk({
   labelling: ({ id }) => ({ path: "questions/", body: { class_id: id } }),
   actions: [
-    { id: "later", keys: ["s"], text: "Come back to it later", run: (event) => desk.accepts(event) && later() },
+    { id: "later", keys: ["s"], text: "Come back to it later", run: (event) => desk.accepts(event) && desk.postpone() },
     { id: "leave", keys: ["l"], text: "Close it, and change no label", run: (event) => desk.accepts(event) && leave() },
   ],
 });

@@ -20,7 +20,7 @@ CARRIED = (
     Table("ask"),
     Table("tag"),
     Table("tagging"),
-    Table("untagging"),
+    Table("tagchange"),
     Table("tagrejection"),
     Table("defectboxes", plain=["boxes"], check=lambda row: defect_boxes.check(row["boxes"])),
     Table("defectsetup", plain=["comparison", "asked", "region", "conditions"], check=defect_rounds.forget),

@@ -9,7 +9,7 @@ from labeler.models.images import Group, Image
 from labeler.models.label_files import FILE_ACTION, GivenSplit
 from labeler.models.labels import Action
 from labeler.models.projects import Project
-from labeler.services import bulk, splits
+from labeler.services import actions, bulk, splits
 
 STANDS = Exists(GivenSplit.objects.filter(image=OuterRef("pk"), action__undone=None))  # Of images.
 
@@ -23,8 +23,8 @@ def give(*, action: Action, wished: Mapping[int, str]) -> splits.Given:
     given = splits.give(project=action.project, splits=wished)
     for batch in bulk.batches(sorted(before)):
         after = Image.objects.filter(pk__in=batch, split_given=True).values_list("pk", "split")
-        taken = [(action.pk, pk, before[pk]) for pk, split in after if split == wished[pk]]
-        bulk.insert(GivenSplit, ("action_id", "image_id", "before"), taken)
+        taken = [(pk, before[pk]) for pk, split in after if split == wished[pk]]
+        actions.store(action, GivenSplit, ["before"], taken)
     return given
 
 
@@ -44,7 +44,7 @@ def any_given(group_ids: Collection[int]) -> bool:
     return GivenSplit.objects.filter(image__group__in=group_ids, action__undone=None).exists()
 
 
-def take_back(*, action: Action) -> None:
+def take_back(action: Action) -> None:
     """Once a model has been trained they stay, or a later one could be tested on what it learned from."""
     if action.kind != FILE_ACTION or splits.is_frozen(action.project):
         return

@@ -95,10 +95,8 @@ class _Import:
 
     @transaction.atomic
     def _write(self, said: Statements, *, repeated: bool = False) -> None:
-        pk = self.action.pk
-        columns = ("action_id", "image_id", "image_class_id", "confidence")
-        bulk.insert(ImportedSuggestion, columns, [(pk, *row) for row in said.suggestions])
-        bulk.insert(ImportedNote, ("action_id", "image_id", "note"), [(pk, *row) for row in said.notes])
+        actions.store(self.action, ImportedSuggestion, ("image_class_id", "confidence"), said.suggestions)
+        actions.store(self.action, ImportedNote, ["note"], said.notes)
         tags.record(action=self.action, taggings=said.tags)
         if repeated:
             repeats.record(action=self.action, repeated=map(labels.NewLabel._make, said.labels))

@@ -13,7 +13,7 @@ from django.db.models import F
 
 from labeler.models.label_files import RepeatedLabel
 from labeler.models.labels import Action, Label, Origin
-from labeler.services import bulk, labels
+from labeler.services import actions, bulk, labels
 
 COLUMNS = ("image_id", "image_class_id", "origin", "opinion", "confidence", "author")
 
@@ -35,12 +35,12 @@ class Given(NamedTuple):
         return self.origin != Origin.CERTIFIED, not self.opinion, self.action_id
 
 
-def record(*, action: Action, repeated: "Iterable[labels.NewLabel]") -> None:
-    bulk.insert(RepeatedLabel, ("action_id", *COLUMNS), ((action.pk, *attrgetter(*COLUMNS)(one)) for one in repeated))
+def record(*, action: Action, repeated: Iterable[labels.NewLabel]) -> None:
+    actions.store(action, RepeatedLabel, COLUMNS[1:], map(attrgetter(*COLUMNS), repeated))
 
 
-def take_over(*, action: Action) -> None:
-    """Make labels of the repeats that the undone action's labels stood in for. Call it in the undo's transaction."""
+def take_over(action: Action) -> None:
+    """Make labels of the repeats that the undone action's labels stood in for."""
     waiting = RepeatedLabel.objects.filter(action__undone=None, image_class__merged_into=None)
     image_ids = waiting.filter(image__in=action.labels.values("image")).values_list("image", flat=True)
     for batch in bulk.batches(sorted(set(image_ids))):

@@ -38,7 +38,7 @@ export function decide(path, body, { text, why, report, revert = NOTHING, refres
 
 function explain(entry, why) {
   const count = entry.leftAlone.length;
-  const reasons = `That happens to junk, to an image that waits for a reviewer's answer, and where ${why}.`;
+  const reasons = `That happens to junk, and where ${why}.`;
   entry.text += `; ${grouped(count)} left alone`;
   toast(`${counted(count, "image was", "images were")} left alone. ${reasons}`, "warning");
 }
