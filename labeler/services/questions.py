@@ -38,7 +38,7 @@ def dissent(project: Project) -> QuerySet[Label]:
     """Second opinions that differ from an image's label, and that nothing has overtaken."""
     retracted = Label.objects.filter(LATER, SAME_PERSON)
     opinions = Label.objects.filter(_standing_in(project), opinion=True).exclude(image_class=F("image__image_class"))
-    unsettled = opinions.filter(Q(pk__gt=F("image__label")) | Q(image__label__opinion=True))
+    unsettled = opinions.filter(Q(action__gte=F("image__label__action")) | Q(image__label__opinion=True))
     return unsettled.filter(~Exists(retracted), ~_closed())
 
 

@@ -14,6 +14,7 @@ from django.db.models import F
 from labeler.models.label_files import RepeatedLabel
 from labeler.models.labels import Action, Label, Origin
 from labeler.services import actions, bulk, labels
+from labeler.services.exports.selection import author_of
 
 COLUMNS = ("image_id", "image_class_id", "origin", "opinion", "confidence", "author")
 
@@ -46,7 +47,7 @@ def take_over(action: Action) -> None:
     for batch in bulk.batches(sorted(set(image_ids))):
         standing = defaultdict(list)
         left = Label.objects.filter(image__in=batch, action__undone=None)
-        for label in map(Given._make, left.values_list("action", *COLUMNS)):
+        for label in map(Given._make, left.values_list("action", *COLUMNS[:-1], author_of(""))):
             standing[label.image_id].append(label)
         repeats = waiting.filter(image__in=batch).order_by("image").values_list("action", *COLUMNS)
         due = defaultdict(list)
