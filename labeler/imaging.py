@@ -7,11 +7,12 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
 from PIL.TiffImagePlugin import TiffImageFile
 
 from labeler.errors import Refusal
@@ -28,6 +29,7 @@ HOT_PIXELS = 0.001  # The share of a 16-bit frame that may lie above white.
 UNUSED_OPACITY = (0, 255, 1023, 4095, 16383)  # What cameras fill a 16-bit picture's fourth channel with.
 BACKDROP = (255, 255, 255, 255)  # Behind transparent pixels.
 PNG_BIT_DEPTH = 24  # Its place in the header.
+REDUCED_COPY = 1  # A bit of a TIFF page's NewSubfileType.
 JPEG_SCAN, JPEG_END = b"\xff\xda", b"\xff\xd9"
 TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -60,9 +62,9 @@ class Facts(NamedTuple):
 class Decoder:
     """One file's pixels at several sizes. It is decoded once, or a JPEG once for each scale that it is read at."""
 
-    def __init__(self, data: bytes, *, white: int | None = None) -> None:
-        """`white` is the 16-bit value that shows as white."""
-        self.data, self._white = data, white or FULL_RANGE
+    def __init__(self, data: bytes, *, white: int | None = None, one_page: bool = False) -> None:
+        """`white` is the 16-bit value that shows as white. With `one_page`, a file of several is a BadImage."""
+        self.data, self._white, self._one_page = data, white or FULL_RANGE, one_page
         self._pictures: dict[tuple[int, int], Image.Image] = {}
 
     @property
@@ -92,6 +94,8 @@ class Decoder:
             if needed and stored.format in JPEGS:
                 stored.draft(None, (needed[1], needed[0]) if _orientation(stored) in ON_ITS_SIDE else needed)
             if (scale := stored.size) not in self._pictures:
+                if self._one_page and (pages := _pages(stored)) > 1:
+                    raise BadImage(f"It has {pages:,} pages or frames. Save each as a file of its own.")
                 samples = _deep_samples(stored, self.data)
                 picture = _opaque(stored, None if samples is None else _eight_bit(samples, self._white))
                 if samples is not None and _is_white_at_zero(stored):
@@ -111,8 +115,7 @@ def decode(
 def examine(data: bytes) -> Facts:
     """Decode the whole file, as cheaply as its format allows, to prove that it can be shown."""
     with _opened(data) as stored:
-        stored_size = stored.size
-        pages = 1 if stored.format == "MPO" else getattr(stored, "n_frames", 1)
+        stored_size, pages = stored.size, _pages(stored)
         stored.draft(None, (32, 32))
         samples = _deep_samples(stored, data)
         pixels = (_opaque(stored) if samples is None else ~samples if _is_white_at_zero(stored) else samples).tobytes()
@@ -122,6 +125,20 @@ def examine(data: bytes) -> Facts:
     fingerprint = int.from_bytes(digest.digest()[:8], signed=True)
     peak = None if samples is None else int(np.quantile(samples[..., :3], 1 - HOT_PIXELS, method="higher"))
     return Facts(width, height, peak, fingerprint, pages)
+
+
+def _pages(stored: Image.Image) -> int:
+    """Thumbnails are no pages, nor are the extra pictures in a phone's JPEG."""
+    if not isinstance(stored, TiffImageFile):
+        return 1 if stored.format in JPEGS else getattr(stored, "n_frames", 1)
+    # A page is a thumbnail if it says so. Many writers leave that out, so a small one of the same shape is one too.
+    (short, long), pages = sorted(stored.size), 1
+    for page in islice(ImageSequence.Iterator(stored), 1, None):
+        page_short, page_long = sorted(page.size)
+        is_small_copy = page_long <= long / 2 and abs(page_short - page_long * short / long) <= 1
+        pages += not (is_small_copy or stored.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & REDUCED_COPY)
+    stored.seek(0)
+    return pages
 
 
 def _upright(stored: Image.Image, size: tuple[int, int]) -> tuple[int, int]:

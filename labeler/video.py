@@ -66,9 +66,13 @@ class _Reader:
     """Decodes past damage. A frame that is built on a damaged one is smeared, so none counts until a key frame."""
 
     def __init__(self, container: "InputContainer") -> None:
-        if not container.streams.video:
+        from av.stream import Disposition
+
+        previews = Disposition.attached_pic | Disposition.timed_thumbnails
+        self.tracks = [track for track in container.streams.video if not track.disposition & previews]
+        if not self.tracks:
             raise Refusal("It holds no video.")
-        self.container, self.stream = container, container.streams.video[0]
+        self.container, self.stream = container, self.tracks[0]
         stream, self.codec = self.stream, self.stream.codec_context
         if self.codec is None:
             raise Refusal("Its codec is not one that FFmpeg can decode.")
@@ -161,9 +165,8 @@ class _Reader:
 
         try:
             for packet in self.container.demux():
-                if (
-                    not packet.buffer_ptr
-                ):  # The end. PyAV 18 would go on to overrun its table of tracks, if one was added.
+                # The end. PyAV 18 would go on to overrun its table of tracks, if one was added.
+                if not packet.buffer_ptr:
                     break
                 if not packet.size:  # It would end the decoding.
                     continue
@@ -181,6 +184,8 @@ class _Reader:
     def fault(self, file: IO[bytes]) -> str:
         """What is wrong with the video, once it has been read. Nothing if it is whole."""
         faults = []
+        if len(self.tracks) > 1:
+            faults.append(f"It has {len(self.tracks)} video tracks, and only the first was read.")
         if self.gaps:
             more = f" and {len(self.gaps) - GAPS_NAMED:,} more stretches" if len(self.gaps) > GAPS_NAMED else ""
             faults.append(f"It is damaged. Frames left out: {', '.join(self.gaps[:GAPS_NAMED])}{more}.")

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from labeler.services import releases
 from tests.support import line
 from tests.support.browsing import accessibility_faults
-from tests.support.factories import client_for
+from tests.support.factories import add_images, client_for
 
 
 @pytest.fixture
@@ -48,6 +48,17 @@ def test_a_first_model_that_is_taken_off_never_answers_until_it_is_released_agai
     releases.roll_back(model=model)
     another(model)
     assert answerer(client) == (2, True)
+
+
+def test_the_overview_puts_a_line_without_a_model_first(model, client):
+    def first_step():
+        return client.get("/api/projects/mill/overview/").json()["steps"][0]["title"]
+
+    add_images(model.project, 1)
+    releases.release(model=model, user=None)
+    assert first_step() != "Put a model on the line"
+    releases.roll_back(model=model)
+    assert first_step() == "Put a model on the line"
 
 
 def test_an_earlier_release_does_not_bring_back_a_model_that_was_taken_off(model, client):

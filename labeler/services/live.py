@@ -55,7 +55,7 @@ def waiting(project: Project) -> int:
 
 def _look(model: TrainedModel, file: NewFile) -> Look:
     """A frame that cannot be judged, whether by its own fault or the model's, is still recorded: it ends a pass."""
-    frame = imaging.Decoder(file.data, white=model.white_level)
+    frame = predictions.frame_of(model, file)
     found = file.fault or predictions.look(model, frame)
     return Look(found) if isinstance(found, str) else Look(found, *_for_browser(frame))
 

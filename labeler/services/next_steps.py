@@ -103,6 +103,10 @@ def _for_the_project(project: Project, user: User, counts: Counts, history: Sequ
         if not summary["jobs_pending"]:
             yield Step("import", "Import images", "A folder, a zip or a video. Labelling can start at once.")
         return
+    if trained_models.newest(project) and not releases.answering(project):
+        yield Step(
+            "release", "Put a model on the line", "No frame passes until you release a model or train a new one."
+        )
     if warning := drift.warning(project):
         yield Step("drift", "The line has drifted", warning)
     setup = defect_rounds.setup_of(project)

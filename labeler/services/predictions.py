@@ -44,7 +44,12 @@ def judge_all(answering: Answering, files: Iterable[NewFile]) -> Iterator[tuple[
 
 
 def _look_at_file(model: TrainedModel, file: NewFile) -> Seen | str:
-    return file.fault or look(model, imaging.Decoder(file.data, white=model.white_level))
+    return file.fault or look(model, frame_of(model, file))
+
+
+def frame_of(model: TrainedModel, file: NewFile) -> imaging.Decoder:
+    """A verdict speaks for the whole file, so one with a page that the model would not see gets none."""
+    return imaging.Decoder(file.data, white=model.white_level, one_page=True)
 
 
 def look(model: TrainedModel, frame: imaging.Decoder) -> Seen | str:
