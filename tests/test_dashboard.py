@@ -6,7 +6,7 @@ from labeler.management.commands.suggest import Command as Suggest
 from labeler.models.jobs import Worker
 from labeler.models.labels import Origin
 from labeler.models.suggestions import ImportedSuggestion
-from labeler.services import actions, junk, vectors
+from labeler.services import actions, junk, labels, vectors
 from labeler.wording import percent
 from tests.support import auditing
 from tests.support.factories import add_images, add_labels, add_suggestions, client_for
@@ -23,8 +23,8 @@ def steps(user):
 
 
 def estimate(project, *points):
-    for labels, error in points:
-        project.snapshots.create(label_count=labels, estimated_error=error)
+    for count, error in points:
+        project.snapshots.create(label_count=count, estimated_error=error)
 
 
 def test_an_empty_project_says_what_to_do(admin, annotator):
@@ -160,7 +160,7 @@ def test_the_counts_add_up_with_junk_before_and_after_a_refresh(project, annotat
     [strangers] = with_strangers(project, 12)
     add_images(project, 5)
     action, _ = actions.begin(project=project, user=None, kind=junk.KIND)
-    junk.exclude(action=action, image_ids=strangers)
+    labels.record_skips(action, strangers, unsure=True, note=junk.NOTE)
     assert counts(annotator) == [80, 160, 12, 5]
     refresh(project)
     assert counts(annotator) == [80, 160, 12, 5]
@@ -176,5 +176,5 @@ def test_junk_is_no_work_that_is_left(project, admin):
     images = add_images(project, 30)
     add_labels(project, images[:20])
     action, _ = actions.begin(project=project, user=None, kind=junk.KIND)
-    junk.exclude(action=action, image_ids=[image.pk for image in images[21:]])
+    labels.record_skips(action, [image.pk for image in images[21:]], unsure=True, note=junk.NOTE)
     assert steps(admin)[:2] == ["train", "label"]

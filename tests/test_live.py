@@ -65,7 +65,7 @@ def test_a_frame_is_decoded_once_for_the_model_its_check_and_the_page(model, cam
     Image.open(BytesIO(factories.picture(ALIGNED))).save(bitmap := BytesIO(), "BMP")
     verdict_log.change_rules(project=model.project, queue_limit=0)
     decoded, opaque = [], imaging._opaque
-    monkeypatch.setattr(imaging, "_opaque", lambda picture: decoded.append(picture.size) or opaque(picture))
+    monkeypatch.setattr(imaging, "_opaque", lambda *given: decoded.append(given[0].size) or opaque(*given))
     reply = post(camera, bitmap.getvalue()).json()
     assert reply["novelty"] is not None
     assert decoded == [(160, 120)], reply

@@ -140,7 +140,7 @@ class Mill:
         bulk_labels.give(chosen={pk: self.truth(pk) for pk in ids[65:68]}, **by)
         kept = project.images.get(pk=ids[2])
         disputes.rule(rulings=[disputes.Ruling(kept.pk, kept.label_id, kept.image_class)], **by)
-        junk.exclude(action=actions.begin(kind=junk.KIND, **by)[0], image_ids=ids[68:70])
+        labels.record_skips(actions.begin(kind=junk.KIND, **by)[0], ids[68:70], unsure=True, note=junk.NOTE)
 
     def map_defects(self):
         project = self.project
