@@ -43,6 +43,18 @@ def test_its_memory_does_not_grow_with_the_members():
         tracemalloc.stop()
 
 
+def test_nor_does_the_memory_of_writing_one(tmp_path):
+    tracemalloc.start()
+    try:
+        with (tmp_path / "large.zip").open("wb") as file:
+            file.writelines(zips.write(zips.Member(f"검/{number}", [b"x"]) for number in range(5_000)))
+        assert tracemalloc.get_traced_memory()[1] < 700_000  # ZipFile takes 2 MB.
+    finally:
+        tracemalloc.stop()
+    with zipfile.ZipFile(tmp_path / "large.zip") as plain:
+        assert (plain.namelist(), plain.testzip()) == ([f"검/{number}" for number in range(5_000)], None)
+
+
 @settings(max_examples=200)
 @given(st.integers(0, 999), st.integers(0, 255), st.booleans())
 def test_a_damaged_zip_is_refused_in_words(place, value, cut):

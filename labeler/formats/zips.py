@@ -1,12 +1,20 @@
 """A zip that is sent while it is written."""
 
+import json
 import time
 from collections.abc import Iterable, Iterator
+from functools import partial
 from io import BytesIO, RawIOBase
-from typing import Any, NamedTuple
+from tempfile import TemporaryFile
+from typing import IO, Any, NamedTuple
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 CHUNK = 2**16
+# What a ZipInfo learns as its member is written, and the zip's index repeats.
+FACTS = (
+    *("filename", "date_time", "compress_type", "external_attr", "flag_bits", "create_version", "extract_version"),
+    *("CRC", "file_size", "compress_size", "header_offset"),
+)
 
 
 class Member(NamedTuple):
@@ -19,20 +27,45 @@ class _Outflow(RawIOBase):
     """It cannot seek, so zipfile writes each member's size after its bytes."""
 
     def __init__(self) -> None:
-        self.waiting = BytesIO()
+        self.waiting: IO[bytes] = BytesIO()
 
     def write(self, data: Any) -> int:
         return self.waiting.write(data)
 
     def take(self) -> bytes:
         full, self.waiting = self.waiting, BytesIO()
-        return full.getvalue()
+        full.seek(0)
+        return full.read()
+
+
+class _Index:
+    """Stands in for `ZipFile.filelist`, on disk: in memory, a million members would take half a gigabyte."""
+
+    def __init__(self, file: IO[str]) -> None:
+        self.file, self.count = file, 0
+
+    def append(self, entry: ZipInfo) -> None:
+        print(json.dumps([getattr(entry, fact) for fact in FACTS]), file=self.file)
+        self.count += 1
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[ZipInfo]:
+        self.file.seek(0)
+        for values in map(json.loads, self.file):
+            entry = ZipInfo()
+            for fact, value in zip(FACTS, values, strict=True):
+                setattr(entry, fact, value)
+            yield entry
 
 
 def write(members: Iterable[Member]) -> Iterator[bytes]:
     outflow, now = _Outflow(), time.localtime()[:6]
-    with ZipFile(outflow, "w") as archive:
+    with TemporaryFile("w+") as index, TemporaryFile() as ending, ZipFile(outflow, "w") as archive:
+        archive.filelist = _Index(index)  # type: ignore[assignment]
         for member in members:
+            archive.NameToInfo.clear()
             if member.name.endswith("/"):
                 archive.mkdir(member.name, 0o755)
                 continue
@@ -45,4 +78,8 @@ def write(members: Iterable[Member]) -> Iterator[bytes]:
                     file.write(chunk)
                     if outflow.waiting.tell() >= CHUNK:
                         yield outflow.take()
-    yield outflow.take()
+        yield outflow.take()
+        outflow.waiting = ending  # Closing writes the whole index at once.
+        archive.close()
+        ending.seek(0)
+        yield from iter(partial(ending.read, CHUNK), b"")
