@@ -10,7 +10,7 @@ from labeler.models.images import Image, Split
 from labeler.models.jobs import Job
 from labeler.models.labels import VOTING, Action, Origin
 from labeler.models.suggestions import ImportedSuggestion
-from labeler.services import actions, classes, labels, naming
+from labeler.services import actions, classes, junk, labels, naming
 from labeler.services.importing import Outcome, Status
 from labeler.services.label_files import given_splits, repeats
 from labeler.services.label_files.folder_origins import FolderOrigins
@@ -48,7 +48,7 @@ class FolderLabels:
         return self._folder(path).split if self.gives_splits else ""
 
     def apply(self, outcomes: list[Outcome]) -> tuple[Counter[str], list[Outcome]]:
-        """Label the images that no person has. Returns counts, and notes on those that keep another label."""
+        """Label the images that no person has. Returns counts, and notes on those that do not take theirs."""
         taken = {outcome.image_id: outcome for outcome in outcomes if outcome.image_id}
         known = {pk: self.split(outcome.path) for pk, outcome in taken.items() if outcome.status == Status.KNOWN}
         counts: Counter[str] = Counter()
@@ -57,13 +57,17 @@ class FolderLabels:
         new, repeated, guesses, notes = [], [], [], []
         # By id alone: told the project too, SQLite would walk all of the project's images.
         rows = Image.objects.filter(pk__in=taken).values_list("pk", "sha256", "origin", "image_class")
+        excluded = junk.among(list(taken)) if taken else set()
         for pk, sha256, held_as, held in rows:
             if (class_id := self._folder(taken[pk].path).class_id) is None:
                 counts["in_no_class_folder"] += 1
                 continue
             origin, confidence = self.origins.of(sha256, class_id)
             label = labels.NewLabel(pk, class_id, origin, confidence=confidence)
-            if origin == SUGGESTED:
+            if pk in excluded:
+                counts["junk"] += 1
+                notes.append(taken[pk]._replace(reason="A reviewer has excluded it as junk, so it takes no label."))
+            elif origin == SUGGESTED:
                 guesses.append((pk, class_id, confidence))
             elif not held_as or (held_as not in VOTING and origin in VOTING):
                 new.append(label)

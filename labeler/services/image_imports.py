@@ -23,6 +23,7 @@ COUNTS = {
     "labelled": "labelled by their folders",
     "suggested": "given a suggestion, as an export's labels.csv says that a model chose their folder",
     "in_no_class_folder": "in no class folder, so not labelled",
+    "junk": "excluded as junk, so not labelled",
     "splits_refused": "kept in the split that they had",
 }
 
