@@ -7,7 +7,7 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 
-from labeler.models.labels import Origin
+from labeler.models.labels import Label, Origin
 from labeler.models.suggestions import ImportedSuggestion
 from labeler.models.training import TrainedModel
 from labeler.services import model_files, projects, training_labels
@@ -25,6 +25,7 @@ def images(project, annotator):
     images = add_paths(project, *PATHS)
     for image, origin in zip(images, (Origin.HUMAN, Origin.ACCEPTED, Origin.CERTIFIED), strict=False):
         factories.add_labels(project, [image], [0], origin=origin, user=annotator)
+    Label.objects.filter(origin=Origin.CERTIFIED).update(confidence=0.987654)
     factories.add_suggestions(project, images[3:], [0, 0], [0.87654321, 0.91234567])
     return images
 
@@ -81,6 +82,13 @@ def test_a_suggestion_that_has_changed_since_the_export_is_no_edit(project, imag
     factories.add_suggestions(project, images[3:], [1, 1], [0.6543217, 0.7654321])
     assert load(project, text, made_by="people").edited == 0
     assert project.images.filter(origin="").count() == 2
+
+
+@pytest.mark.parametrize("confidence", ["0.912345", ""])
+def test_another_certificates_label_is_no_edit(project, images, confidence):
+    row = exported_rows(project)[2] | {"label": "not_aligned", "confidence": confidence}
+    assert load(project, as_text([row], "exported_label")).edited == 0
+    assert origins(project)[2][:2] == ("not_aligned", "certified")
 
 
 def test_translating_the_class_names_is_no_edit(project, images):

@@ -20,7 +20,7 @@ from labeler.services import (
     tags,
 )
 from tests.support import factories
-from tests.support.imports import run_import, write
+from tests.support.imports import notes, run_import, write
 from tests.support.label_files import add_paths, export, exported_rows, labels_of, left_out, load, rolled_back
 
 FIRST = "path,label\na.jpg,aligned\nb.jpg,not_aligned\n"
@@ -78,6 +78,25 @@ def test_a_row_of_junk_is_named_and_never_comes_back(project, images):
     assert (report.new, left_out(report)) == (1, [(2, "junk")])
     actions.undo(action=excluding)
     assert labels_of(project) == {"b.jpg": "not_aligned"}
+
+
+def test_junk_in_a_class_folder_is_named_too(project, tmp_path):
+    run_import(project, write(tmp_path, ["aligned/a.png", "aligned/b.png"]))
+    excluding, _ = actions.begin(project=project, user=None, kind=junk.KIND)
+    Skip.objects.create(action=excluding, image=project.images.get(path="aligned/a.png"), unsure=True)
+    job = run_import(project, tmp_path, folder_labels=True)
+    assert (job.result["labelled"], job.result["junk"], labels_of(project)) == (1, 1, {"aligned/b.png": "aligned"})
+    assert "junk" in notes(job)["aligned/a.png"]
+
+
+def test_the_same_file_counts_again_once_more_of_its_images_are_here(project):
+    add_paths(project, "a.jpg")
+    load(project, FIRST)
+    assert load(project, FIRST).action is None
+    by_hand = factories.add_labels(project, add_paths(project, "b.jpg"), [1])
+    load(project, FIRST)
+    actions.undo(action=by_hand)
+    assert labels_of(project) == {"a.jpg": "aligned", "b.jpg": "not_aligned"}
 
 
 def test_a_question_stays_open_when_a_repeat_takes_over(project, images, annotator):

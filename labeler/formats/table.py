@@ -67,7 +67,8 @@ def rows(lines: Iterable[Line], layout: Layout, hints: Hints) -> Iterator[Row]:
 
 
 def _row(number: int, picked: Sequence[str], hints: Hints) -> Row:
-    path, label, sha256, split, origin, confidence, tags, author, note, rank, use, exported = map(cells.unguard, picked)
+    texts = [cell and cells.unguard(cell) for cell in picked]  # Most are empty.
+    path, label, sha256, split, origin, confidence, tags, author, note, rank, use, exported = texts
     fault, certainty, split, label = "", None, split.strip().lower(), _class_name(label, hints)
     use = use.strip().lower()
     if rank:  # Label Studio's table, in which the author is a number too.
@@ -92,7 +93,7 @@ def _row(number: int, picked: Sequence[str], hints: Hints) -> Row:
         number=number,
         rank=int(rank) if rank.isdecimal() and len(rank) < 18 else 0,
         fault=fault,
-        exported_label=_class_name(exported, hints),
+        exported_label=exported and _class_name(exported, hints),
     )
     if label.startswith('{"choices"') and not hints.is_class(label):  # How Label Studio writes several choices.
         with suppress(ValueError, TypeError):

@@ -22,7 +22,7 @@ class LabelImport(models.Model):
     action = models.OneToOneField(Action, models.CASCADE, related_name="label_import")
     name = models.CharField(max_length=255)
     counts = models.JSONField(default=dict)  # Empty while it runs, and if it was cut off.
-    digest = models.CharField(max_length=64, blank=True)  # Of its name, options and rows, once it has finished.
+    digest = models.CharField(max_length=64, blank=True)  # Of its bytes, name and options, once it has finished.
 
 
 class RepeatedLabel(Decision):

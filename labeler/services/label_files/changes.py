@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import isclose
 from typing import NamedTuple
@@ -33,9 +34,15 @@ class Said(NamedTuple):
 
     class_id: int
     origin: str
+    confidence: float | None
     author: str
     is_current: bool
     from_file: bool
+
+    def was_exported_as(self, entry: Entry) -> bool:
+        """Whatever the row's class. Only its confidence tells a certified label from another certificate's."""
+        same = (self.origin, self.author) == (entry.origin, entry.author)
+        return same and (self.origin != Origin.CERTIFIED or _same_confidence(self.confidence, entry.confidence))
 
 
 @dataclass
@@ -59,19 +66,20 @@ class Changes:
 
         # The images come in order of id, and a range costs far less to ask for than thousands of ids.
         ids = {entries[0].image_id for entries in images}
-        rows = Image.objects.filter(pk__range=(min(ids), max(ids)))
+        rows = Image.objects.filter(pk__range=(span := (min(ids), max(ids))))
         columns = ("pk", "label", "image_class", "origin", "split", "group")
         self.current, label_ids = {}, set()
         for pk, label_id, class_id, origin, split, group_id in rows.values_list(*columns).iterator(bulk.BATCH):
             if pk in ids:
                 self.current[pk] = Current(class_id and self._classes[class_id].pk, origin, split, group_id)
                 label_ids.add(label_id)
-        said = self._said([pk for pk, current in self.current.items() if current.origin], label_ids)
-        images = self._without_junk([entries for entries in images if entries[0].image_id in self.current])
+        images = self._without_junk([entries for entries in images if entries[0].image_id in self.current], span)
+        said = self._said([entries[0].image_id for entries in images if self._needs_history(entries)], label_ids)
         self._find_edits([entries for entries in images if len(entries) == 1 and entries[0].edited is None], said)
         for entries in images:
             if entries[0].origin != SUGGESTED:
-                self._label([entry for entry in entries if entry.origin != SUGGESTED], said[entries[0].image_id])
+                given = [entry for entry in entries if entry.origin != SUGGESTED] if len(entries) > 1 else entries
+                self._label(given, said.get(entries[0].image_id, ()))
 
         flat = [entry for entries in images for entry in entries]
         self._suggest([entry for entry in flat if entry.origin == SUGGESTED])
@@ -81,28 +89,37 @@ class Changes:
         self.splits = [(self.current[pk].group_id, pk, split) for pk, split in wished.items()]
         self.splits_differ = any(split != self.current[pk].split for pk, split in wished.items())
         self.splits_repeat = given_splits.any_given({group_id for group_id, _, _ in self.splits})
-        self.report.edited += sum(bool(entry.edited) for entry in flat)
+        self.report.edited += sum(1 for entry in flat if entry.edited)
         self.report.suggestions += len(self.new.suggestions)
         self.report.tags += len(self.new.tags)
         self.report.notes += len(self.new.notes)
 
-    def _without_junk(self, images: list[list[Entry]]) -> list[list[Entry]]:
-        unlabelled = [pk for pk, current in self.current.items() if not current.origin]
-        excluded = set(
-            junk.exclusions(self.matching.project).filter(image__in=unlabelled).values_list("image", flat=True)
-        )
+    def _without_junk(self, images: list[list[Entry]], span: tuple[int, int]) -> list[list[Entry]]:
+        skips = junk.exclusions(self.matching.project).filter(image__pk__range=span, image__label=None)
+        if not (excluded := set(skips.values_list("image", flat=True))):
+            return images
         for entry in (entry for entries in images for entry in entries if entry.image_id in excluded):
             self.report.leave_out(entry.number, entry.path, Why.JUNK, "A reviewer has excluded this image as junk.")
         return [entries for entries in images if entries[0].image_id not in excluded]
 
+    def _needs_history(self, entries: list[Entry]) -> bool:
+        """Not for the commonest rows, whose image has no label or has the row's."""
+        first, current = entries[0], self.current[entries[0].image_id]
+        return bool(current.origin) and (
+            len(entries) > 1
+            or first.class_id != current.class_id
+            or first.edited is None
+            or first.origin == Origin.CERTIFIED
+        )
+
     def _said(self, image_ids: list[int], current_ids: set[int | None]) -> dict[int, list[Said]]:
         said = defaultdict(list)
         standing = Label.objects.filter(image__in=image_ids, action__undone=None)
-        for pk, image_id, class_id, origin, author, kind in standing.values_list(
-            "pk", "image", "image_class", "origin", author_of(""), "action__kind"
+        for pk, image_id, class_id, origin, confidence, author, kind in standing.values_list(
+            "pk", "image", "image_class", "origin", "confidence", author_of(""), "action__kind"
         ):
             today = self._classes[class_id].pk
-            said[image_id].append(Said(today, origin, author, pk in current_ids, kind == FILE_ACTION))
+            said[image_id].append(Said(today, origin, confidence, author, pk in current_ids, kind == FILE_ACTION))
         return said
 
     def _find_edits(self, images: list[list[Entry]], said: dict[int, list[Said]]) -> None:
@@ -113,14 +130,13 @@ class Changes:
         guesses = suggestions.pending(self.matching.project, among=exact).by_image() if exact else {}
         for entries in images:
             [entry] = entries
-            voice = (entry.origin, entry.author)
-            exported = {label.class_id for label in said[entry.image_id] if (label.origin, label.author) == voice}
-            if (guess := guesses.get(entry.image_id)) and isclose(guess[1], confidences[entry.image_id], abs_tol=1e-8):
+            exported = {label.class_id for label in said[entry.image_id] if label.was_exported_as(entry)}
+            if (guess := guesses.get(entry.image_id)) and _same_confidence(guess[1], entry.confidence):
                 exported = {guess[0]}
             if exported and entry.class_id not in exported:
                 entries[0] = entry.as_edited(by_model=self.matching.by_model)
 
-    def _label(self, entries: list[Entry], said: list[Said]) -> None:
+    def _label(self, entries: list[Entry], said: Sequence[Said]) -> None:
         first, current = entries[0], self.current[entries[0].image_id]
         outranks = current.origin == Origin.CERTIFIED and first.origin != Origin.CERTIFIED
         taken = False
@@ -145,7 +161,7 @@ class Changes:
                 (self.repeated if voice in heard else self.new).labels.append(_new_label(entry, opinion=True))
                 self.report.opinions += voice not in heard
 
-    def _may_replace(self, entry: Entry, current: Current, said: list[Said]) -> bool:
+    def _may_replace(self, entry: Entry, current: Current, said: Sequence[Said]) -> bool:
         if entry.origin == Origin.CERTIFIED != current.origin or self.options.existing == Existing.KEEP:
             return False
         decided_here = any(label.is_current and not label.from_file for label in said)
@@ -179,6 +195,11 @@ class Changes:
         known = notes.by_image(image__in={entry.image_id for entry in entries})
         for pk, note in dict.fromkeys((entry.image_id, entry.note) for entry in entries):
             (self.repeated if notes.holds(known.get(pk, ""), note) else self.new).notes.append((pk, note))
+
+
+def _same_confidence(ours: float | None, theirs: float | None) -> bool:
+    """A spreadsheet may drop the last digits."""
+    return ours is not None and theirs is not None and isclose(ours, theirs, abs_tol=1e-8)
 
 
 def _new_label(entry: Entry, *, opinion: bool) -> NewLabel:

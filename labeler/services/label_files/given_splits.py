@@ -16,7 +16,7 @@ STANDS = Exists(GivenSplit.objects.filter(image=OuterRef("pk"), action__undone=N
 
 def give(*, action: Action, wished: Mapping[int, str]) -> splits.Given:
     """Call it in a transaction. A split that an earlier file gave too is then this file's as well."""
-    before = {}
+    before: dict[int, str] = {}
     for batch in bulk.batches(wished):
         rows = Image.objects.filter(pk__in=batch).values_list("pk", "split", "split_given", STANDS)
         before |= {pk: split for pk, split, was_given, by_file in rows if by_file or not was_given}

@@ -12,7 +12,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import QuerySet
 
-from labeler import paths
+from labeler import paths, storage
 from labeler.errors import Refusal
 from labeler.models.label_files import FILE_ACTION, ImportedNote, LabelImport
 from labeler.models.labels import Action
@@ -32,11 +32,12 @@ def import_file(
     *, project: Project, user: User | None, file: IO[bytes], name: str, options: Options, dry_run: bool = False
 ) -> Report:
     """Written in short transactions. If it is cut off, the same file again adds the rest."""
+    sha256 = storage.digest(file)
     with matched(project, file, name, options) as matching:
         report = matching.report
         if options.made_by == MadeBy.AUTO and matching.by_model:
             report.warnings.append("The file's name says that a model made its labels, so they are only suggestions.")
-        _Import(matching, user, name, options, dry_run).run()
+        _Import(matching, user, name, options, dry_run).run(sha256)
     if not report.matched and not report.left_out:
         where = f" within the folder “{options.folder}”" if options.folder else ""
         raise Refusal(f"No row of the file{where} has a label.")
@@ -62,14 +63,12 @@ class _Import:
         self.report.action = action.pk
         return action
 
-    def run(self) -> None:
+    def run(self, sha256: str) -> None:
         scratch, report = self.matching.scratch, self.report
         scratch.execute("CREATE TABLE wish (group_id, image_id, split)")
         scratch.execute("CREATE TABLE repeated (statements)")
-        digest = hashlib.sha256(ascii((self.name, self.options.existing, self.options.splits)).encode())
         splits_differ = splits_repeat = says_again = False
         for images in bulk.batches(self.matching.images()):
-            digest.update(json.dumps(images).encode())
             changes = Changes(self.matching, images, self.options)
             scratch.executemany("INSERT INTO wish VALUES (?, ?, ?)", changes.splits)
             splits_differ |= changes.splits_differ
@@ -80,14 +79,18 @@ class _Import:
                 says_again = True
             if changes.new and not self.dry_run:
                 self._write(changes.new)
-        same_file = history(self.project).filter(digest=digest.hexdigest(), action__undone=None)
+        # The same file says more once more of its images are here.
+        digest = hashlib.sha256(
+            json.dumps([sha256, self.name, vars(self.options), report.matched]).encode()
+        ).hexdigest()
+        same_file = history(self.project).filter(digest=digest, action__undone=None)
         report.repeats = (says_again or splits_repeat) and not same_file.exists()
         if splits_differ or (splits_repeat and self._is_recorded):
             self._give_splits()
         if self._is_recorded:
             for (text,) in scratch.execute("SELECT * FROM repeated"):
                 self._write(Statements(**json.loads(text)), repeated=True)
-            LabelImport.objects.filter(action=self.action).update(counts=report.counts(), digest=digest.hexdigest())
+            LabelImport.objects.filter(action=self.action).update(counts=report.counts(), digest=digest)
 
     @property
     def _is_recorded(self) -> bool:

@@ -103,9 +103,9 @@ class Matching:
             origin = ORIGINS.get(row.origin) or (SUGGESTED if self.by_model else Origin.IMPORTED.value)
             what = (image_class.pk, origin, row.confidence, row.split, json.dumps(row.tags) if row.tags else "")
             how = ("" if row.sha256 else key, match.closeness, match.their_start, match.our_start)
-            where = (match.candidates[0].image_id, row.rank, row.number, row.path)
             exported = self.classes.find(row.exported_label) if row.exported_label else None
-            entry = Entry(*where, *what, row.author, row.note, *how, None if row.origin and not exported else False)
+            image_id, edited = match.candidates[0].image_id, None if row.origin and not exported else False
+            entry = Entry(image_id, row.rank, row.number, row.path, *what, row.author, row.note, *how, edited)
             return entry.as_edited(by_model=self.by_model) if exported and exported.pk != image_class.pk else entry
         else:
             self.report.leave_out(row.number, row.path, *self._why_unmatched(row, key, match))

@@ -35,6 +35,12 @@ class Given(NamedTuple):
         """The highest is the image's label, as in `current_labels`."""
         return self.origin != Origin.CERTIFIED, not self.opinion, self.action_id
 
+    @property
+    def label(self) -> labels.NewLabel:
+        return labels.NewLabel(
+            self.image_id, self.class_id, self.origin, self.opinion, "", self.confidence, self.author
+        )
+
 
 def record(*, action: Action, repeated: Iterable[labels.NewLabel]) -> None:
     actions.store(action, RepeatedLabel, COLUMNS[1:], map(attrgetter(*COLUMNS), repeated))
@@ -53,10 +59,9 @@ def take_over(action: Action) -> None:
         due = defaultdict(list)
         for image_id, own in groupby(map(Given._make, repeats), attrgetter("image_id")):
             for repeat in _due(list(own), standing[image_id]):
-                due[repeat.action_id].append(repeat)
+                due[repeat.action_id].append(repeat.label)
         for later in Action.objects.filter(pk__in=due).order_by("pk"):
-            new = [labels.NewLabel(**dict(zip(COLUMNS, repeat[1:], strict=True))) for repeat in due[later.pk]]
-            labels.record(action=later, labels=new)
+            labels.record(action=later, labels=due[later.pk])
 
 
 def _due(repeats: list[Given], standing: list[Given]) -> Iterator[Given]:
