@@ -54,6 +54,18 @@ def content_security_policy(get_response: Handler) -> Handler:
     return add_policy
 
 
+def empty_head(get_response: Handler) -> Handler:
+    """Django leaves this to the server, and waitress sends the body, which a client reads as the next reply."""
+
+    def emptied(request: HttpRequest) -> HttpResponseBase:
+        response = get_response(request)
+        if request.method == "HEAD":
+            setattr(response, "streaming_content" if response.streaming else "content", [])
+        return response
+
+    return emptied
+
+
 class LoginRequired(LoginRequiredMiddleware):
     """Sends the whole page to the login, where htmx would swap the login form into a corner of it."""
 

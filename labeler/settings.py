@@ -58,6 +58,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "labeler.middleware.observe",
+    "labeler.middleware.empty_head",
     "django.middleware.security.SecurityMiddleware",
     "labeler.middleware.content_security_policy",
     "whitenoise.middleware.WhiteNoiseMiddleware",
