@@ -175,5 +175,5 @@ def test_the_frames_around_cross_a_recordings_stretches(project, annotator):
     add_files(project, files)
     last = project.images.get(frame=project.groups.order_by("first")[0].last)
     around = client_for(annotator).get(f"{API}images/{last.pk}/around/").json()
-    assert around["before"][0]["id"] == project.images.get(path=f"img_{last.frame - 1:03}.jpg").pk
-    assert around["after"][0]["id"] == project.images.get(path=f"img_{last.frame + 1:03}.jpg").pk
+    assert around["before"][0]["path"] == f"img_{last.frame - 1:03}.jpg"
+    assert around["after"][0]["path"] == f"img_{last.frame + 1:03}.jpg"

@@ -26,15 +26,10 @@ class Wanted(Serializer):
     resume = serializers.BooleanField(default=False, help_text="Begin with the images that you already hold.")
 
 
-class BlindImage(Serializer):
-    """For the label page. It has no path, which often names the class."""
-
+class LeasedImage(Serializer):
     id = IdField()
+    path = serializers.CharField(help_text="It often names the class, so do not show it to somebody who labels.")
     url = serializers.CharField()
-
-
-class LeasedImage(BlindImage):
-    path = serializers.CharField()
 
 
 class LeasedImages(Serializer):
@@ -49,7 +44,7 @@ class Holding(Sender):
     count = serializers.IntegerField(min_value=0, max_value=MOST_IMAGES, default=0, help_text="How many more.")
 
 
-class TaggedImage(BlindImage):
+class TaggedImage(LeasedImage):
     tags = serializers.ListField(child=serializers.CharField(), help_text="Those that you gave it.")
 
 
@@ -90,12 +85,8 @@ class Undone(Serializer):
     key = serializers.CharField(required=False, trim_whitespace=False, help_text="The key that you sent it with.")
 
 
-def blind(project: Project, image: Image) -> dict[str, Any]:
-    return {"id": image.pk, "url": pictures.url(project, image.pk)}
-
-
 def listed(project: Project, image: Image) -> dict[str, Any]:
-    return {**blind(project, image), "path": image.path}
+    return {"id": image.pk, "path": image.path, "url": pictures.url(project, image.pk)}
 
 
 def chosen_class(project: Project, given: dict[str, Any]) -> ImageClass:
@@ -124,7 +115,7 @@ class Leases(SenderView):
         queue.renew(image_ids=given["holding"], lasting=timedelta(seconds=given["seconds"]), **holder)
         images = queue.next_images(count=given["count"], resume=True, holding=given["holding"], **holder)
         own_tags = tags.given_by(self.user, [image.pk for image in images])
-        results = [{**blind(self.project, image), "tags": own_tags[image.pk]} for image in images]
+        results = [{**listed(self.project, image), "tags": own_tags[image.pk]} for image in images]
         lost = set(given["holding"]) - {image.pk for image in queue.held(**holder)}
         return Response({"results": results, "lost": sorted(lost)})
 

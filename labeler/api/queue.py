@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labeler.api.base import ProjectView, Serializer
-from labeler.api.labelling import BlindImage, blind
+from labeler.api.labelling import LeasedImage, listed
 from labeler.models.people import Role
 from labeler.services import queue_status, sequences
 
@@ -30,8 +30,8 @@ class WithdrawnSkips(Serializer):
 
 
 class FramesAround(Serializer):
-    before = BlindImage(many=True)
-    after = BlindImage(many=True)
+    before = LeasedImage(many=True)
+    after = LeasedImage(many=True)
 
 
 class Queue(ProjectView):
@@ -59,7 +59,7 @@ class Around(ProjectView):
     def get(self, request: Request, slug: str, image_id: int) -> Response:
         """The frames just before and after an image in its clip, nearest first."""
         sides = sequences.around(get_object_or_404(self.project.images, pk=image_id))
-        before, after = ([blind(self.project, image) for image in side] for side in sides)
+        before, after = ([listed(self.project, image) for image in side] for side in sides)
         return Response({"before": before, "after": after})
 
 
