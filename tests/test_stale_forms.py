@@ -11,10 +11,12 @@ from playwright.sync_api import expect
 
 from labeler.models.people import Role
 from labeler.models.projects import Project
+from labeler.models.releases import OperatingPoint
 from labeler.services import class_changes, classes, defect_rounds, edits, examples, projects, retraining, verdict_log
 from tests.support import factories
 from tests.support.grids import API
 from tests.support.label_files import rolled_back
+from tests.support.stored_models import with_answers
 
 SETTINGS = "/p/mill/settings/"
 
@@ -249,3 +251,38 @@ def test_the_import_page_keeps_a_pattern_and_a_white_level_that_were_set_meanwhi
         second.get_by_label(label).press("Enter")
         expect(second.get_by_label(label)).to_have_value(theirs)
     assert stored("group_pattern", "white_level", "white_level_fixed") == ("(a)", 4095, True)
+
+    first.get_by_label("Group pattern").fill("(b)")
+    with first.expect_response("**/import-settings/"):
+        first.get_by_label("Group pattern").press("Enter")
+    second.get_by_label("Group pattern").fill("(c)")
+    second.get_by_label("Group pattern").press("Enter")
+    expect(second.locator("#toasts")).to_contain_text("group pattern is now “(b)”")
+    with second.expect_response("**/import-settings/"):
+        second.get_by_label("Group pattern").press("Enter")
+    assert stored("group_pattern") == ("(c)",)
+
+
+def test_a_role_that_was_taken_away_is_not_given_back_by_a_stale_page(project, admin, reviewer):
+    membership = project.memberships.filter(user=reviewer)
+    first, untouched, retyped = (Tab(admin, "/p/mill/people/", f"people/{membership.get().pk}/") for _ in range(3))
+    first.save(role=Role.ANNOTATOR.value)
+
+    untouched.save()
+    assert "role is now “annotator”" in retyped.save(role=Role.ADMIN.value)
+    assert membership.get().role == Role.ANNOTATOR
+    retyped.save(role=Role.ADMIN.value)
+    assert membership.get().role == Role.ADMIN
+
+
+def test_an_operating_point_outlasts_a_page_that_never_showed_it(project, admin):
+    factories.add_labels(project, factories.add_images(project, 40))
+    with_answers(project, lambda image: 0.8)
+    first, untouched, retyped = (Tab(admin, "/p/mill/models/1/", "bearable") for _ in range(3))
+    first.save(bearable=2)
+
+    untouched.save()
+    assert "may pass is now “2”" in retyped.save(bearable=30)
+    assert OperatingPoint.objects.get().bearable == 0.02
+    retyped.save(bearable="")
+    assert not OperatingPoint.objects.exists()

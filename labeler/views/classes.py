@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 from labeler.models.people import Role
 from labeler.services import class_changes, classes, counts, edits, examples, pictures
 from labeler.views.base import ProjectRequest, project_page
+from labeler.views.edits import as_shown
 from labeler.views.forms import cleaned
 
 
@@ -56,7 +57,7 @@ def rename_class(request: ProjectRequest, class_id: int) -> HttpResponse:
     def read() -> edits.Values:
         return {"name": classes.unmerged(project, class_id).name}
 
-    with edits.merging(project, read, expected=_shown(request, "name"), given=given) as edited:
+    with edits.merging(project, read, expected=as_shown(request, "name"), given=given) as edited:
         if not edited:
             return _done(request, f"The name is still “{read()['name']}”.")
         return _done(request, f"Renamed to “{class_changes.rename(project=project, class_id=class_id, **edited)}”.")
@@ -101,14 +102,9 @@ def _save_example(request: ProjectRequest, image_id: int, caption: str) -> None:
     def read() -> edits.Values:
         return project.examples.filter(image=image_id).values("caption").first() or {}
 
-    expected = _shown(request, "caption") if "caption" in request.POST else {"caption": ""}
+    expected = as_shown(request, "caption") if "caption" in request.POST else {"caption": ""}
     with edits.merging(project, read, expected=expected, given={"caption": caption}) as edited:
         examples.add(project=project, image_id=image_id, **{**read(), **edited})
-
-
-def _shown(request: ProjectRequest, name: str) -> edits.Values:
-    """What a form of one field held when its page was opened."""
-    return {name: request.POST["shown"]} if "shown" in request.POST else {}
 
 
 def _done(request: ProjectRequest, message: str) -> HttpResponse:

@@ -46,3 +46,8 @@ class Edit:
             self.form.data = copy(self.form.data)
             cast(QueryDict, self.form.data)[EXPECTED] = json.dumps(expected | edits.plain(conflict.current))
             raise Refusal(f"{conflict} Do it again to replace that with yours.") from None
+
+
+def as_shown(request: ProjectRequest, name: str) -> edits.Values:
+    """What a form of one field held when its page was opened."""
+    return {name: request.POST["shown"]} if "shown" in request.POST else {}

@@ -15,6 +15,7 @@ from labeler.models.people import Role
 from labeler.models.training import TrainedModel
 from labeler.services import (
     cases,
+    edits,
     evaluations,
     held_out_answers,
     held_out_sets,
@@ -23,14 +24,17 @@ from labeler.services import (
     operating_points,
     releases,
 )
+from labeler.templatetags.shares import as_typed
 from labeler.training_options import NETWORKS, PRESET_TITLES
 from labeler.views.base import ProjectRequest, back, project_page
+from labeler.views.edits import as_shown
 from labeler.views.fields import PercentField
 from labeler.views.forms import cleaned
 from labeler.wording import counted
 
 MISTAKES_SHOWN = 12
 MODELS_A_PAGE = 20
+BEARABLE = "the number of bad images in 100 that may pass"
 
 
 class ShownForm(forms.Form):
@@ -170,12 +174,26 @@ def change(request: ProjectRequest, number: int, step: str) -> HttpResponse:
         successor = releases.roll_back(model=model, expected=request.POST.get("successor"))
         messages.success(request, f"{model.name} is off the line. Verdicts now come from {successor or 'no model'}.")
     elif step == "operating-point":
-        evaluations.set_operating_point(model=model, user=request.user, **cleaned(PointForm(request.POST)))
+        _set_operating_point(request, number, **cleaned(PointForm(request.POST)))
     elif (source := cleaned(SourceForm(request.POST, request.FILES)))["file"]:
         evaluations.start_on_file(model=model, user=request.user, name=source["file"].name, **source)
     else:
         evaluations.start(model=model, user=request.user)
     return redirect("model", request.project.slug, number)
+
+
+def _set_operating_point(request: ProjectRequest, number: int, bearable: float | None) -> None:
+    def stored() -> float | None:
+        point = releases.operating_point(_model(request, number))
+        return point.bearable if point else None
+
+    def typed(share: float | None) -> edits.Values:
+        return {BEARABLE: "" if share is None else as_typed(share)}
+
+    seen = as_shown(request, BEARABLE)
+    with edits.merging(request.project, lambda: typed(stored()), expected=seen, given=typed(bearable)) as edited:
+        chosen = bearable if edited else stored()
+        evaluations.set_operating_point(model=_model(request, number), user=request.user, bearable=chosen)
 
 
 @project_page(Role.REVIEWER)

@@ -8,8 +8,9 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from labeler.models.people import Role
-from labeler.services import invitations, password_resets, people
+from labeler.services import edits, invitations, password_resets, people
 from labeler.views.base import ProjectRequest, project_page
+from labeler.views.edits import as_shown
 from labeler.views.forms import cleaned
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -42,9 +43,17 @@ def members(request: ProjectRequest) -> HttpResponse:
 @project_page(Role.ADMIN)
 @require_POST
 def change_member(request: ProjectRequest, membership_id: int) -> HttpResponse:
-    user = get_object_or_404(request.project.memberships, pk=membership_id).user
+    project, user = request.project, get_object_or_404(request.project.memberships, pk=membership_id).user
     role = None if "remove" in request.POST else cleaned(RoleForm(request.POST))["role"]
-    people.set_role(project=request.project, user=user, role=role)
+
+    def read() -> edits.Values:
+        return {"role": get_object_or_404(project.memberships, pk=membership_id).get_role_display()}
+
+    with edits.merging(
+        project, read, expected=as_shown(request, "role"), given={"role": role and role.label}
+    ) as edited:
+        if edited:
+            people.set_role(project=project, user=user, role=role)
     return redirect("home") if user == request.user else redirect("people", request.project.slug)
 
 

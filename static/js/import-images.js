@@ -12,10 +12,11 @@ function options() {
   return { folder_labels: folders !== "", add_classes: folders === "classes", [unit]: Number(rate), zip_names };
 }
 
-async function change(path, request, done = () => {}) {
+async function change(path, request, done = () => {}, refused = () => {}) {
   try {
     done(await api(path, request));
   } catch (error) {
+    if (error.status === 400) await refused();
     toast(error.message, "error");
   }
   showHistory();
@@ -112,11 +113,14 @@ function saveSetting(input, parse, more = {}) {
   const [value, seen] = [parse(input.value), parse(input.defaultValue)];
   // An automatic white level has a stored number, which the page does not show.
   const expected = seen === null && value !== null ? {} : { [input.name]: seen };
-  change("import-settings/", { method: "PATCH", body: { [input.name]: value, expected, ...more } }, (stored) => {
-    const isAutomatic = input.name === "white_level" && !stored.white_level_fixed;
-    input.value = input.defaultValue = isAutomatic ? "" : stored[input.name];
+  const note = (stored) => (input.defaultValue = input.name === "white_level" && !stored.white_level_fixed ? "" : stored[input.name]);
+  function saved(stored) {
+    input.value = note(stored);
     toast("Saved.", "success");
-  });
+  }
+  // A refusal names the other person's value, so saving again replaces it.
+  const refused = () => api("import-settings/").then(note, () => {});
+  change("import-settings/", { method: "PATCH", body: { [input.name]: value, expected, ...more } }, saved, refused);
 }
 
 const FORMS = {
