@@ -9,6 +9,7 @@ from labeler.models.labels import Action, Skip
 from labeler.models.projects import Project
 from labeler.models.tags import Tagging
 from labeler.services import labels
+from tests.support import grids
 from tests.support.browsing import double_tap
 from tests.support.factories import add_images
 from tests.support.labelling import PAGE, in_hand, moved_on, on_show, press, saved, stored
@@ -136,3 +137,19 @@ def test_undo_after_later_keeps_the_ruling_before_it(web, browse, project, image
     press(page, "z")
     saved(page)
     assert (on_show(page), stored()) == (postponed, [(ruled, "aligned")])
+
+
+def test_the_second_reviewer_is_told_of_the_first_ones_answer(web, browse, project, images, annotator, reviewer, admin):
+    labels.skip_image(project=project, user=annotator, image_id=images[0].pk, unsure=True, note="Steam?")
+    gallery = grids.ready(browse(web, reviewer, "/p/mill/gallery/"))
+    grids.press(gallery, "a 2")
+    expect(gallery.locator("#last")).to_have_text("8 images labelled not_aligned.")
+    first, second = (browse(web, person, "/p/mill/questions/") for person in (reviewer, admin))
+    expect(second.locator("#said")).to_contain_text("Steam?")
+
+    press(first, "1"), saved(first)
+    press(second, "2")
+
+    expect(second.locator("#toasts")).to_contain_text("reviewer has already settled this question, as “aligned”")
+    expect(second.locator("#undo")).to_be_disabled()
+    assert grids.current(images[:1]) == [("aligned", "corrected")]

@@ -368,3 +368,18 @@ def test_a_refused_decision_and_a_refused_undo_are_reported_as_such(project, vis
     press(page, "Enter")
     says(page, "Not saved: It is too late.")
     expect(page.locator(".tile")).to_have_count(3)
+
+
+def test_z_takes_back_a_mark_after_a_visit_to_another_class(project, visit):
+    images = suggested(project, 4)
+    page = visit("review/")
+    seen(page, 4)
+    press(page, "x n")
+    expect(page.locator(".tile")).to_have_count(0)
+    press(page, "n")
+    seen(page, 4)
+
+    press(page, "z Enter")
+
+    says(page, "Accepted 4.")
+    assert set(current(images)) == {ACCEPTED}

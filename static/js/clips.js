@@ -137,7 +137,7 @@ function save(path, body, count, classes) {
   const labelled = (frames) => `${name}: ${counted(frames, "frame")} labelled${frames ? ` ${classes}` : ""}`;
   decide(path, body, {
     text: labelled(count),
-    why: "a person gave another class",
+    why: "a frame is junk, or a person gave another class",
     report({ stored, left_alone }) {
       const agreed = count - stored - left_alone.length;
       return labelled(stored) + (agreed > 0 ? `; ${grouped(agreed)} had that class` : "");

@@ -42,7 +42,7 @@ export function bindBulk(feed, { allIds, all = "all, loaded or not", afterwards 
       decide("bulk/", { images, label: chosen.id, replace: byId("replace").checked }, {
         text: labelled(images.length),
         report: ({ stored, left_alone }) => labelled(stored) + besides(images.length - stored - left_alone.length, "had that class"),
-        why: "a person gave another class. Tick “Replace” to change a person's label",
+        why: "an image is junk, or a person gave another class. Tick “Replace” to change a person's label",
         // The next digit is for the same images. A refusal comes at any moment, so it must not move the selection.
         revert({ undone }) {
           if (!undone) return;

@@ -23,7 +23,7 @@ export function decide(path, body, { text, why, report, revert = NOTHING, refres
   answer.then(({ ok, reply }) => {
     if (ok) {
       entry.leftAlone = reply.left_alone;
-      entry.text = report?.(reply) ?? `${text}: ${counted(reply.stored, "image")} changed`;
+      entry.text = report(reply);
       if (why && entry.leftAlone.length) explain(entry, why);
       if (!entry.undone) say(entry, `${entry.text}.`);
     } else {
@@ -38,9 +38,8 @@ export function decide(path, body, { text, why, report, revert = NOTHING, refres
 
 function explain(entry, why) {
   const count = entry.leftAlone.length;
-  const reasons = `That happens to junk, and where ${why}.`;
   entry.text += `; ${grouped(count)} left alone`;
-  toast(`${counted(count, "image was", "images were")} left alone. ${reasons}`, "warning");
+  toast(`${counted(count, "image was", "images were")} left alone. That happens where ${why}.`, "warning");
 }
 
 /** Let Z take back a mark, until the next decision is sent. */

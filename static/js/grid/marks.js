@@ -46,7 +46,8 @@ export class Marks {
       this.#grid.select([tile.id], !isRight(tile));
     }
     offerUndo(`${counted(tiles.length, "mark")} changed`, () => {
-      const shown = tiles.filter((tile) => this.#grid.tiles.includes(tile));
+      const names = new Map(before); // A change of filters may have made the tiles anew.
+      const shown = this.#grid.tiles.filter((tile) => names.has(this.#nameOf(tile)));
       this.#grid.select(shown.map(({ id }) => id), false);
       this.#bringBack(before, shown);
       if (shown.length) this.#grid.moveTo(shown[0]);
