@@ -100,3 +100,11 @@ def test_an_image_has_the_tags_of_the_actions_that_stand(steps, undone, is_tagge
     for number in undone:
         assert client.post(API + "undo/", {"key": number}).status_code == 200
     assert tags.given_by(reviewer, [images[0].pk])[images[0].pk] == ["steam"] * is_tagged
+
+
+@pytest.mark.parametrize(("steps", "stays"), [("a+", False), ("a+ r+", True), ("r+ a+", True), ("r+ r- a+", False)])
+def test_an_annotator_cannot_remove_a_tag_that_another_gave_too(steps, stays, project, images, annotator, reviewer):
+    clients = {"a": client_for(annotator), "r": client_for(reviewer)}
+    for who, step in [*steps.split(), "a-"]:
+        reply = clients[who].post(API + "tags/", {"images": [images[0].pk], "tag": "steam", "remove": step == "-"})
+    assert (images[0].tags.exists(), reply.json()["stored"]) == (stays, int(not stays))

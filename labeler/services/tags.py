@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import F, OuterRef, Q, Subquery
+from django.db.models import Exists, F, OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce
 
 from labeler import sql
@@ -93,7 +93,9 @@ def untag_images(
     if is_new:
         # Also where the tag is off already, so that undoing that earlier removal does not bring it back.
         ever_given = TagChange.objects.filter(added=True, action__undone=None)
-        given = (Tagging.objects.filter(action__user=user) if own_only else ever_given).filter(tag=find(project, name))
+        again = ever_given.filter(image=OuterRef("image"), tag=OuterRef("tag"), action__gt=OuterRef("action"))
+        own = Tagging.objects.filter(~Exists(again.exclude(action__user=user)), action__user=user)
+        given = (own if own_only else ever_given).filter(tag=find(project, name))
         for batch in bulk.batches(current_labels.hold(project, image_ids)):
             pairs = set(given.filter(image__in=batch).values_list("image", "tag"))
             actions.store(action, TagChange, ("tag_id", "added"), [(*pair, False) for pair in sorted(pairs)])
