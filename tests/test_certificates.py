@@ -98,6 +98,14 @@ def test_the_certificate_states_its_bound_for_people_who_miss_errors(project, pa
     assert "misses 10% of the errors, the true bound is 12.3%" in client_for(reviewer).get(address).text
 
 
+@pytest.mark.parametrize("status", [Status.UNDONE, Status.WITHDRAWN, Status.STOPPED, Status.FAILED])
+def test_only_a_certificate_that_can_come_back_offers_to(project, passed, reviewer, status):
+    audits.undo(audit=passed)
+    project.audits.update(status=status)  # Under 0.1.0, an audit that had passed could run again and end otherwise.
+    page = client_for(reviewer).get(f"/p/mill/audits/{passed.pk}/").text
+    assert ('id="redo"' in page) == (status in (Status.UNDONE, Status.WITHDRAWN))
+
+
 def test_the_record_travels_in_an_archive(project, passed, reviewer):
     rename(project)
     copy, job = restore(export(project, "archive"))
