@@ -284,6 +284,15 @@ def test_correcting_a_draw_withdraws_the_certificate_and_a_new_audit_carries_on(
     assert (audit.status, certificates.record(audit)) == (Status.WITHDRAWN, record)
 
 
+@pytest.mark.parametrize(("number", "state"), [(1, State.SECOND_LOOK), (20, State.WRONG)])
+def test_a_corrected_draw_gets_a_second_look_unless_it_has_had_one(project, audit, annotator, reviewer, number, state):
+    draw = audit.draws.get(number=number)
+    while state_of(audit, draw.image) != State.AGREED:
+        answer_next(project, reviewer if draw.image.labels.exists() else annotator)
+    correct(audit, number, reviewer)
+    assert state_of(audit, draw.image) == state
+
+
 def test_a_certificate_comes_back_once_the_correction_is_undone(project, audit, annotator, reviewer):
     finish(audit, annotator, reviewer)
     actions.undo(action=correct(audit, 1, reviewer))
