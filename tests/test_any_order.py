@@ -26,6 +26,7 @@ from labeler.models.queue import FURTHER_LOOKS, Lease
 from labeler.models.tags import Tagging
 from labeler.services import (
     actions,
+    audit_draws,
     audit_offers,
     audits,
     bulk_labels,
@@ -52,6 +53,7 @@ ROLES = (Role.ANNOTATOR, Role.ANNOTATOR, Role.REVIEWER, Role.ADMIN)
 anybody, reviewers = st.integers(0, 3), st.integers(2, 3)
 an_image, a_class, a_tag = st.integers(0, IMAGES - 1), st.integers(0, 1), st.sampled_from(["steam", "night"])
 some_images = st.lists(an_image, min_size=1, max_size=5, unique=True)
+few_back = st.lists(st.integers(1, 3), max_size=2)
 mostly_right = st.sampled_from([False, False, False, True])  # Whether the person is wrong.
 
 
@@ -117,14 +119,22 @@ class Team(RuleBasedStateMachine):
         action = action if isinstance(action, Action) else Action.objects.get(pk=action)
         self.reference.standing.append(Done(action, **decided))
 
+    def undo_some(self, back):
+        """For rules that act several times in a row: single steps, and their undos, seldom meet on one image."""
+        for each in back:
+            if self.reference.standing:
+                self.undo(each, again=False)
+
     def is_certified(self, image):
         return self.project.images.filter(pk=self.ids[image], origin="certified").exists()
 
     def is_free(self, image):
         return not (self.reference.label(image) or self.is_certified(image) or image in self.reference.junk())
 
-    @initialize(audit=st.sampled_from(["none", "running", "passed"]))
-    def begin(self, audit):
+    @initialize(audit=st.sampled_from(["none", "running", "passed"]), reviewed=st.booleans())
+    def begin(self, audit, reviewed):
+        if reviewed:
+            self.review(person=2, page={0: "accepted", 1: "corrected"})
         if audit != "none":
             self.start_an_audit()
         if audit == "passed":
@@ -144,11 +154,12 @@ class Team(RuleBasedStateMachine):
         action = labels.label_image(**self.by(person), **given)
         self.did(action, labels={image: (chosen, "human")}, is_opinion=is_opinion)
 
-    @rule(person=anybody, wrong=mostly_right, count=st.integers(1, 6))
-    def label_what_is_on_offer(self, person, wrong, count):
+    @rule(person=anybody, wrong=mostly_right, count=st.integers(1, 6), back=few_back)
+    def label_what_is_on_offer(self, person, wrong, count, back=()):
         for number in range(count):
             for offered in queue.next_images(**self.by(person), count=1, resume=True):
                 self.label(person, self.ids.index(offered.pk), wrong and not number)
+        self.undo_some(back)
 
     @rule(person=anybody, unsure=st.booleans())
     def skip(self, person, unsure):
@@ -193,11 +204,13 @@ class Team(RuleBasedStateMachine):
         assert outcome.stored == len(stored)
         self.did(outcome.action, labels=dict.fromkeys(stored, (chosen, "bulk")))
 
-    @rule(person=reviewers, images=some_images, name=a_tag, given=st.booleans())
-    def tag(self, person, images, name, given):
-        change = tags.tag_images if given else tags.untag_images
-        action = change(**self.by(person), image_ids=[self.ids[image] for image in images], name=name)
-        self.did(action, tags={(image, name): given for image in images})
+    @rule(person=reviewers, images=some_images, name=a_tag, steps=st.text("+-", min_size=1, max_size=3), back=few_back)
+    def tag(self, person, images, name, steps, back):
+        for step in steps:
+            change = tags.tag_images if step == "+" else tags.untag_images
+            action = change(**self.by(person), image_ids=[self.ids[image] for image in images], name=name)
+            self.did(action, tags={(image, name): step == "+" for image in images})
+        self.undo_some(back)
 
     @rule(person=reviewers, images=st.lists(an_image, min_size=1, max_size=2, unique=True))
     def exclude_as_junk(self, person, images):
@@ -207,7 +220,12 @@ class Team(RuleBasedStateMachine):
             number = self.project.clusters.get(replaced=None).number
             self.did(cluster_decisions.decide(**self.by(person), number=number, exclude=True)["action"], junk=free)
 
-    @rule(images=some_images, chosen=a_class, name=a_tag)
+    @rule(images=some_images, chosen=st.lists(a_class, min_size=1, max_size=3), name=a_tag, back=few_back)
+    def import_files(self, images, chosen, name, back):
+        for each in chosen:
+            self.import_a_file(images, each, name)
+        self.undo_some(back)
+
     def import_a_file(self, images, chosen, name):
         rows = "".join(f"{image}.jpg,{self.project.classes[chosen].name},{name}\n" for image in images)
         file, options = BytesIO(f"path,label,tags\n{rows}".encode()), Options(existing=Existing.REPLACE)
@@ -304,6 +322,14 @@ class Team(RuleBasedStateMachine):
         self.seen.add("junk")
 
     @invariant()
+    def a_running_audit_has_heard_of_every_decision(self):
+        if audit := audits.running(self.project):
+            draws = audit.draws.order_by("number")
+            stored = list(draws.values())
+            audit_draws.review(audit, draws.all())
+            assert list(draws.values()) == stored
+
+    @invariant()
     def one_audit_runs_at_most(self):
         assert self.project.audits.filter(status=Audit.Status.RUNNING).count() <= 1
 
@@ -312,7 +338,7 @@ def test_decisions_in_any_order(project):
     people = [factories.member(project, role, f"person{number}") for number, role in enumerate(ROLES)]
     images, seen = auditing.suggested_images(project, IMAGES), set()
     # Shrinking a failure takes many minutes, and its steps are printed anyway.
-    quick = settings(max_examples=60, stateful_step_count=30, phases=[Phase.generate])
+    quick = settings(max_examples=50, stateful_step_count=30, phases=[Phase.generate])
     run_state_machine_as_test(lambda: Team(project, people, images, seen), settings=quick)
     # The runs were not all trivial.
     assert seen >= {"human", "imported", "accepted", "corrected", "bulk", "certified", "junk", "stop", "undo", "redo"}

@@ -7,7 +7,7 @@ import pytest
 from django.apps import apps
 
 from labeler.models.labels import Decision
-from labeler.services import cluster_decisions, clusters, labels, tags, training
+from labeler.services import cluster_decisions, clusters, labels, queue, tags, training
 from tests.support.factories import add_images, add_suggestions, client_for
 from tests.support.processes import CHECKOUT
 
@@ -54,6 +54,12 @@ def test_junk_takes_a_label_only_once_its_exclusion_is_undone(project, images, a
     assert "junk" in client.post(API + "labels/", label).json()["detail"]
     cluster_decisions.undo(project=project, number=1)
     assert client.post(API + "labels/", label).status_code == 201
+
+
+def test_new_junk_leaves_the_screen_of_whoever_holds_it(project, images, annotator, admin):
+    [held] = queue.next_images(project=project, user=annotator, count=1)
+    exclude(project, admin, held)
+    assert queue.held(project, annotator) == []
 
 
 @pytest.mark.parametrize("how", ["accept", "bulk", "label"])
