@@ -1,5 +1,10 @@
+from collections.abc import Callable, Iterator
+from typing import Any
+
 import django.db.models.deletion
 from django.db import migrations, models
+
+Rows = Iterator[dict[str, Any]]
 
 # A tagging's row was deleted when the tag was taken off, and only `tagged_by` remembered it.
 COPY_HISTORY = """
@@ -10,7 +15,7 @@ COPY_HISTORY = """
 """
 
 
-def tag_changes(tables):
+def tag_changes(tables: Callable[[str], Rows]) -> Rows:
     events = {(row["action"], row["image"], row["tag"], True) for row in tables("tagging")}
     for row in tables("untagging"):
         events |= {(row["tagged_by"], row["image"], row["tag"], True), (row["action"], row["image"], row["tag"], False)}
