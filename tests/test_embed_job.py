@@ -10,7 +10,7 @@ from django.db.models import F
 from labeler.models.images import Image, original_name
 from labeler.models.jobs import Status
 from labeler.services import attempts, encodings, jobs, projects, vectors, white_level
-from mlworker.handlers import embed
+from mlworker.handlers import _embedder
 from tests.support import factories, processes
 from tests.support.backbones import tiny_backbone
 
@@ -36,8 +36,8 @@ def stored_ids(project):
 
 
 def after_each_batch(monkeypatch, then):
-    embed_batch = embed.Embedding.embed_batch
-    monkeypatch.setattr(embed.Embedding, "embed_batch", lambda *arguments: (embed_batch(*arguments), then()))
+    embed_batch = _embedder.Embedder.embed_batch
+    monkeypatch.setattr(_embedder.Embedder, "embed_batch", lambda *arguments: (embed_batch(*arguments), then()))
 
 
 def test_the_command_embeds_with_real_weights_and_a_real_worker(transactional_db, project):
@@ -114,7 +114,7 @@ def test_new_weights_under_the_same_name_never_mix_with_the_old(small):
     run(small)
     old = vectors.active_encoding(small)
     tiny_backbone(small.backbone, seed=1)
-    embed.cached_encoder.cache_clear()
+    _embedder.cached_encoder.cache_clear()
     factories.add_images(small, 2)
     assert run(small).result["added"] == 6
     [row] = encodings.overview(small)
@@ -173,7 +173,7 @@ def test_a_long_job_gives_another_project_a_turn(small, monkeypatch):
     other = projects.create_project(slug="other", backbone=small.backbone)
     factories.add_images(small, 40)
     factories.add_images(other, 2)
-    monkeypatch.setattr(embed, "TURN_SECONDS", 0)
+    monkeypatch.setattr(_embedder, "TURN_SECONDS", 0)
     first, second = encodings.embed(project=small), run(other)
     first.refresh_from_db()
     assert first.result["added"] == 40

@@ -5,7 +5,7 @@ from labeler.models.images import Image
 from labeler.models.jobs import Job, Status
 from labeler.services import attempts, embedding_shares, encodings, jobs, vectors
 from mlworker import tasks
-from mlworker.handlers import embed
+from mlworker.handlers import _embedder
 from tests.support import factories
 from tests.support.backbones import tiny_backbone
 from tests.support.grids import add_copies
@@ -27,14 +27,14 @@ def stored_ids(project):
 
 def lead_with(project, monkeypatch, meanwhile):
     """Run the embed job. `meanwhile` gets the second worker's attempt while the lead holds its first batch."""
-    embed_batch = embed.Embedding.embed_batch
+    embed_batch = _embedder.Embedder.embed_batch
 
     def interrupted(*arguments):
-        monkeypatch.setattr(embed.Embedding, "embed_batch", embed_batch)
+        monkeypatch.setattr(_embedder.Embedder, "embed_batch", embed_batch)
         meanwhile(attempts.claim(queue="embed", worker="second"))
         embed_batch(*arguments)
 
-    monkeypatch.setattr(embed.Embedding, "embed_batch", interrupted)
+    monkeypatch.setattr(_embedder.Embedder, "embed_batch", interrupted)
     job = encodings.embed(project=project)
     factories.run_jobs("embed")
     return Job.objects.get(pk=job.pk)
@@ -43,7 +43,7 @@ def lead_with(project, monkeypatch, meanwhile):
 def test_an_idle_worker_embeds_all_but_the_leads_batch(project, images, monkeypatch):
     def help_out(attempt):
         tasks.run(attempt)
-        assert len(stored_ids(project)) == 100 - embed.FIRST_BATCH
+        assert len(stored_ids(project)) == 100 - _embedder.FIRST_BATCH
 
     job = lead_with(project, monkeypatch, help_out)
     assert (job.status, job.result["added"]) == (Status.DONE, 100)
@@ -64,7 +64,7 @@ def test_the_batch_of_a_worker_that_falls_silent_is_embedded_once(project, image
         assert set(stored_ids(project)) == {image.pk for image in images} - set(frozen[1].tolist())
         attempts.worker_ended(worker="second", crashed=True)
 
-    monkeypatch.setattr(embed, "sleep", notice_silence)
+    monkeypatch.setattr(_embedder, "sleep", notice_silence)
     assert lead_with(project, monkeypatch, claim_and_freeze).status == Status.DONE
     assert stored_ids(project) == [image.pk for image in images]
     with pytest.raises(attempts.Superseded), frozen[0].publishing():
@@ -82,7 +82,7 @@ def test_a_worker_with_other_weights_adds_nothing_and_is_not_asked_again(project
     def help_with_other_weights(attempt):
         tiny_backbone(project.backbone, seed=1)
         with monkeypatch.context() as patch:
-            patch.setattr(embed, "cached_encoder", embed.cached_encoder.__wrapped__)
+            patch.setattr(_embedder, "cached_encoder", _embedder.cached_encoder.__wrapped__)
             tasks.run(attempt)
 
     assert lead_with(project, monkeypatch, help_with_other_weights).result["added"] == 100

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from labeler.services import attempts, encodings, vectors
-from mlworker.handlers import embed
+from mlworker.handlers import _embedder
 from tests.support import browsing, factories
 from tests.support.backbones import tiny_backbone
 
@@ -63,13 +63,13 @@ def test_a_backbone_that_fails_its_trial_harms_nothing(labelled, admin, server_a
 
 
 def test_a_backbone_that_kills_the_worker_does_not_stop_later_embedding(labelled, tmp_path, monkeypatch):
-    small, huge, load = labelled.backbone, tiny_backbone(tmp_path / "huge", seed=1), embed.cached_encoder
+    small, huge, load = labelled.backbone, tiny_backbone(tmp_path / "huge", seed=1), _embedder.cached_encoder
     encodings.change(project=labelled, region=None, backbone=huge)
     while attempts.claim(queue="embed", worker="killed"):
         attempts.worker_ended(worker="killed", crashed=True)
 
     loaded = set()
-    monkeypatch.setattr(embed, "cached_encoder", lambda name, precision: loaded.add(name) or load(name, precision))
+    monkeypatch.setattr(_embedder, "cached_encoder", lambda name, precision: loaded.add(name) or load(name, precision))
     factories.add_images(labelled, 2)
     encodings.change(project=labelled, region=None, backbone=small)
     work()
