@@ -12,48 +12,49 @@ from benchmarks import datasets
 from benchmarks.features import cached_features
 from mlworker.ml import asking
 from mlworker.ml.appearance import SAMPLE, fit_appearance
-from mlworker.ml.suggester import Labels, Suggester
+from mlworker.ml.labelled_set import Labels
+from mlworker.ml.suggester import fit_suggester
 
 BATCH = 10  # One of them is a random draw.
 MARKS = (30, 50, 100, 200)
 
 
-def at_random(looks, outlook, answered, count):
+def at_random(looks, predicted, answered, count):
     return np.arange(count)
 
 
-def margin_with_k_means(looks, outlook, answered, count):
-    if outlook is None:
+def margin_with_k_means(looks, predicted, answered, count):
+    if predicted is None:
         return np.arange(count)
-    rows = np.argsort(-outlook.doubt)[: 4 * BATCH]
+    rows = np.argsort(-predicted.uncertainty)[: 4 * BATCH]
     clusters = KMeans(count, n_init=1, random_state=0).fit_predict(looks[rows])
     return rows[np.unique(clusters, return_index=True)[1]]
 
 
-def covering_then_k_means(looks, outlook, answered, count):
-    return (margin_with_k_means if outlook else herding)(looks, outlook, answered, count)
+def covering_then_k_means(looks, predicted, answered, count):
+    return (margin_with_k_means if predicted else herding)(looks, predicted, answered, count)
 
 
-def herding(looks, outlook, answered, count):
-    if outlook is None:
+def herding(looks, predicted, answered, count):
+    if predicted is None:
         return asking.choose_covering(looks, answered, count)
-    return asking.choose_doubtful(looks, outlook.doubt, answered, count)
+    return asking.choose_doubtful(looks, predicted.uncertainty, answered, count)
 
 
 def errors(strategy, features, classes, groups, seed):
     rest = np.random.default_rng(seed).permutation(len(classes))
     appearance, class_count = fit_appearance(features[rest[:SAMPLE]]), classes.max() + 1
-    looks = appearance.looks(appearance.standardise(features))
-    known, hard, outlook = rest[:0], np.zeros(0, bool), None
+    looks = appearance.pca_features(appearance.standardise(features))
+    known, hard, predicted = rest[:0], np.zeros(0, bool), None
     while len(known) < MARKS[-1]:
         covering = asking.still_covering(len(known), len(set(classes[known])), class_count)
-        chosen = 1 + strategy(looks[rest[1:]], None if covering else outlook[1:], looks[known], BATCH - 1)
+        chosen = 1 + strategy(looks[rest[1:]], None if covering else predicted[1:], looks[known], BATCH - 1)
         known, hard = np.r_[known, rest[0], rest[chosen]], np.r_[hard, False, [strategy != at_random] * len(chosen)]
         rest = np.delete(rest, [0, *chosen])
         labels = Labels(known, features[known], classes[known], groups[known], hard, class_count)
-        outlook = Suggester(labels, appearance, k=5).suggest(rest, features[rest], {})
+        predicted = fit_suggester(labels, appearance, k=5).suggest(rest, features[rest], {})
         if len(known) in MARKS:
-            yield 100 * np.mean(outlook.suggestions.classes != classes[rest])
+            yield 100 * np.mean(predicted.suggestions.classes != classes[rest])
 
 
 def main():

@@ -20,8 +20,9 @@ from benchmarks.subsets import part
 from labeler.services import importing, jobs, projects, vectors
 from labeler.supervisor import Supervisor
 from mlworker.ml.appearance import fit_appearance
+from mlworker.ml.labelled_set import Labels
 from mlworker.ml.published_vote import LABELLED_SHARE
-from mlworker.ml.suggester import Labels, Suggester
+from mlworker.ml.suggester import fit_suggester
 from tests.support.processes import wait_for
 
 DRAWS = 20
@@ -96,7 +97,7 @@ def errors(features, truth, count):
     for seed in range(DRAWS):
         known, rest = np.split(np.random.default_rng(seed).permutation(len(truth)), [count])
         labels = Labels(known, features[known], truth[known], known, np.zeros(count, dtype=bool), truth.max() + 1)
-        suggested = Suggester(labels, appearance, k=5).suggest(rest, features[rest], {}).suggestions.classes
+        suggested = fit_suggester(labels, appearance, k=5).suggest(rest, features[rest], {}).suggestions.classes
         found.append(np.mean(suggested != truth[rest]))
     return np.array(found)
 

@@ -9,7 +9,8 @@ from sklearn.model_selection import GroupKFold, LeaveOneGroupOut
 
 from benchmarks.datasets import ARCHIVES
 from mlworker.ml.appearance import fit_appearance
-from mlworker.ml.suggester import Labels, Suggester
+from mlworker.ml.labelled_set import Labels
+from mlworker.ml.suggester import fit_suggester
 
 
 def load():
@@ -26,7 +27,9 @@ def balanced_accuracy(folds, **options):
     appearance, answers = fit_appearance(features), np.empty_like(classes)
     for known, held in folds.split(features, classes, clips):
         labels = Labels(known, features[known], classes[known], clips[known], np.zeros(len(known), bool), 2)
-        answers[held] = Suggester(labels, appearance, **options).suggest(held, features[held], {}).suggestions.classes
+        answers[held] = (
+            fit_suggester(labels, appearance, **options).suggest(held, features[held], {}).suggestions.classes
+        )
     return balanced_accuracy_score(classes, answers)
 
 

@@ -149,7 +149,7 @@ class Measures:
         same = pending.class_ids[id_arrays.places(ids, pending.image_ids)] == class_ids[exact.classes]
         stored = [suggestions.vote_behind(self.project, pk) for pk in ids[:COMPARED_CLOSELY].tolist()]
         same_count = np.array([vote.votes for vote in stored]) == exact.votes[:COMPARED_CLOSELY]
-        pairs = zip(suggester.labels.image_ids[exact.neighbours[:COMPARED_CLOSELY]], stored, strict=True)
+        pairs = zip(suggester.labelled.labels.image_ids[exact.neighbours[:COMPARED_CLOSELY]], stored, strict=True)
         found = [np.isin(nearest, [near.image_id for near in vote.neighbours]) for nearest, vote in pairs]
         print(f"Of {len(ids):,} votes, {(~same).sum()} give another class than exact search: {same.mean():.3%} equal.")
         print(f"Of {len(stored):,}, {(same[: len(stored)] & same_count).mean():.2%} have its class and its count too,")

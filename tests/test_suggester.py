@@ -12,9 +12,10 @@ from mlworker.ml import cross_fit, probe
 from mlworker.ml.appearance import fit_appearance
 from mlworker.ml.disputes import find_disputes
 from mlworker.ml.folds import FOLDS, deal_folds
+from mlworker.ml.labelled_set import Labels
 from mlworker.ml.novelty import fit_detector
-from mlworker.ml.sources import Round, regroup
-from mlworker.ml.suggester import Labels, Suggester
+from mlworker.ml.sources import Round, StoredRounds, remap_classes
+from mlworker.ml.suggester import fit_suggester
 from tests.support.features import features_of
 
 
@@ -25,7 +26,7 @@ def fitted(features, classes, count, *, k=5, **options):
         ids[:count], features[:count], classes[:count], ids[:count] // 2, np.zeros(count, bool), len(set(classes))
     )
     detector = fit_detector(labels.features, labels.classes, labels.groups, class_missing=labels.class_missing)
-    suggester = Suggester(labels, fit_appearance(features), k=k, detector=detector, **options)
+    suggester = fit_suggester(labels, fit_appearance(features), k=k, detector=detector, **options)
     return suggester, suggester.suggest(ids[count:], features[count:], {})
 
 
@@ -136,27 +137,27 @@ def test_a_class_with_no_label_is_not_surely_called_another():
 
 
 def test_a_good_specialist_earns_its_weight(hard):
-    suggester, outlook = fitted(*hard, 300, sources=[[specialist(hard[1], skill=9)]])
+    suggester, predicted = fitted(*hard, 300, sources=[StoredRounds([specialist(hard[1], skill=9)])])
 
-    assert np.mean(outlook.suggestions.classes != hard[1][300:]) < 0.01 < 0.1 < error(*hard, 300)
+    assert np.mean(predicted.suggestions.classes != hard[1][300:]) < 0.01 < 0.1 < error(*hard, 300)
     assert suggester.source_share > 0
-    assert outlook.probe_confidence.mean() < 0.95 < outlook.suggestions.confidence.mean()
+    assert predicted.probe_confidence.mean() < 0.95 < predicted.suggestions.confidence.mean()
 
 
 @pytest.mark.parametrize(("skill", "seen"), [(0, 100), (-9, 100), (0, 300)])
 def test_a_specialist_that_only_has_its_labels_by_heart_changes_nothing(hard, skill, seen):
-    assert error(*hard, 300, sources=[[specialist(hard[1], skill=skill, seen=seen)]]) == error(*hard, 300)
+    assert error(*hard, 300, sources=[StoredRounds([specialist(hard[1], skill=skill, seen=seen)])]) == error(*hard, 300)
 
 
 def test_a_round_that_went_wrong_does_not_live_on_the_last_one(hard):
     rounds = [specialist(hard[1], skill=0, seen=270, seed=2), specialist(hard[1], skill=9)]
 
-    assert error(*hard, 300, sources=[rounds]) <= error(*hard, 300)
+    assert error(*hard, 300, sources=[StoredRounds(rounds)]) <= error(*hard, 300)
 
 
 def test_images_that_the_specialist_has_not_scored_are_left_to_the_probe(hard):
     alone = fitted(*hard, 300)[1].suggestions
-    joined = fitted(*hard, 300, sources=[[specialist(hard[1], skill=9, scored=2_000)]])[1].suggestions
+    joined = fitted(*hard, 300, sources=[StoredRounds([specialist(hard[1], skill=9, scored=2_000)])])[1].suggestions
 
     assert joined.confidence[-1_000:] == pytest.approx(alone.confidence[-1_000:], abs=1e-4)
     assert not np.array_equal(joined.classes[:-1_000], alone.classes[:-1_000])
@@ -164,15 +165,15 @@ def test_images_that_the_specialist_has_not_scored_are_left_to_the_probe(hard):
 
 def test_where_an_unproven_specialist_disagrees_there_is_doubt(hard):
     unproven = specialist(hard[1], skill=9, seen=300)
-    alone, joined = fitted(*hard, 300)[1], fitted(*hard, 300, sources=[[unproven]])[1]
+    alone, joined = fitted(*hard, 300)[1], fitted(*hard, 300, sources=[StoredRounds([unproven])])[1]
     disagreed = unproven.logits[300:].argmax(axis=1) != alone.suggestions.classes
 
-    assert joined.doubt[disagreed].mean() > alone.doubt[disagreed].mean()
-    assert np.array_equal(joined.doubt[~disagreed], alone.doubt[~disagreed])
+    assert joined.uncertainty[disagreed].mean() > alone.uncertainty[disagreed].mean()
+    assert np.array_equal(joined.uncertainty[~disagreed], alone.uncertainty[~disagreed])
 
 
 def test_logits_follow_merged_and_added_classes():
-    chances = softmax(regroup(np.log([[0.3, 0.3, 0.4]], dtype=np.float32), [0, 0, 1], 3), axis=1)[0]
+    chances = softmax(remap_classes(np.log([[0.3, 0.3, 0.4]], dtype=np.float32), [0, 0, 1], 3), axis=1)[0]
 
     assert chances[0] / chances[1] == pytest.approx(0.6 / 0.4)
     assert chances[1] < chances[2] < chances[0]

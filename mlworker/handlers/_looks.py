@@ -18,6 +18,6 @@ def stream(encoding: Encoding, image_ids: Ids | None = None) -> Iterator[tuple[I
 
     def looks_of(chunk: vectors.Vectors) -> tuple[Ids, Floats]:
         ids, rows = chunk
-        return ids, appearance.looks(appearance.standardise(rows.astype(np.float32)))
+        return ids, appearance.pca_features(appearance.standardise(rows.astype(np.float32)))
 
     return all_cores.in_order(looks_of, vectors.stream(encoding, image_ids))

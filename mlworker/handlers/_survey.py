@@ -15,10 +15,11 @@ from labeler.services.refresh_inputs import Inputs, class_places
 from mlworker.ml import all_cores, search_effort
 from mlworker.ml.appearance import SAMPLE, Appearance, fit_appearance
 from mlworker.ml.arrays import Floats, Ints
-from mlworker.ml.ballot import Suggestions
+from mlworker.ml.knn import Suggestions
+from mlworker.ml.labelled_set import Labels
 from mlworker.ml.novelty import Detector, Pool, fit_detector
-from mlworker.ml.sources import Round, Source, regroup
-from mlworker.ml.suggester import Labels, Outlook, Suggester
+from mlworker.ml.sources import Round, Source, StoredRounds, remap_classes
+from mlworker.ml.suggester import Predictions, Suggester, fit_suggester
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,12 @@ class Survey:
     suggester: Suggester | None  # None until a labelled image is embedded.
     voters: NDArray[np.void]  # Those that are embedded, as the suggester numbers them.
     image_ids: Ints  # The embedded images with no label, sorted.
-    outlook: Outlook
+    predictions: Predictions
     searched_cells: int | None  # By each vote. None: the search was exact.
 
     @property
-    def voter_looks(self) -> Floats:
-        return self.suggester.looks if self.suggester else self.outlook.looks[:0]
+    def voter_pca_features(self) -> Floats:
+        return self.suggester.labelled.pca_features if self.suggester else self.predictions.pca_features[:0]
 
 
 class Fitted(NamedTuple):
@@ -58,7 +59,7 @@ def fit(project: Project, encoding: Encoding, inputs: Inputs, voters: NDArray[np
         plain = project.vote_space == Project.VoteSpace.PLAIN
         waiting = np.isin(ids, sample_ids[embedded["unlabelled"][:SAMPLE]])
         detector = _detector(project, labels, ids[waiting], rows[waiting])
-        suggester = Suggester(
+        suggester = fit_suggester(
             labels, appearance, k=project.neighbours, plain=plain, sources=_sources(project), detector=detector
         )
     return Fitted(appearance, suggester, voters, embedded["id"][embedded["unlabelled"]])
@@ -76,26 +77,27 @@ def survey(attempt: Attempt, encoding: Encoding, inputs: Inputs, voters: NDArray
 
     unlabelled = np.ascontiguousarray(inputs.unlabelled["id"])
 
-    def look_at(chunk: vectors.Vectors) -> tuple[int, Ints, Outlook]:
+    def predict(chunk: vectors.Vectors) -> tuple[int, Ints, Predictions]:
         ids, rows = chunk
         wanted = np.searchsorted(unlabelled, ids, "right") > np.searchsorted(unlabelled, ids)
         features = rows[wanted].astype(np.float32)
         if suggester:
             return len(ids), ids[wanted], suggester.suggest(ids[wanted], features, inputs.rejected)
-        looks, ones = appearance.looks(appearance.standardise(features)), np.ones(len(features), np.float32)
+        pca_features = appearance.pca_features(appearance.standardise(features))
+        ones = np.ones(len(features), np.float32)
         blank = Suggestions.blank(len(features), project.neighbours)
-        return len(ids), ids[wanted], Outlook(blank, looks, ones, ones, 0 * ones)
+        return len(ids), ids[wanted], Predictions(blank, pca_features, ones, ones, 0 * ones)
 
-    found_ids, outlooks, done = [], [], 0
-    for size, ids, outlook in all_cores.in_order(look_at, vectors.stream(encoding)):
+    found_ids, parts, done = [], [], 0
+    for size, ids, predictions in all_cores.in_order(predict, vectors.stream(encoding)):
         attempt.report(0.1 + 0.6 * done / len(inputs.images), "Taking the vote")
         done += size
         found_ids.append(ids)
-        outlooks.append(outlook)
+        parts.append(predictions)
     image_ids, order = np.unique(np.concatenate(found_ids), return_index=True)
-    outlook = Outlook.join(outlooks)
-    outlooks.clear()  # Before the sorted copy is made.
-    return Survey(suggester, fitted.voters, image_ids, outlook[order], cells)
+    predictions = Predictions.join(parts)
+    parts.clear()  # Before the sorted copy is made.
+    return Survey(suggester, fitted.voters, image_ids, predictions[order], cells)
 
 
 def _detector(project: Project, labels: Labels, ids: Ints, rows: NDArray[np.float16]) -> Detector | None:
@@ -118,11 +120,11 @@ def _sources(project: Project) -> list[Source]:
 
     def today(past: logits.Logits) -> Round:
         columns = [places[class_id] for class_id in past.class_ids]
-        return Round(past.image_ids, regroup(past.logits, columns, class_count), past.seen_ids)
+        return Round(past.image_ids, remap_classes(past.logits, columns, class_count), past.seen_ids)
 
     # A round that knew a class which has been withdrawn since says nothing of today's.
     usable = (
         [past for past in logits.recent(project, source=name) if set(past.class_ids) <= set(places)]
         for name in logits.sources(project)
     )
-    return [[today(past) for past in rounds] for rounds in usable if rounds]
+    return [StoredRounds([today(past) for past in rounds]) for rounds in usable if rounds]

@@ -16,9 +16,9 @@ def run(attempt: Attempt) -> dict[str, Any]:
     encoding = vectors.active_encoding(project)
     chosen = pseudolabels.NONE
     if encoding and (found := survey(attempt, encoding, inputs, inputs.voters[~inputs.voters["test"]])):
-        made = found.outlook.suggestions
+        made = found.predictions.suggestions
         kept = (made.classes != NOBODY) & ~np.isin(found.image_ids, inputs.images["id"][inputs.images["test"]])
-        kept &= ~found.outlook.unfamiliar
+        kept &= ~found.predictions.unfamiliar
         class_ids = np.array([image_class.pk for image_class in project.classes])
         chosen = pseudolabels.Pseudolabels(found.image_ids[kept], class_ids[made.classes[kept]], made.confidence[kept])
     pseudolabels.store(job=attempt.job, pseudolabels=chosen)

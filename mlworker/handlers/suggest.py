@@ -26,7 +26,7 @@ from mlworker.handlers import _discovery
 from mlworker.handlers._survey import Survey, survey
 from mlworker.ml import asking
 from mlworker.ml.disputes import find_disputes
-from mlworker.ml.suggester import STRANGE_TRUST
+from mlworker.ml.suggester import UNFAMILIAR_CONFIDENCE
 from mlworker.ml.vote import NOBODY
 
 ASKS = 90
@@ -54,7 +54,7 @@ def _refresh(attempt: Attempt) -> dict[str, Any]:
     made, neighbours = _with_imported(project, inputs, *_voted(project, found))
     check = _novelty_check(found)
     strange = np.isin(made.image_ids, check.unfamiliar_ids if check else [])
-    made.confidence[strange] = made.confidence[strange].clip(max=STRANGE_TRUST)  # A file's suggestion too.
+    made.confidence[strange] = made.confidence[strange].clip(max=UNFAMILIAR_CONFIDENCE)  # A file's suggestion too.
     from_files = suggestions.without_votes(neighbours) & ~strange
     figures = _figures(found, made.image_ids[~strange & ~from_files])
     disputes = _disputes(project, found)
@@ -83,19 +83,19 @@ def _refresh(attempt: Attempt) -> dict[str, Any]:
 def _novelty_check(found: Survey | None) -> unfamiliar.Check | None:
     if not found or not found.suggester or not found.suggester.detector:
         return None
-    outlook = found.outlook
-    return unfamiliar.Check(found.suggester.detector.rule, found.image_ids[outlook.unfamiliar], outlook.novelty)
+    predictions = found.predictions
+    return unfamiliar.Check(found.suggester.detector.rule, found.image_ids[predictions.unfamiliar], predictions.novelty)
 
 
 def _figures(found: Survey | None, covered_ids: NDArray[np.int64]) -> dict[str, Any]:
     """The errors are estimated on `covered_ids`: see `counts.Estimate`."""
     if not found or not found.suggester:
         return {"label_count": 0, "estimated_error": None}
-    outlook, covered = found.outlook, np.isin(found.image_ids, covered_ids)
+    predictions, covered = found.predictions, np.isin(found.image_ids, covered_ids)
     return {
         "label_count": len(found.voters),
-        "estimated_error": 1 - float(outlook.suggestions.confidence[covered].mean()) if covered.any() else None,
-        "probe_error": 1 - float(outlook.probe_confidence[covered].mean()) if covered.any() else None,
+        "estimated_error": 1 - float(predictions.suggestions.confidence[covered].mean()) if covered.any() else None,
+        "probe_error": 1 - float(predictions.probe_confidence[covered].mean()) if covered.any() else None,
         "specialist_share": found.suggester.source_share,
     }
 
@@ -105,8 +105,8 @@ def _voted(project: Project, found: Survey | None) -> Voted:
         nothing = np.empty(0, np.int64)
         return Suggested(nothing, nothing, np.empty(0)), np.empty((0, project.neighbours), NEIGHBOUR)
     class_ids = np.array([image_class.pk for image_class in project.classes])
-    rows = np.flatnonzero(found.outlook.suggestions.classes != NOBODY)
-    made = found.outlook.suggestions[rows]
+    rows = np.flatnonzero(found.predictions.suggestions.classes != NOBODY)
+    made = found.predictions.suggestions[rows]
     near = np.empty(made.neighbours.shape, NEIGHBOUR)
     near["image"] = np.where(made.neighbours == NOBODY, EMPTY_SEAT, found.voters["id"][made.neighbours])
     near["image_class"] = class_ids[found.voters["class"]][made.neighbours]
@@ -154,18 +154,19 @@ def _asks(project: Project, inputs: Inputs, found: Survey) -> tuple[list[int], l
     draws, rest = np.split(shuffled, [min(ASKS, len(shuffled)) // (useful_asks.RANDOM_EVERY - 1)])
     rows = np.searchsorted(found.image_ids, rest[np.isin(rest, found.image_ids)])
 
-    looks, suggester = found.outlook.looks, found.suggester
-    answered = np.concatenate([found.voter_looks, looks[np.isin(found.image_ids, offered_ids)]])
-    if suggester and not asking.still_covering(len(found.voters), len(suggester.known), len(project.classes)):
-        doubt = found.outlook.doubt[rows]
+    pca_features, suggester = found.predictions.pca_features, found.suggester
+    answered = np.concatenate([found.voter_pca_features, pca_features[np.isin(found.image_ids, offered_ids)]])
+    classes_seen = len(np.unique(found.voters["class"]))
+    if suggester and not asking.still_covering(len(found.voters), classes_seen, len(project.classes)):
+        doubt = found.predictions.uncertainty[rows]
         if suggester.sources:
             doubt[np.isin(found.image_ids[rows], unlabelled["id"][unlabelled["test"]])] *= TEST_SPLIT_WORTH
-        chosen = asking.choose_doubtful(looks[rows], doubt, answered, ASKS)
+        chosen = asking.choose_doubtful(pca_features[rows], doubt, answered, ASKS)
         chosen = asking.with_unfamiliar(
-            chosen, looks[rows], found.outlook.unfamiliar[rows], answered, len(found.voters)
+            chosen, pca_features[rows], found.predictions.unfamiliar[rows], answered, len(found.voters)
         )
     else:
-        chosen = asking.choose_covering(looks[rows], answered, ASKS)
+        chosen = asking.choose_covering(pca_features[rows], answered, ASKS)
     suspects = np.array(defect_maps.to_ask_first(project, SUSPECT_ASKS), np.int64)
     useful = np.r_[suspects[np.isin(suspects, rest)], found.image_ids[rows[chosen]]]
     return list(dict.fromkeys(useful.tolist())), draws.tolist()

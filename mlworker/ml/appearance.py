@@ -22,7 +22,7 @@ class Appearance:
         centred *= self.scale
         return centred
 
-    def looks(self, standardised: Floats) -> Floats:
+    def pca_features(self, standardised: Floats) -> Floats:
         """Short unit vectors whose cosine says how alike two images look."""
         return unit_rows(standardised @ self.directions)
 

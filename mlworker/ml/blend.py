@@ -1,4 +1,4 @@
-"""Stacking (Wolpert, 1992): one weight for each source of logits, earned on labels that the source has not seen."""
+"""Stacking (Wolpert, 1992): one weight for each source of logits, fitted on labels that the source has not seen."""
 
 from dataclasses import dataclass
 
@@ -9,12 +9,11 @@ from scipy.special import softmax
 
 from mlworker.ml.arrays import Floats, Ints
 
-SLIPS = 0.01  # The share of labels taken to be wrong, so that one slip cannot outweigh a hundred sure answers.
-WEIGHT_PRIOR = 6.0  # Precision of the pull towards the probe alone.
-OFFSET_PRIOR = 4.0
-LEAST_PROBE_WEIGHT = 0.1
-LEAST_TOTAL = 1.5  # Of the weights of two or more sources.
-LEAST_GAIN = 1.0  # In log loss: about what one more weight gains by luck.
+LABEL_NOISE = 0.01  # The share of labels taken to be wrong, so that one of them cannot outweigh a hundred right ones.
+WEIGHT_PRECISION, OFFSET_PRECISION = 6.0, 4.0  # Of the Gaussian prior, whose mean is the probe alone.
+MIN_PROBE_WEIGHT = 0.1
+MIN_TOTAL_WEIGHT = 1.5  # Of two or more sources.
+MIN_GAIN = 1.0  # In log loss: about what one more weight gains by luck.
 
 
 @dataclass(frozen=True)
@@ -26,52 +25,55 @@ class Blend:
         """(sources, rows, classes) -> (rows, classes)"""
         return np.asarray(np.tensordot(self.weights, logits, 1) + self.offsets)
 
-    def surprise(self, logits: Floats, labels: Ints) -> Floats:
-        """Log loss of each label."""
-        return np.asarray(-np.log(_allow_slips(softmax(self(logits), axis=1))[np.arange(len(labels)), labels]))
+    def log_loss(self, logits: Floats, labels: Ints) -> Floats:
+        """Of each label."""
+        return np.asarray(-np.log(_with_label_noise(softmax(self(logits), axis=1))[np.arange(len(labels)), labels]))
 
 
-def _allow_slips(chances: Floats) -> Floats:
-    return np.asarray((1 - SLIPS) * chances + SLIPS / chances.shape[1])
+def _with_label_noise(probabilities: Floats) -> Floats:
+    return np.asarray((1 - LABEL_NOISE) * probabilities + LABEL_NOISE / probabilities.shape[1])
 
 
-def fit_blend(logits: Floats, labels: Ints, worth: Floats) -> Blend:
-    """`logits` is (sources, labels, classes), each made without that label. `worth` weighs the labels."""
+def fit_blend(logits: Floats, labels: Ints, sample_weight: Floats) -> Blend:
+    """`logits` is (sources, labels, classes), each row made without that label."""
     sources, count, class_count = logits.shape
     rows = np.arange(count)
     prior = np.zeros(sources + class_count)
     prior[0] = 1
-    precision = np.repeat([WEIGHT_PRIOR, OFFSET_PRIOR], [sources, class_count])
+    precision = np.repeat([WEIGHT_PRECISION, OFFSET_PRECISION], [sources, class_count])
 
-    def blend_of(flat: NDArray[np.float64]) -> Blend:
-        return Blend(*np.split(flat.astype(np.float32), [sources]))
+    def blend_of(parameters: NDArray[np.float64]) -> Blend:
+        return Blend(*np.split(parameters.astype(np.float32), [sources]))
 
-    def loss(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        pull = softmax(blend_of(flat)(logits), axis=1)
-        own, allowed = pull[rows, labels], _allow_slips(pull)[rows, labels]
-        pull[rows, labels] -= 1
-        pull *= (worth * (1 - SLIPS) * own / allowed)[:, None]
-        slope = np.r_[np.tensordot(logits, pull, 2), pull.sum(axis=0)]
-        stray = flat - prior
-        return float(-(worth * np.log(allowed)).sum(dtype=float) + precision @ stray**2 / 2), slope + precision * stray
+    def loss_and_gradient(parameters: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        probabilities = softmax(blend_of(parameters)(logits), axis=1)
+        clean, noisy = probabilities[rows, labels], _with_label_noise(probabilities)[rows, labels]
+        residuals = probabilities.copy()
+        residuals[rows, labels] -= 1
+        residuals *= (sample_weight * (1 - LABEL_NOISE) * clean / noisy)[:, None]
+        shift = parameters - prior
+        loss = -(sample_weight * np.log(noisy)).sum(dtype=float) + precision @ shift**2 / 2
+        return float(loss), np.r_[np.tensordot(logits, residuals, 2), residuals.sum(axis=0)] + precision * shift
 
-    reach = np.inf if sources > 1 else 0  # Alone, the probe is better off with its own offsets.
-    bounds = [(LEAST_PROBE_WEIGHT, None), *[(0, None)] * (sources - 1), *[(-reach, reach)] * class_count]
-    return blend_of(minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-5}).x)
+    max_offset = np.inf if sources > 1 else 0  # Alone, the probe is better off with its own intercepts.
+    bounds = [(MIN_PROBE_WEIGHT, None), *[(0, None)] * (sources - 1), *[(-max_offset, max_offset)] * class_count]
+    best = minimize(loss_and_gradient, prior, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-5})
+    return blend_of(best.x)
 
 
-def earn_blend(logits: Floats, labels: Ints, worth: Floats) -> Blend | None:
-    """A blend of the probe and the other sources, if it beats the probe alone on labels that none of them saw."""
-    rows = np.flatnonzero(worth)
-    logits, labels, worth = logits[:, rows], labels[rows], worth[rows]
+def fit_blend_if_better(logits: Floats, labels: Ints, sample_weight: Floats) -> Blend | None:
+    """A blend of the probe and the other sources, if it beats the probe alone. Weights are as a `Source` gives them."""
+    rows = np.flatnonzero(sample_weight)
     if not len(rows):
         return None
-    blend = fit_blend(logits, labels, worth)
+    logits, labels, sample_weight = logits[:, rows], labels[rows], sample_weight[rows]
+    blend = fit_blend(logits, labels, sample_weight)
     # Refitted on the same labels, so that the gain is the other sources' and not a better temperature's.
-    gains = fit_blend(logits[:1], labels, worth).surprise(logits[:1], labels) - blend.surprise(logits, labels)
-    newest = worth == 1  # A round that went wrong must not live on its forerunners' record.
-    if gains @ worth <= LEAST_GAIN or gains[newest].sum() < 0:
+    probe_alone = fit_blend(logits[:1], labels, sample_weight)
+    gains = probe_alone.log_loss(logits[:1], labels) - blend.log_loss(logits, labels)
+    current = sample_weight == 1  # Good earlier rounds must not hide a newest round that went wrong.
+    if gains @ sample_weight <= MIN_GAIN or gains[current].sum() < 0:
         return None
-    # Most of these labels were chosen for being hard. They tell whom to trust, but make every source look timid.
-    scale = max(1, LEAST_TOTAL / float(blend.weights.sum()))
+    # Most of these labels are hard ones. They show which source to trust, but shrink every weight.
+    scale = max(1, MIN_TOTAL_WEIGHT / float(blend.weights.sum()))
     return Blend(scale * blend.weights, scale * blend.offsets)

@@ -27,13 +27,13 @@ class Disputes:
 
 def find_disputes(suggester: Suggester) -> Disputes:
     """A label is not disputed merely because it is the only one of its class."""
-    labels, given = suggester.labels, suggester.classes
-    leeway = HARD_LEEWAY * labels.hard
-    rows = np.flatnonzero(suggester.fit.learnable & (margin_of(suggester.held_out, given) < -leeway))
-    logits = suggester.held_out[rows]
+    labelled, held_out = suggester.labelled, suggester.held_out_logits
+    fit, given, leeway = labelled.cross_fit, labelled.targets, HARD_LEEWAY * labelled.labels.hard
+    rows = np.flatnonzero(fit.learnable & (margin_of(held_out, given) < -leeway))
+    logits = held_out[rows]
     if len(rows):
-        again = fit_without(suggester.fit, rows, suggester.standardised, given)
+        again = fit_without(fit, rows, labelled.standardised, given)
         logits = FIRST_VERDICT_SHARE * logits + (1 - FIRST_VERDICT_SHARE) * again
     margins = margin_of(logits, given[rows]) + leeway[rows]
     order = np.argsort(margins, kind="stable")[: np.count_nonzero(margins < 0)]
-    return Disputes(rows[order], suggester.known[logits[order].argmax(axis=1)], expit(-margins[order]))
+    return Disputes(rows[order], labelled.known_classes[logits[order].argmax(axis=1)], expit(-margins[order]))

@@ -4,7 +4,8 @@ import numpy as np
 
 from mlworker.ml.appearance import SAMPLE, fit_appearance
 from mlworker.ml.arrays import Floats, Ints
-from mlworker.ml.suggester import Labels, Suggester
+from mlworker.ml.labelled_set import Labels
+from mlworker.ml.suggester import fit_suggester
 
 
 def held_out_error(features: Floats, labels: Ints, groups: Ints, k: int = 5) -> float:
@@ -12,4 +13,4 @@ def held_out_error(features: Floats, labels: Ints, groups: Ints, k: int = 5) -> 
     features, count = features.astype(np.float32), len(labels)
     appearance = fit_appearance(features[np.random.default_rng(0).permutation(count)[:SAMPLE]])
     everyday = Labels(np.arange(count), features, labels, groups, np.zeros(count, dtype=bool), len(set(labels)))
-    return Suggester(everyday, appearance, k=k).probe_ballot.calibration.trial_error
+    return fit_suggester(everyday, appearance, k=k).probe_knn.calibration.trial_error

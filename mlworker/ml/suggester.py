@@ -3,50 +3,33 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from mlworker.ml import space
 from mlworker.ml.appearance import Appearance
 from mlworker.ml.arrays import Columns, Floats, Ints, Mask, margin_of, unit_rows
-from mlworker.ml.ballot import Ballot, Suggestions
-from mlworker.ml.blend import Blend, earn_blend, fit_blend
-from mlworker.ml.confidence import calibrate, signs_of, signs_without_a_vote
-from mlworker.ml.cross_fit import WHOLE, cross_fit
-from mlworker.ml.folds import FOLDS
+from mlworker.ml.blend import Blend, fit_blend, fit_blend_if_better
+from mlworker.ml.confidence import unanimous_vote_features
+from mlworker.ml.cross_fit import WHOLE
 from mlworker.ml.index import Index
+from mlworker.ml.knn import Knn, Suggestions, fit_knn
+from mlworker.ml.labelled_set import LabelledSet, Labels, fit_labelled_set
 from mlworker.ml.novelty import UNFAMILIAR, Detector
-from mlworker.ml.sources import Source, newest_logits, unseen_logits
-from mlworker.ml.vote import NOBODY, nearest, vote
+from mlworker.ml.sources import Source, predict_all
+from mlworker.ml.vote import NOBODY
 
-MOST_TRIALS = 2_000  # Enough held-out votes to fit the confidence's four weights.
-HARD_WORTH = 0.03  # What a label that was chosen for being hard says about everyday images.
-STRANGE_TRUST = 0.5
-DISAGREEMENT_DOUBT = 0.5
+UNFAMILIAR_CONFIDENCE = 0.5  # The factor on an unfamiliar image's confidence, and so its ceiling.
+RAISED_UNCERTAINTY = 0.5  # The least for an image on which the sources disagree, or that may be of a missing class.
 
-
-@dataclass(frozen=True)
-class Labels:
-    image_ids: Ints
-    features: Floats
-    classes: Ints
-    groups: Ints
-    hard: Mask  # It was asked for, or corrected, because a suggestion was in doubt.
-    class_count: int  # With the classes that have no label.
-
-    @cached_property
-    def class_missing(self) -> bool:
-        return len(np.unique(self.classes)) < self.class_count
+Rejected = Mapping[int, frozenset[int]]  # Image id -> the classes that it must not get.
 
 
 @dataclass(frozen=True)
-class Outlook(Columns):
-    """All that the suggester has to say about some images."""
-
+class Predictions(Columns):
     suggestions: Suggestions
-    looks: Floats
-    doubt: Floats  # From 0 to 1: how much a label would teach.
+    pca_features: Floats
+    uncertainty: Floats  # From 0 to 1, for active learning.
     probe_confidence: Floats  # Without the other sources.
     novelty: Floats
 
@@ -55,123 +38,97 @@ class Outlook(Columns):
         return self.novelty > UNFAMILIAR
 
 
+@dataclass(frozen=True)
 class Suggester:
-    """Classes are numbered as the caller likes; inside, they are numbered among those that have a label."""
-
-    def __init__(
-        self,
-        labels: Labels,
-        appearance: Appearance,
-        *,
-        k: int,
-        plain: bool = False,
-        sources: Sequence[Source] = (),
-        detector: Detector | None = None,
-    ) -> None:
-        self.labels, self.appearance, self.k, self.plain, self.detector = labels, appearance, k, plain, detector
-        self.known, self.classes = np.unique(labels.classes, return_inverse=True)
-        self.sources = [] if plain else [[past.of_classes(self.known) for past in source] for source in sources]
-        self.standardised = appearance.standardise(labels.features)
-        self.looks = appearance.looks(self.standardised)
-        # Asking about doubtful images already favours the rare classes; evening those out as well overdoes it.
-        self.evenness = 1 - float(labels.hard.mean())
-        self.fit = cross_fit(self.standardised, self.classes, labels.groups, self.evenness)
-
-        everyone = np.ones(len(self.classes), dtype=bool)
-        nothing = np.empty((0, *self.fit.logits.shape[1:]), dtype=np.float32)
-        # Held out, a label that was chosen for being hard makes the probe look worse than it is on the rest.
-        # So such labels may show that it deserves more trust, but never less.
-        judges = (self.fit.learnable, self.fit.learnable & ~labels.hard)
-        blends = [fit_blend(self.fit.out_of_fold[None], self.classes, rows.astype(np.float32)) for rows in judges]
-        self.probe_blend = max(blends, key=lambda blend: float(blend.weights[0]))
-        self.probe_ballot = self._ballot(self.probe_blend, nothing, everyone, nothing, everyone.astype(np.float32))
-        self.held_out = self.probe_blend(self.fit.out_of_fold[None])
-        self.joint: tuple[Blend, Ballot] | None = None
-        if self.sources:
-            self._join_sources()
+    labelled: LabelledSet
+    appearance: Appearance
+    sources: Sequence[Source]
+    detector: Detector | None
+    probe_knn: Knn
+    blended_knn: Knn | None  # For the images that every source has scored. None unless the sources beat the probe.
+    held_out_logits: Floats  # (labels, known classes), each row made without that label
 
     @property
     def source_share(self) -> float:
-        """How much of the blend's weight the other sources have earned, from 0 to 1."""
-        return float(1 - self.joint[0].weights[0] / self.joint[0].weights.sum()) if self.joint else 0.0
+        """How much of the blend's weight the sources have earned beside the probe, from 0 to 1."""
+        weights = (self.blended_knn or self.probe_knn).blend.weights
+        return float(1 - weights[0] / weights.sum())
 
     @property
     def indexes(self) -> list[Index]:
-        return [self.probe_ballot.index, *([self.joint[1].index] if self.joint else [])]
+        return [knn.index for knn in (self.probe_knn, self.blended_knn) if knn]
 
-    def _join_sources(self) -> None:
-        newest, scored = newest_logits(self.sources, self.labels.image_ids)
-        unseen, worth = unseen_logits(self.sources, self.labels.image_ids)
-        worth *= scored & self.fit.learnable
-        held_out = np.concatenate([self.fit.out_of_fold[None], unseen])
-        if blend := earn_blend(held_out, self.classes, worth):
-            self.joint = blend, self._ballot(blend, newest, scored, unseen, worth)
-            self.held_out[worth > 0] = blend(held_out[:, worth > 0])
-
-    def _ballot(self, blend: Blend, newest: Floats, voting: Mask, unseen: Floats, worth: Floats) -> Ballot:
-        """Calibrated on a vote for each fold, in a space that was made without that fold's labels."""
-
-        def logits_of(probe: int, others: Floats, rows: Ints) -> Floats:
-            return blend(np.concatenate([self.fit.logits[None, probe, rows], others[:, rows]]))
-
-        def placed(logits: Floats, rows: Ints) -> Floats:
-            return unit_rows(self.labels.features[rows]) if self.plain else space.place(logits, self.looks[rows])
-
-        def seated(probe: int, rows: Ints) -> Floats:
-            return placed(space.even_out(logits_of(probe, newest, rows), self.classes[rows], self.evenness), rows)
-
-        trials = np.random.default_rng(0).permutation(np.flatnonzero(worth))[:MOST_TRIALS]
-        signs = np.zeros((len(trials), 3), dtype=np.float32)
-        right, tried = np.zeros((2, len(trials)), dtype=bool)
-        for fold in range(FOLDS):
-            held, voters = self.fit.folds[trials] == fold, np.flatnonzero(voting & (self.fit.folds != fold))
-            if held.any() and len(voters):
-                logits = logits_of(fold, unseen, trials[held])
-                near = nearest(placed(logits, trials[held]), seated(fold, voters), self.k)
-                votes = vote(near, self.classes[voters], len(self.known))
-                signs[held], right[held] = signs_of(votes, logits), votes.classes == self.classes[trials[held]]
-                tried |= held
-        worth = (worth * np.where(self.labels.hard, HARD_WORTH, 1))[trials].astype(np.float32)
-        voters = np.flatnonzero(voting)
-        calibration = calibrate(signs[tried], right[tried], worth[tried])
-        return Ballot(Index(seated(WHOLE, voters)), voters, self.classes[voters], self.k, calibration)
-
-    def suggest(self, image_ids: Ints, features: Floats, rejected: Mapping[int, frozenset[int]]) -> Outlook:
-        """`rejected` gives, by image id, the classes that it must not get."""
+    def suggest(self, image_ids: Ints, features: Floats, rejected: Rejected) -> Predictions:
         standardised = self.appearance.standardise(features)
-        looks = self.appearance.looks(standardised)
-        probe_logits = self.fit.probes.logits(standardised, WHOLE)[None]
-        logits = self.probe_blend(probe_logits)
-        probe_confidence = self.probe_ballot.calibration(signs_without_a_vote(logits))
+        pca_features = self.appearance.pca_features(standardised)
+        probe_logits = self.labelled.cross_fit.probes.logits(standardised, WHOLE)[None]
+        logits = self.probe_knn.blend(probe_logits)
+        probe_confidence = self.probe_knn.calibration(unanimous_vote_features(logits))
 
-        ballots = [self.probe_ballot]
-        joined, disagreed = np.zeros((2, len(image_ids)), dtype=bool)
-        if self.sources:
-            others, scored = newest_logits(self.sources, image_ids)
-            disagreed = scored & (others.argmax(axis=2) != logits.argmax(axis=1)).any(axis=0)
-            if self.joint:
-                # An image that came after the last round is left to the probe.
-                joined, (blend, ballot) = scored, self.joint
-                logits[joined] = blend(np.concatenate([probe_logits, others])[:, joined])
-                ballots.append(ballot)
+        source_logits, sample_weight = predict_all(self.sources, image_ids, self.labelled.known_classes)
+        scored = sample_weight > 0
+        disagreed = scored & (source_logits.argmax(axis=2) != logits.argmax(axis=1)).any(axis=0)
+        blended = scored & (self.blended_knn is not None)
+        if self.blended_knn:
+            logits[blended] = self.blended_knn.blend(np.concatenate([probe_logits, source_logits])[:, blended])
+        points = unit_rows(features) if self.labelled.plain else space.points(logits, pca_features)
+        suggestions = self._vote(points, logits, blended, [rejected.get(pk, frozenset()) for pk in image_ids.tolist()])
 
-        places = unit_rows(features) if self.plain else space.place(logits, looks)
-        polls = defaultdict(list)
-        for row, (image_id, is_joined) in enumerate(zip(image_ids.tolist(), joined.tolist(), strict=True)):
-            polls[is_joined, rejected.get(image_id, frozenset())].append(row)
-        found = Suggestions.blank(len(image_ids), self.k)
-        for (is_joined, barred), members in polls.items():
-            rows, silenced = np.array(members), np.flatnonzero(np.isin(self.known, list(barred)))
-            found[rows] = ballots[is_joined].suggest(places[rows], logits[rows], silenced)
-
-        doubt = 1 - np.tanh(margin_of(logits, logits.argmax(axis=1)) / 2)
-        doubt[disagreed] = np.maximum(doubt[disagreed], DISAGREEMENT_DOUBT)
-        # No held-out label can warn of a class that has none. With one class known, every image is suspect.
+        # Calibration cannot warn of a class that has no label. While only one class has any, every image is suspect.
         novelty = self.detector(features) if self.detector else np.zeros(len(features), np.float32)
-        strange = (novelty > UNFAMILIAR) | (len(self.known) == 1)
-        found.confidence[strange] *= STRANGE_TRUST
-        if self.labels.class_missing:
-            doubt[strange] = np.maximum(doubt[strange], 1 - STRANGE_TRUST)
-        classes = np.where(found.classes == NOBODY, NOBODY, self.known[found.classes])
-        probe_confidence = np.where(joined, probe_confidence, found.confidence)
-        return Outlook(replace(found, classes=classes), looks, doubt, probe_confidence, novelty)
+        suspect = (novelty > UNFAMILIAR) | (len(self.labelled.known_classes) == 1)
+        suggestions.confidence[suspect] *= UNFAMILIAR_CONFIDENCE
+
+        uncertainty = 1 - np.tanh(margin_of(logits, logits.argmax(axis=1)) / 2)
+        raised = disagreed | (suspect & self.labelled.labels.class_missing)
+        uncertainty[raised] = np.maximum(uncertainty[raised], RAISED_UNCERTAINTY)
+        probe_confidence = np.where(blended, probe_confidence, suggestions.confidence)
+        return Predictions(suggestions, pca_features, uncertainty, probe_confidence, novelty)
+
+    def _vote(self, points: Floats, logits: Floats, blended: Mask, rejected: list[frozenset[int]]) -> Suggestions:
+        """Images with the same classifier and the same rejected classes share one search."""
+        searches = defaultdict(list)
+        for row, search in enumerate(zip(blended.tolist(), rejected, strict=True)):
+            searches[search].append(row)
+        known, found = self.labelled.known_classes, Suggestions.blank(len(points), self.probe_knn.k)
+        for (is_blended, classes), members in searches.items():
+            knn = self.blended_knn if is_blended and self.blended_knn else self.probe_knn
+            rows = np.array(members)
+            found[rows] = knn.suggest(points[rows], logits[rows], np.flatnonzero(np.isin(known, list(classes))))
+        return replace(found, classes=np.where(found.classes == NOBODY, NOBODY, known[found.classes]))
+
+
+def fit_suggester(
+    labels: Labels,
+    appearance: Appearance,
+    *,
+    k: int,
+    plain: bool = False,
+    sources: Sequence[Source] = (),
+    detector: Detector | None = None,
+) -> Suggester:
+    labelled, sources = fit_labelled_set(labels, appearance, plain=plain), () if plain else sources
+    no_sources = predict_all((), labels.image_ids, labelled.known_classes)
+    probe_knn = fit_knn(labelled, _fit_probe_blend(labelled), no_sources, no_sources, k)
+    blended_knn = None
+
+    current = predict_all(sources, labels.image_ids, labelled.known_classes)
+    held_out = predict_all(sources, labels.image_ids, labelled.known_classes, held_out=True)
+    held_out.sample_weight[(current.sample_weight == 0) | ~labelled.cross_fit.learnable] = 0
+    stacked = np.concatenate([labelled.cross_fit.out_of_fold[None], held_out.logits])
+    held_out_logits, weighted = probe_knn.blend(stacked[:1]), held_out.sample_weight > 0
+    if sources and (blend := fit_blend_if_better(stacked, labelled.targets, held_out.sample_weight)):
+        blended_knn = fit_knn(labelled, blend, current, held_out, k)
+        held_out_logits[weighted] = blend(stacked[:, weighted])
+    return Suggester(labelled, appearance, sources, detector, probe_knn, blended_knn, held_out_logits)
+
+
+def _fit_probe_blend(labelled: LabelledSet) -> Blend:
+    """Temperature scaling of the probe alone.
+
+    Hard labels make the probe look worse than it is on the other images, so they may raise its weight but not lower it.
+    """
+    fit, everyday = labelled.cross_fit, ~labelled.labels.hard
+    weightings = np.array([fit.learnable, fit.learnable & everyday], np.float32)
+    blends = [fit_blend(fit.out_of_fold[None], labelled.targets, sample_weight) for sample_weight in weightings]
+    return max(blends, key=lambda blend: float(blend.weights[0]))

@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from mlworker.ml.appearance import SAMPLE, fit_appearance
 from mlworker.ml.arrays import Floats, Ints
+from mlworker.ml.labelled_set import Labels
 from mlworker.ml.mil.bag_of_words import BagOfWords
 from mlworker.ml.mil.bags import UNKNOWN, YES, Bag, Learner, Targets, classes_of
 from mlworker.ml.mil.detector import DefaultLearner, folds_of
@@ -21,7 +22,7 @@ from mlworker.ml.mil.miml_boost import MimlBoost
 from mlworker.ml.mil.miml_svm import MimlSvm
 from mlworker.ml.mil.one_vs_rest import OneVsRest
 from mlworker.ml.mil.simple_mil import POOLINGS, SimpleMil
-from mlworker.ml.suggester import Labels, Suggester
+from mlworker.ml.suggester import fit_suggester
 
 DEFAULT, WHOLE_IMAGE = "default", "whole-image"
 CLASSIC: dict[str, Callable[[], Learner]] = {
@@ -92,7 +93,7 @@ class Contest:
         vectors, easy = self.vectors[taught], np.zeros(len(taught), dtype=bool)
         labels = Labels(taught, vectors, classes[taught].astype(np.intp), self.groups[taught], easy, outputs + 1)
         appearance = fit_appearance(np.random.default_rng(0).permutation(vectors)[:SAMPLE])
-        made = Suggester(labels, appearance, k=self.neighbours).suggest(held, self.vectors[held], {}).suggestions
+        made = fit_suggester(labels, appearance, k=self.neighbours).suggest(held, self.vectors[held], {}).suggestions
         sureness = logit(0.5 + made.confidence.clip(1e-6, 1 - 1e-6) / 2)
         odds[np.arange(len(held)), (made.classes - 1).clip(0)] = np.where(made.classes > 0, sureness, -sureness)
         return odds
