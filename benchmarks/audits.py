@@ -8,7 +8,7 @@ import math
 import numpy as np
 from scipy.stats import nbinom
 
-from labeler import sequential
+from labeler.stats import sequential
 
 AUDITS = 2_000
 SIZE, BOUND = 14_374, 0.01  # 95% of 15,630 frames less 500 labelled.

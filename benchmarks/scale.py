@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
-from benchmarks import large_project  # isort: skip
+from benchmarks.support import large_project  # isort: skip
 
 import numpy as np
 import psutil
@@ -24,11 +24,16 @@ from django.db import connection
 from django.urls import reverse
 from django.utils import timezone
 
-from benchmarks import datasets
-from benchmarks.labelling import report
+from benchmarks.labelling.keystrokes import report
+from benchmarks.support import datasets
 from labeler.models.jobs import Status
 from labeler.models.people import Role
-from labeler.services import audits, id_arrays, jobs, refresh_inputs, suggestions, tokens, vectors
+from labeler.services.accounts import tokens
+from labeler.services.audits import audits
+from labeler.services.common import id_arrays
+from labeler.services.embedding import vectors
+from labeler.services.jobs import jobs
+from labeler.services.suggestions import refresh_inputs, suggestions
 from labeler.views.navigation import SECTIONS
 from tests.support import factories
 from tests.support.processes import Serve, wait_for

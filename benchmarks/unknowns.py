@@ -11,13 +11,14 @@ from time import perf_counter
 import numpy as np
 from sklearn.metrics import adjusted_rand_score, f1_score, precision_recall_curve, roc_auc_score
 
-from benchmarks import datasets, workbench
-from benchmarks.features import cached_features
-from benchmarks.mishaps import mishap_frames
-from labeler.services import groups, projects
-from mlworker.ml.discovery import METHODS, STRAY, find_clusters
-from mlworker.ml.novelty import DEFAULT_SCORE, UNFAMILIAR, Pool, fit_detector
-from mlworker.ml.novelty_scores import SCORES, view_of
+from benchmarks.support import datasets, workbench
+from benchmarks.support.features import cached_features
+from benchmarks.support.mishaps import mishap_frames
+from labeler.services.images import groups
+from labeler.services.projects import projects
+from mlworker.ml.novelty.discovery import METHODS, STRAY, find_clusters
+from mlworker.ml.novelty.novelty import DEFAULT_SCORE, UNFAMILIAR, Pool, fit_detector
+from mlworker.ml.novelty.novelty_scores import SCORES, view_of
 
 HIDDEN = {"flowers17": (5, 0.99), "neu": (2, 0.98)}  # How many classes, and the target for AUROC.
 SEEDS = range(5)  # The defaults were chosen with seeds from 100 on.

@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import harness  # isort: skip
+from benchmarks.support import harness  # isort: skip
 
 import numpy as np
 import requests
@@ -23,9 +23,9 @@ from django.urls import reverse
 from PIL import Image as Pillow
 from playwright.sync_api import expect
 
-from benchmarks import datasets, walk_pictures
-from benchmarks.mishaps import mishap_frames
-from labeler.services.projects import DEMO_GUIDELINE
+from benchmarks.support import datasets, walk_pictures
+from benchmarks.support.mishaps import mishap_frames
+from labeler.services.projects.projects import DEMO_GUIDELINE
 from labeler.views.navigation import SECTIONS
 from tests.support import flaws, grids, setups
 from tests.support.factories import PASSWORD

@@ -34,7 +34,7 @@ else:
     folder.mkdir(exist_ok=True)
     app.conf.update(
         broker_url="filesystem://localhost",
-        broker_transport="labeler.broker:Transport",
+        broker_transport="labeler.processes.broker:Transport",
         broker_transport_options={
             "data_folder_in": str(folder),
             "data_folder_out": str(folder),

@@ -15,7 +15,7 @@ from prometheus_client.registry import Collector
 from labeler.job_kinds import KINDS, QUEUES
 from labeler.models.jobs import PENDING, Job, Status
 from labeler.models.operations import Installation
-from labeler.services import jobs
+from labeler.services.jobs import jobs
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.3, 1, 3, 10, 60)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from enum import Enum, auto
 
-from labeler.errors import Refusal
+from station.errors import Refusal
 
 LONGEST_PATH = 1_000
 LITTER = {"__macosx", "@eadir", "$recycle.bin", "system volume information"}

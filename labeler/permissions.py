@@ -5,7 +5,7 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import Http404
 
-from labeler import sql
+from labeler.db import sql
 from labeler.models.people import Membership, Role
 from labeler.models.projects import DELETED, Project
 

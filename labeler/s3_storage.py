@@ -19,8 +19,8 @@ from django.conf import settings
 from django.core.files import File
 from storages.backends.s3 import S3Storage
 
-from labeler.errors import Refusal
 from labeler.storage import WAITING_THREADS, StoredFile
+from station.errors import Refusal
 
 IN_MEMORY = 16 * 1024**2
 DELETED_AT_ONCE = 1_000  # The most that S3 takes.

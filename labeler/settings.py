@@ -111,7 +111,7 @@ if database_url := env.service_url("DATABASE_URL", "postgres", "postgresql"):
 else:
     DATABASES = {
         "default": {
-            "ENGINE": "labeler.sqlite",
+            "ENGINE": "labeler.db.sqlite",
             "NAME": DATA_DIR / "plumbline.sqlite3",
             "CONN_MAX_AGE": None,
             "OPTIONS": {

@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 
-from labeler.errors import Refusal
+from station.errors import Refusal
 
 NETWORKS = {
     "efficientnet_b0": "EfficientNet-B0",

@@ -1,7 +1,7 @@
 """Each module in views/ and api/ lists its own routes as `urlpatterns`."""
 
 from importlib import import_module
-from pkgutil import iter_modules
+from pkgutil import walk_packages
 from types import ModuleType
 
 from django.urls import URLPattern, include, path
@@ -10,7 +10,7 @@ from labeler import api, views
 
 
 def routes(package: ModuleType) -> list[URLPattern]:
-    modules = [import_module(f"{package.__name__}.{module.name}") for module in iter_modules(package.__path__)]
+    modules = [import_module(module.name) for module in walk_packages(package.__path__, f"{package.__name__}.")]
     return [pattern for module in modules for pattern in getattr(module, "urlpatterns", [])]
 
 

@@ -5,7 +5,7 @@ import sys
 
 import django
 
-from labeler.child_process import follow_supervisor
+from labeler.processes.child_process import follow_supervisor
 
 # The heavier the work, the more readily it gives way, and all of it gives way to the screens.
 NICENESS = {"files": 5, "suggest": 8, "embed": 12, "train": 16}

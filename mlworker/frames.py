@@ -8,16 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from labeler import imaging
-from labeler.errors import Refusal
 from labeler.models.images import Image
 from labeler.models.projects import Project
-from labeler.services import bulk, parallel, pictures
-from labeler.services.id_arrays import Ids
-from labeler.services.training_labels import Labelled
-from mlworker.ml.augment import Pixels
-from mlworker.ml.presets import input_size
-from mlworker.ml.sampling import Examples, Rows
+from labeler.services.common import bulk, parallel, pictures
+from labeler.services.common.id_arrays import Ids
+from labeler.services.training.training_labels import Labelled
+from mlworker.ml.core.sampling import Examples, Rows
+from mlworker.ml.training.augment import Pixels
+from mlworker.ml.training.presets import input_size
+from station import imaging
+from station.errors import Refusal
 
 CACHE_BYTES = 512 * 2**20
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from time import monotonic
 
-from labeler.services import defect_rounds, jobs
-from labeler.services.attempts import Attempt
+from labeler.services.defects import defect_rounds
+from labeler.services.jobs import jobs
+from labeler.services.jobs.attempts import Attempt
 
 BACKGROUND = ("specialist", defect_rounds.KIND)
 LOOK_INTERVAL = 1.0

@@ -7,18 +7,19 @@ from itertools import chain
 import numpy as np
 from django.db.models import QuerySet
 
-from labeler.errors import Refusal
 from labeler.models.images import Image
 from labeler.models.labels import UNLABELLED
 from labeler.models.projects import Project
-from labeler.services import classes, junk
-from labeler.services.id_arrays import Ids
-from labeler.services.pseudolabels import Pseudolabels
-from labeler.services.training_labels import Labelled
-from mlworker.ml.networks import PRETRAINED, Network, build_network
-from mlworker.ml.recipe import Recipe
-from mlworker.ml.sampling import sample_evenly
-from mlworker.ml.training import DivergedError
+from labeler.services.common.id_arrays import Ids
+from labeler.services.projects import classes
+from labeler.services.suggestions import junk
+from labeler.services.suggestions.pseudolabels import Pseudolabels
+from labeler.services.training.training_labels import Labelled
+from mlworker.ml.core.sampling import sample_evenly
+from mlworker.ml.training.networks import PRETRAINED, Network, build_network
+from mlworker.ml.training.recipe import Recipe
+from mlworker.ml.training.training import DivergedError
+from station.errors import Refusal
 
 CONFIDENT = 0.97
 

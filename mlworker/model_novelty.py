@@ -7,19 +7,20 @@ import onnx
 from django.conf import settings
 from numpy.typing import NDArray
 
-from labeler import encoder_input
 from labeler.models.labels import VOTING
 from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
-from labeler.services import bulk, parallel, stored_arrays, vectors
-from labeler.services.attempts import Attempt
-from labeler.services.training_labels import Labelled
+from labeler.services.common import bulk, parallel, stored_arrays
+from labeler.services.embedding import vectors
+from labeler.services.jobs.attempts import Attempt
+from labeler.services.training.training_labels import Labelled
 from mlworker.frames import hashes_of
-from mlworker.ml.encoder import BackboneError
-from mlworker.ml.encoder_onnx import OnnxEncoder
-from mlworker.ml.novelty import EVEN_SAMPLE, FEWEST_LABELS, fit_detector
-from mlworker.ml.novelty_graph import joined
-from mlworker.ml.sampling import sample_evenly
+from mlworker.ml.core.sampling import sample_evenly
+from mlworker.ml.encoders.encoder import BackboneError
+from mlworker.ml.encoders.encoder_onnx import OnnxEncoder
+from mlworker.ml.novelty.novelty import EVEN_SAMPLE, FEWEST_LABELS, fit_detector
+from mlworker.ml.novelty.novelty_graph import joined
+from station import encoder_input
 
 MOST_LABELS = 20_000
 BATCH = 32

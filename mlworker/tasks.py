@@ -13,11 +13,14 @@ from django.db.backends.signals import connection_created
 
 from labeler import context, outages
 from labeler.celery import WAKE_TASK, app
-from labeler.errors import Refusal
-from labeler.repeating import repeat
-from labeler.services import attempts, clean_up, verdict_log, watches
-from labeler.services.attempts import Attempt, Superseded
-from mlworker.lookout import Lookout
+from labeler.processes.repeating import repeat
+from labeler.services.images import watches
+from labeler.services.jobs import attempts
+from labeler.services.jobs.attempts import Attempt, Superseded
+from labeler.services.line import verdict_log
+from labeler.services.maintenance import clean_up
+from mlworker.watchdog import Lookout
+from station.errors import Refusal
 
 logger = logging.getLogger(__name__)
 

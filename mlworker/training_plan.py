@@ -5,26 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labeler.errors import Refusal
 from labeler.models.images import Split
 from labeler.models.jobs import Status
 from labeler.models.labels import Origin
 from labeler.models.projects import Project
-from labeler.services import (
-    held_out_answers,
-    pseudolabels,
-    stored_arrays,
-    training,
-    training_labels,
-    unfamiliar,
-)
-from labeler.services.attempts import Attempt
-from labeler.services.id_arrays import Ids
-from labeler.services.training_labels import TrainingLabels
+from labeler.services.common import stored_arrays
+from labeler.services.common.id_arrays import Ids
+from labeler.services.evaluation import held_out_answers
+from labeler.services.jobs.attempts import Attempt
+from labeler.services.suggestions import pseudolabels, unfamiliar
+from labeler.services.training import training, training_labels
+from labeler.services.training.training_labels import TrainingLabels
 from mlworker import learning
 from mlworker.frames import Frames, Framing, usual_size
-from mlworker.ml.networks import WIDE_RESNET
-from mlworker.ml.training import TrainingData
+from mlworker.ml.training.networks import WIDE_RESNET
+from mlworker.ml.training.training import TrainingData
+from station.errors import Refusal
 
 MOST_MACHINE_LABELS = 3_000  # Of suggestions, and of certified labels.
 MOST_VALIDATION_LABELS = 500

@@ -12,9 +12,11 @@ from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
 from labeler import storage
+from labeler.db.schema import migrate
 from labeler.models.people import Role
-from labeler.schema import migrate
-from labeler.services import ownership, projects, stored_files
+from labeler.services.common import ownership
+from labeler.services.maintenance import stored_files
+from labeler.services.projects import projects
 from tests.support import browsing, factories, processes, setups
 
 settings.register_profile(

@@ -2,7 +2,7 @@ import re
 import subprocess
 import sys
 
-from labeler.services import tokens
+from labeler.services.accounts import tokens
 from tests.support.factories import picture
 from tests.support.processes import CHECKOUT
 

@@ -6,21 +6,16 @@ from django.db import connection
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labeler import sql
+from labeler.db import sql
 from labeler.models.images import Image
 from labeler.models.labels import Label, Origin
-from labeler.services import (
-    actions,
-    audits,
-    certifying,
-    id_arrays,
-    jobs,
-    maps,
-    random_order,
-    sketches,
-    suggestions,
-    vectors,
-)
+from labeler.services.audits import audits, certifying
+from labeler.services.common import id_arrays, random_order
+from labeler.services.embedding import sketches, vectors
+from labeler.services.jobs import jobs
+from labeler.services.labelling import actions
+from labeler.services.review import maps
+from labeler.services.suggestions import suggestions
 from tests.support import auditing, factories, features
 from tests.support.grids import API, add_copies, ids, listed
 

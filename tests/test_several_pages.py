@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from PIL import Image, TiffImagePlugin
 
-from labeler import imaging
-from labeler.services import predictions, reading
+from labeler.services.images import reading
+from labeler.services.line import predictions
+from station import imaging
 from tests.support import factories, line
 from tests.support.imports import write
 

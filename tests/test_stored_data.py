@@ -106,7 +106,7 @@ def test_every_row_and_file_is_kept_and_the_models_give_the_same_verdicts(releas
 
 @pytest.mark.parametrize("slug", SLUGS)
 def test_an_old_archive_gives_the_project_that_migrating_its_database_gives(release, slug):
-    """If it fails after a new migration, give that an `ARCHIVE`: see labeler/services/archives/upgrades.py."""
+    """If it fails after a new migration, give that an `ARCHIVE`: see labeler/services/exports/archives/upgrades.py."""
     migrated = Installation(Path("data").resolve()).archive(slug, "migrated.zip")
     from_old, from_migrated = (Installation(Path(name).resolve(), team=setups.TEAM) for name in ("one", "other"))
     from_old.run("import_archive", slug, f"{slug}/archive.zip")

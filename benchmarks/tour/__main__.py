@@ -10,7 +10,7 @@ import json
 import subprocess
 import sys
 
-from benchmarks.datasets import CACHE
+from benchmarks.support.datasets import CACHE
 from benchmarks.tour import label_studio
 from benchmarks.tour.frames import frames
 

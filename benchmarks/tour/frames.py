@@ -10,7 +10,7 @@ from itertools import repeat
 import numpy as np
 from PIL import Image
 
-from benchmarks.datasets import CACHE, Dataset
+from benchmarks.support.datasets import CACHE, Dataset
 from labeler.demo import mill
 
 SEED = 11

@@ -12,23 +12,29 @@ from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
-from benchmarks import harness, workbench  # isort: skip
+from benchmarks.support import harness, workbench  # isort: skip
 
 import numpy as np
 from django.conf import settings
 from django.urls import reverse
 
-from benchmarks import labelling, prediction, published, scale
-from benchmarks.features import cached_features
-from benchmarks.subsets import part
+from benchmarks import line, scale
+from benchmarks.labelling import keystrokes
+from benchmarks.support import published
+from benchmarks.support.features import cached_features
+from benchmarks.support.subsets import part
 from benchmarks.tour import measures
 from benchmarks.tour.frames import SCENES, frames
 from benchmarks.tour.stopwatch import Stopwatch
 from labeler.models.jobs import Job
 from labeler.models.people import Role
 from labeler.models.projects import Project
-from labeler.services import audits, encodings, jobs, predictions, suggestions, vectors
-from labeler.services.importing import NewFile
+from labeler.services.audits import audits
+from labeler.services.embedding import encodings, vectors
+from labeler.services.images.importing import NewFile
+from labeler.services.jobs import jobs
+from labeler.services.line import predictions
+from labeler.services.suggestions import suggestions
 from labeler.views.navigation import SECTIONS
 
 EMBEDDED = 496  # Where one of the embed job's batches ends.
@@ -92,7 +98,7 @@ class Tour:
         def published_seconds():
             embed = published.load_embedder()
             embed(self.dataset.files[:2])
-            return prediction.milliseconds_each(embed, self.dataset.files[:SAMPLE]) / 1000
+            return line.milliseconds_each(embed, self.dataset.files[:SAMPLE]) / 1000
 
         self.admin.call("jobs/", {"kind": "embed"})
         harness.wait_for_embedding(self.project)  # The backbone is loaded.
@@ -174,19 +180,19 @@ class Tour:
 
         def seconds_each(way):
             way(files[:4])
-            return prediction.milliseconds_each(way, files * 3) / 1000
+            return line.milliseconds_each(way, files * 3) / 1000
 
         self.time(
             "a verdict, median",
             "API",
-            lambda: np.median([prediction.milliseconds_each(post, [file]) for file in files]) / 1000,
+            lambda: np.median([line.milliseconds_each(post, [file]) for file in files]) / 1000,
         )
         page = self.page("/p/mill/predict/")
         self.time("a verdict", "page", drop)
         page.context.close()
         self.command(f"{SCENES} verdicts", "predict", "mill", self.scenes)
         answering = predictions.answering(Project.objects.get(), classes_only=True)
-        eager = partial(seconds_each, prediction.eager_torch())
+        eager = partial(seconds_each, line.eager_torch())
         self.time("classify, each file", "service", partial(seconds_each, classify), baseline=eager)
 
     def browsing(self):
@@ -210,8 +216,8 @@ class Tour:
 
     def labelling(self):
         def key_seconds():
-            page = labelling.open_label_page(self.visits, self.server, self.user)
-            return np.median(labelling.paint_waits(page, measures.KEYS)) / 1000
+            page = keystrokes.open_label_page(self.visits, self.server, self.user)
+            return np.median(keystrokes.paint_waits(page, measures.KEYS)) / 1000
 
         def annotate(visitor):
             for image in (offered := visitor.call("next/", {"count": 1})[0].json()["results"]):

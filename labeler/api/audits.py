@@ -10,10 +10,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labeler.api.base import IdField, Paging, ProjectView, Serializer
-from labeler.errors import Refusal
 from labeler.models.audits import Audit, Draw
 from labeler.models.people import Role
-from labeler.services import audit_offers, audits, certificates, classes
+from labeler.services.audits import audit_offers, audits, certificates
+from labeler.services.projects import classes
+from station.errors import Refusal
 
 
 class AuditTerms(Serializer):

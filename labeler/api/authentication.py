@@ -3,7 +3,7 @@ from drf_spectacular.authentication import TokenScheme
 from rest_framework import authentication
 from rest_framework.exceptions import AuthenticationFailed
 
-from labeler.services import tokens
+from labeler.services.accounts import tokens
 
 
 class TokenAuthentication(authentication.TokenAuthentication):

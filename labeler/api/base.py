@@ -15,9 +15,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from labeler import permissions
-from labeler.errors import Refusal
 from labeler.models.people import Role
 from labeler.models.projects import Project
+from station.errors import Refusal
 
 
 class Serializer(serializers.Serializer[Any]):

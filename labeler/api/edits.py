@@ -8,7 +8,7 @@ from django.db.models import Model
 from rest_framework import serializers
 
 from labeler.api.base import ProjectView, Serializer
-from labeler.services import edits
+from labeler.services.common import edits
 
 
 class Edited(Serializer):

@@ -4,7 +4,7 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from labeler import outages
-from labeler.errors import Refusal
+from station.errors import Refusal
 
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:

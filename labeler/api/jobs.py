@@ -11,7 +11,10 @@ from labeler import permissions
 from labeler.api.base import IdField, Paging, ProjectView, Serializer, View
 from labeler.models.jobs import Job, Status
 from labeler.models.people import Role
-from labeler.services import defects, evaluations, jobs, training
+from labeler.services.defects import defects
+from labeler.services.evaluation import evaluations
+from labeler.services.jobs import jobs
+from labeler.services.training import training
 
 STARTED_BY = {
     "suggest": Role.REVIEWER,

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from labeler.api.base import IdField, Paging, ProjectView, Serializer
 from labeler.api.jobs import JobState
-from labeler.services.archives import imports as archive_imports
+from labeler.services.exports.archives import imports as archive_imports
 from labeler.services.label_files import importing
 from labeler.services.label_files.options import Existing, MadeBy, Options
 from labeler.services.label_files.report import Why

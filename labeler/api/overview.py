@@ -6,7 +6,7 @@ from rest_framework.response import Response
 
 from labeler.api.base import ProjectView, Serializer
 from labeler.models.people import Role
-from labeler.services import next_steps, overview
+from labeler.services.overview import next_steps, overview
 
 
 class ClassByOrigin(Serializer):

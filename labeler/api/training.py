@@ -9,9 +9,9 @@ from rest_framework.response import Response
 
 from labeler.api.base import ProjectView, Serializer
 from labeler.api.jobs import JobState
-from labeler.errors import Refusal
-from labeler.services import retraining, training
+from labeler.services.training import retraining, training
 from labeler.training_options import PRESETS, OptionsForm
+from station.errors import Refusal
 
 
 def _like(field: Any) -> "serializers.Field[Any, Any, Any, Any]":

@@ -9,11 +9,12 @@ from rest_framework.utils.urls import replace_query_param
 
 from labeler.api.base import IdField, Keyed, ProjectView, Serializer
 from labeler.api.jobs import JobState
-from labeler.api.labelling import LeasedImage
-from labeler.api.tiles import MOST_TILES, MOST_VERDICTS, GridView, NamedClass
+from labeler.api.labelling.labels import LeasedImage
+from labeler.api.labelling.tiles import MOST_TILES, MOST_VERDICTS, GridView, NamedClass
 from labeler.models.people import Role
 from labeler.models.unknowns import Discovery
-from labeler.services import cluster_decisions, clusters, drift, unknowns
+from labeler.services.line import drift
+from labeler.services.unknowns import cluster_decisions, clusters, unknowns
 
 
 class ShownCluster(Serializer):

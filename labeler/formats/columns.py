@@ -4,9 +4,9 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
-from labeler.errors import Refusal
 from labeler.formats.addresses import path_in
 from labeler.formats.rows import Hints, looks_like_image
+from station.errors import Refusal
 
 # Written without case, spaces or punctuation. An earlier name beats a later one.
 NAMES = {

@@ -6,10 +6,10 @@ from io import StringIO
 from itertools import chain, islice
 from typing import IO
 
-from labeler.errors import Refusal
 from labeler.formats import table
 from labeler.formats.rows import Hints, Row
 from labeler.formats.text import lines
+from station.errors import Refusal
 
 SEPARATORS = ",;\t|"
 

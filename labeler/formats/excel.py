@@ -13,9 +13,9 @@ from zipfile import BadZipFile
 import openpyxl
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
-from labeler.errors import Refusal
 from labeler.formats import cells, table, zip_limits
 from labeler.formats.rows import Hints, Row
+from station.errors import Refusal
 
 MOST_ROWS = 2**20  # Excel's own limit.
 WIDEST = 200

@@ -9,10 +9,10 @@ from typing import IO, Any
 
 import ijson
 
-from labeler.errors import Refusal
 from labeler.formats import json_lines, path_maps
 from labeler.formats.json_events import members
 from labeler.formats.rows import Hints, Row
+from station.errors import Refusal
 
 
 def read(file: IO[bytes], hints: Hints) -> Iterator[Row]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from labeler.errors import Refusal
+from station.errors import Refusal
 
 DEEPEST = 50
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import IO, Any
 
-from labeler.errors import Refusal
 from labeler.formats import cells, columns, label_studio, table, text
 from labeler.formats.rows import COLUMNS, Hints, Row
+from station.errors import Refusal
 
 HEAD = 5_000  # Records whose keys are looked at. Label Studio leaves the label's key out of an unlabelled task.
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from labeler.errors import Refusal
 from labeler.formats import addresses, cells
 from labeler.formats.rows import SPLIT_NAMES, SUGGESTED, Hints, Row, looks_like_image, with_choices
+from station.errors import Refusal
 
 OURS = "plumbline"  # Our key in a result's `meta`.
 

@@ -5,8 +5,8 @@ from importlib import import_module
 from pathlib import PurePath
 from typing import IO
 
-from labeler.errors import Refusal
 from labeler.formats.rows import Hints, Row
+from station.errors import Refusal
 
 MOST_ROWS = 5_000_000
 LARGEST_FILE = 2 * 2**30

@@ -5,7 +5,7 @@ from functools import partial
 from io import TextIOWrapper
 from typing import IO
 
-from labeler.errors import Refusal
+from station.errors import Refusal
 
 LONGEST_LINE = 2**20
 

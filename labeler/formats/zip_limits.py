@@ -3,7 +3,7 @@
 import zipfile
 from typing import IO
 
-from labeler.errors import Refusal
+from station.errors import Refusal
 
 MOST_ENTRIES = 1_000_000
 LARGEST_INDEX = 256 * 2**20

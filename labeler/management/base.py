@@ -6,11 +6,12 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from labeler import outages, schema
-from labeler.errors import Refusal
+from labeler import outages
+from labeler.db import schema
 from labeler.models.jobs import Job
 from labeler.models.projects import Project
 from labeler.permissions import existing_projects
+from station.errors import Refusal
 
 
 class PlumblineCommand(BaseCommand):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from labeler.services import model_reports
+from labeler.services.evaluation import model_reports
 from labeler.wording import counted, percent
 
 

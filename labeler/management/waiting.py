@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from labeler import outages
-from labeler.errors import Refusal
 from labeler.models.jobs import Job, Status
-from labeler.services import jobs
-from labeler.supervisor import Supervisor
+from labeler.processes.supervisor import Supervisor
+from labeler.services.jobs import jobs
+from station.errors import Refusal
 
 
 def wait_for(job: Job) -> dict[str, Any]:

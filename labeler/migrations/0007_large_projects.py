@@ -3,7 +3,7 @@ from django.db import migrations, models
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.migrations.state import StateApps
 
-from labeler.sqlite import statistics
+from labeler.db.sqlite import statistics
 
 VACUUM_OFTEN = "ALTER TABLE labeler_image SET (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000)"
 # Compressing the blocks takes longer than writing them whole.

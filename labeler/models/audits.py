@@ -3,10 +3,10 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db import models
 
-from labeler import sequential
 from labeler.models.images import Image
 from labeler.models.labels import Action, Label
 from labeler.models.projects import ImageClass, Project
+from labeler.stats import sequential
 
 
 class Audit(models.Model):
@@ -36,7 +36,9 @@ class Audit(models.Model):
     status = models.CharField(max_length=10, choices=Status, default=Status.RUNNING)
     finished = models.DateTimeField(null=True, blank=True)
     certification = models.OneToOneField(Action, models.SET_NULL, null=True, blank=True, related_name="audit")
-    record = models.JSONField(default=dict, blank=True)  # A services.certificates.Record, written once, at the end.
+    record = models.JSONField(
+        default=dict, blank=True
+    )  # A services.audits.certificates.Record, written once, at the end.
 
     class Meta:
         constraints = [
@@ -67,7 +69,7 @@ class FrozenSet(models.Model):
 
     audit = models.OneToOneField(Audit, models.CASCADE, primary_key=True, related_name="frozen")
     format = models.PositiveSmallIntegerField(default=1)
-    packed = models.BinaryField()  # An array of services.audit_offers.MEMBER.
+    packed = models.BinaryField()  # An array of services.audits.audit_offers.MEMBER.
 
 
 class Draw(models.Model):
@@ -84,7 +86,7 @@ class Draw(models.Model):
     image = models.ForeignKey(Image, models.CASCADE, related_name="draws")
     image_class = models.ForeignKey(ImageClass, models.DO_NOTHING, related_name="+", db_index=False)
 
-    # Derived from the image's labels and skips, by services.audit_draws alone, while the audit runs.
+    # Derived from the image's labels and skips, by services.audits.audit_draws alone, while the audit runs.
     state = models.CharField(max_length=12, choices=State, default=State.FIRST_LOOK)
     first_look = models.ForeignKey(Label, models.SET_NULL, null=True, blank=True, related_name="+")
     second_look = models.ForeignKey(Label, models.SET_NULL, null=True, blank=True, related_name="+")

@@ -56,7 +56,7 @@ class DefectMap(models.Model):
     score = models.FloatField()  # Of the likeliest defect.
     packed_odds = models.BinaryField()  # float32, for each defect class.
     columns = models.PositiveIntegerField()
-    packed_heat = models.BinaryField()  # See services.defect_maps.heat_of.
+    packed_heat = models.BinaryField()  # See services.defects.defect_maps.heat_of.
 
     class Meta:
         indexes = [models.Index(fields=["project", "score"], name="most_suspect")]

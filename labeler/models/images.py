@@ -64,7 +64,7 @@ class Image(models.Model):
     seconds = models.FloatField(null=True, blank=True)  # Its time within a video.
     shuffle = models.IntegerField(default=random_place)  # Its place in the project's one random order.
 
-    # Derived from the Label rows, by services.current_labels alone.
+    # Derived from the Label rows, by services.labelling.current_labels alone.
     label = models.ForeignKey("Label", models.SET_NULL, null=True, blank=True, related_name="+")
     image_class = models.ForeignKey(
         ImageClass, models.DO_NOTHING, null=True, blank=True, related_name="+", db_index=False

@@ -5,7 +5,7 @@ from django.utils import timezone
 from labeler.models.images import Image
 from labeler.models.projects import ImageClass, Project
 from labeler.models.training import TrainedModel
-from labeler.verdicts import UNFAMILIAR
+from station.verdicts import UNFAMILIAR
 
 
 class LiveRules(models.Model):

@@ -13,7 +13,7 @@ def new_identity() -> str:
 class Installation(models.Model):
     """The one row about this server as a whole."""
 
-    identity = models.CharField(max_length=32, default=new_identity)  # See services.ownership.
+    identity = models.CharField(max_length=32, default=new_identity)  # See services.common.ownership.
     cleaned = models.DateTimeField(null=True, blank=True)
     backed_up = models.DateTimeField(null=True, blank=True)
 

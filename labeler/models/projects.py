@@ -2,7 +2,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils.functional import cached_property
 
-from labeler import sql
+from labeler.db import sql
 
 CLASS_COLOURS = 10  # --class-0 to --class-9 in base.css
 DELETED = "~"  # Begins the slug of a project that is being deleted. No address can hold it.

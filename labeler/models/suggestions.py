@@ -30,7 +30,7 @@ class SuggestionBlock(models.Model):
     snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="blocks", db_index=False)
     start = models.PositiveBigIntegerField()  # How many of the snapshot's suggestions come before it.
     format = models.PositiveSmallIntegerField(default=1)
-    packed = models.BinaryField()  # An array of services.suggestions.SUGGESTION.
+    packed = models.BinaryField()  # An array of services.suggestions.suggestions.SUGGESTION.
     packed_neighbours = models.BinaryField()  # For each of those, equally many of NEIGHBOUR.
 
     class Meta:

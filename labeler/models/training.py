@@ -8,7 +8,7 @@ PATCHES = "patches"  # The preset of a model that is a top-k scorer on DINOv2 pa
 
 
 class TrainedModel(models.Model):
-    """The result of a training run. It never changes; services.trained_models reads its files."""
+    """The result of a training run. It never changes; services.training.trained_models reads its files."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="trained_models")
     number = models.PositiveIntegerField()  # 1, 2, 3 within the project.

@@ -3,18 +3,13 @@
 from labeler.models.defects import DefectBoxes, TagRejection
 from labeler.models.labels import Label, Rejection, Skip
 from labeler.models.tags import TagChange
-from labeler.services import (
-    audits,
-    cluster_decisions,
-    current_labels,
-    defect_rounds,
-    junk,
-    queue_items,
-    suggestions,
-    tags,
-)
-from labeler.services.actions import Listener
+from labeler.services.audits import audits
+from labeler.services.defects import defect_rounds
 from labeler.services.label_files import given_splits, repeats
+from labeler.services.labelling import current_labels, queue_items, tags
+from labeler.services.labelling.actions import Listener
+from labeler.services.suggestions import junk, suggestions
+from labeler.services.unknowns import cluster_decisions
 
 LISTENERS = (
     Listener((Label,), lambda _, image_ids: current_labels.settle(image_ids), current_labels.take_back),

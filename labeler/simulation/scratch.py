@@ -14,12 +14,12 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 
-from labeler.errors import Refusal
 from labeler.models.images import Group, Image
 from labeler.models.labels import UNLABELLED
 from labeler.models.projects import ImageClass, Project
 from labeler.models.vectors import Encoding, VectorChunk
-from labeler.services import bulk
+from labeler.services.common import bulk
+from station.errors import Refusal
 
 PLAN, RESULT = "plan.json", "result.json"
 

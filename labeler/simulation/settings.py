@@ -10,7 +10,7 @@ DATA_DIR = Path(configuration.text("SCRATCH_DIR"))
 BROKER_URL = ""
 DATABASES = {
     "default": {
-        "ENGINE": "labeler.sqlite",
+        "ENGINE": "labeler.db.sqlite",
         "NAME": DATA_DIR / "scratch.sqlite3",
         "CONN_MAX_AGE": None,
         "OPTIONS": {

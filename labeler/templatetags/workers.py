@@ -1,7 +1,7 @@
 from django import template
 
 from labeler.models.jobs import Job
-from labeler.services import jobs
+from labeler.services.jobs import jobs
 
 register = template.Library()
 

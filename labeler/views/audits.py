@@ -7,14 +7,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from labeler.errors import Refusal
 from labeler.models.audits import Audit
 from labeler.models.people import Role
 from labeler.models.projects import Project
-from labeler.services import audit_asks, audit_offers, audits, certificates, certifying
+from labeler.services.audits import audit_asks, audit_offers, audits, certificates, certifying
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.fields import PercentField
 from labeler.views.forms import cleaned
+from station.errors import Refusal
 
 DRAWS_SHOWN = 60
 

@@ -12,9 +12,9 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.middleware import HtmxDetails
 
 from labeler import permissions
-from labeler.errors import Refusal
 from labeler.models.people import Role
 from labeler.models.projects import Project
+from station.errors import Refusal
 
 PageView = Callable[..., HttpResponseBase]
 

@@ -9,12 +9,13 @@ from django.views.decorators.http import require_POST
 
 from labeler.models.defects import DefectSetup
 from labeler.models.people import Role
-from labeler.services import defect_boxes, defect_rounds, defects, pictures, tag_review
+from labeler.services.common import pictures
+from labeler.services.defects import defect_boxes, defect_rounds, defects, tag_review
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.edits import Edit
+from labeler.views.embedding import FRAME_SIDE
 from labeler.views.forms import refusals_shown_in
-from labeler.views.grids import grid_page
-from labeler.views.region import FRAME_SIDE
+from labeler.views.review.grids import grid_page
 
 EXAMPLES_SHOWN = 6
 SETTINGS = ("most_patches", "storage_gb")

@@ -10,10 +10,10 @@ from django import forms
 from django.db.models import Model
 from django.http import QueryDict
 
-from labeler.errors import Refusal
-from labeler.services import edits
+from labeler.services.common import edits
 from labeler.views.base import ProjectRequest
 from labeler.views.forms import posted
+from station.errors import Refusal
 
 EXPECTED = "expected"
 

@@ -10,9 +10,10 @@ from django.utils.http import urlencode
 from labeler.formats.rows import SUGGESTED
 from labeler.models.labels import Origin
 from labeler.models.people import Role
-from labeler.services import counts, suggestions
 from labeler.services.exports import downloads, exporting, originals
 from labeler.services.exports.selection import ORIGINS, Selection
+from labeler.services.overview import counts
+from labeler.services.suggestions import suggestions
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.forms import cleaned
 

@@ -9,7 +9,7 @@ from django.forms.renderers import TemplatesSetting
 from django.http import HttpRequest
 from django.utils.datastructures import MultiValueDict
 
-from labeler.errors import Refusal
+from station.errors import Refusal
 
 
 class Renderer(TemplatesSetting):

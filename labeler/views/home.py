@@ -6,7 +6,7 @@ from django.views.decorators.http import require_POST
 from django.views.generic import TemplateView
 
 from labeler import permissions
-from labeler.services import projects
+from labeler.services.projects import projects
 from labeler.views.base import UserRequest
 from labeler.views.forms import posted, refusals_shown_in
 

@@ -5,7 +5,7 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from labeler.models.people import Role
-from labeler.services import jobs
+from labeler.services.jobs import jobs
 from labeler.views.base import ProjectRequest, back, project_page
 
 

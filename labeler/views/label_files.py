@@ -8,16 +8,17 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from labeler.errors import Refusal
 from labeler.models.jobs import Status
 from labeler.models.people import Role
-from labeler.services import actions, splits
-from labeler.services.archives import imports as archive_imports
+from labeler.services.exports.archives import imports as archive_imports
+from labeler.services.images import splits
 from labeler.services.label_files import importing, repeats, uploads
 from labeler.services.label_files.options import Existing, MadeBy, Options
 from labeler.services.label_files.report import COUNT_WORDS
+from labeler.services.labelling import actions
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.forms import cleaned
+from station.errors import Refusal
 
 LISTED_ROWS = 200
 READING = ("encoding", "path_column", "label_column", "sheet", "folder")

@@ -6,8 +6,8 @@ from django.utils.crypto import constant_time_compare
 from django.views.decorators.cache import never_cache
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from labeler import sql
-from labeler.services import readiness
+from labeler.db import sql
+from labeler.services.jobs import readiness
 
 
 @login_not_required

@@ -5,13 +5,17 @@ from django.utils import timezone
 from django.utils.safestring import SafeString
 
 from labeler.charts import Axis, Series, line_chart
-from labeler.errors import Refusal
 from labeler.models.jobs import PENDING
 from labeler.models.people import Role
 from labeler.models.unknowns import Discovery
-from labeler.services import clusters, drift, model_novelty, releases, tiles, unfamiliar, unknowns
-from labeler.verdicts import UNFAMILIAR
+from labeler.services.evaluation import model_novelty, releases
+from labeler.services.labelling import tiles
+from labeler.services.line import drift
+from labeler.services.suggestions import unfamiliar
+from labeler.services.unknowns import clusters, unknowns
 from labeler.views.base import ProjectRequest, project_page
+from station.errors import Refusal
+from station.verdicts import UNFAMILIAR
 
 UNITS = {"days": 86_400, "hours": 3_600, "minutes": 60}
 LOWEST, HIGHEST = -2, 3  # A covered lens would flatten the rest of the chart.

@@ -4,12 +4,14 @@ import numpy as np
 
 from labeler.models.labels import VOTING
 from labeler.models.vectors import Encoding
-from labeler.services import clusters, id_arrays, vectors
-from labeler.services.attempts import Attempt
-from labeler.services.id_arrays import Ids
-from mlworker.ml.arrays import Floats
-from mlworker.ml.discovery import SAMPLE, find_clusters
-from mlworker.ml.novelty_scores import view_of
+from labeler.services.common import id_arrays
+from labeler.services.common.id_arrays import Ids
+from labeler.services.embedding import vectors
+from labeler.services.jobs.attempts import Attempt
+from labeler.services.unknowns import clusters
+from mlworker.ml.core.arrays import Floats
+from mlworker.ml.novelty.discovery import SAMPLE, find_clusters
+from mlworker.ml.novelty.novelty_scores import view_of
 
 
 def search(attempt: Attempt) -> None:

@@ -9,16 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from django.conf import settings
 
-from labeler import encoder_input, outages
+from labeler import outages
 from labeler.models.images import Image
 from labeler.models.labels import VOTING
 from labeler.models.projects import Project
 from labeler.models.vectors import Encoding
-from labeler.services import embedding_shares, encodings, id_arrays, jobs, pictures, suggestions, vectors
-from labeler.services.attempts import Attempt
-from labeler.services.id_arrays import Ids
-from mlworker.ml import spare_cores
-from mlworker.ml.encoder import Encoder, Frame, Precision, best_precision, load_encoder
+from labeler.services.common import id_arrays, pictures
+from labeler.services.common.id_arrays import Ids
+from labeler.services.embedding import embedding_shares, encodings, vectors
+from labeler.services.jobs import jobs
+from labeler.services.jobs.attempts import Attempt
+from labeler.services.suggestions import suggestions
+from mlworker.ml.core import spare_cores
+from mlworker.ml.encoders.encoder import Encoder, Frame, Precision, best_precision, load_encoder
+from station import encoder_input
 
 FIRST_BATCH = 16  # Batches start small, so that suggestions start early, and double.
 LARGEST_BATCH = 256

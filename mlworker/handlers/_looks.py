@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from labeler.models.vectors import Encoding
-from labeler.services import vectors
-from labeler.services.id_arrays import Ids
-from mlworker.ml import all_cores
-from mlworker.ml.appearance import SAMPLE, fit_appearance
-from mlworker.ml.arrays import Floats
+from labeler.services.common.id_arrays import Ids
+from labeler.services.embedding import vectors
+from mlworker.ml.core import all_cores
+from mlworker.ml.core.appearance import SAMPLE, fit_appearance
+from mlworker.ml.core.arrays import Floats
 
 
 def stream(encoding: Encoding, image_ids: Ids | None = None) -> Iterator[tuple[Ids, Floats]]:

@@ -9,17 +9,19 @@ from numpy.typing import NDArray
 from labeler.models.images import Image
 from labeler.models.projects import Project
 from labeler.models.vectors import Encoding
-from labeler.services import logits, vectors
-from labeler.services.attempts import Attempt
-from labeler.services.refresh_inputs import Inputs, class_places
-from mlworker.ml import all_cores, search_effort
-from mlworker.ml.appearance import SAMPLE, Appearance, fit_appearance
-from mlworker.ml.arrays import Floats, Ints
-from mlworker.ml.knn import Suggestions
-from mlworker.ml.labelled_set import Labels
-from mlworker.ml.novelty import Detector, Pool, fit_detector
-from mlworker.ml.sources import Round, Source, StoredRounds, remap_classes
-from mlworker.ml.suggester import Predictions, Suggester, fit_suggester
+from labeler.services.embedding import vectors
+from labeler.services.jobs.attempts import Attempt
+from labeler.services.suggestions import logits
+from labeler.services.suggestions.refresh_inputs import Inputs, class_places
+from mlworker.ml.core import all_cores
+from mlworker.ml.core.appearance import SAMPLE, Appearance, fit_appearance
+from mlworker.ml.core.arrays import Floats, Ints
+from mlworker.ml.novelty.novelty import Detector, Pool, fit_detector
+from mlworker.ml.suggest import search_effort
+from mlworker.ml.suggest.knn import Suggestions
+from mlworker.ml.suggest.labelled_set import Labels
+from mlworker.ml.suggest.sources import Round, Source, StoredRounds, remap_classes
+from mlworker.ml.suggest.suggester import Predictions, Suggester, fit_suggester
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from time import monotonic, sleep
 from typing import Any
 
-from labeler.services import certifying
-from labeler.services.attempts import Attempt
+from labeler.services.audits import certifying
+from labeler.services.jobs.attempts import Attempt
 
 
 def run(attempt: Attempt) -> dict[str, Any]:

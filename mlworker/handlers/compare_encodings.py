@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from labeler.services import encodings, vectors
-from labeler.services.attempts import Attempt
-from mlworker.ml.arrays import Ints
-from mlworker.ml.held_out import held_out_error
+from labeler.services.embedding import encodings, vectors
+from labeler.services.jobs.attempts import Attempt
+from mlworker.ml.core.arrays import Ints
+from mlworker.ml.suggest.held_out import held_out_error
 
 LEAST_COVERED = 0.5  # An encoding with fewer of the labels would shrink the sample for all.
 

@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 from django.utils import timezone
 
-from labeler.errors import Refusal
 from labeler.models.jobs import Status
 from labeler.models.projects import Project
-from labeler.services import defect_lessons, defects, jobs, patch_bags, vectors
-from labeler.services.attempts import Attempt
-from mlworker.lessons import lesson_of
-from mlworker.ml.mil.bags import Bag
-from mlworker.ml.mil.comparison import NAMES, Contest
-from mlworker.ml.mil.detector import whole_groups
+from labeler.services.defects import defect_examples, defects, patch_bags
+from labeler.services.embedding import vectors
+from labeler.services.jobs import jobs
+from labeler.services.jobs.attempts import Attempt
+from mlworker.bag_examples import lesson_of
+from mlworker.ml.defects.mil.bags import Bag
+from mlworker.ml.defects.mil.comparison import NAMES, Contest
+from mlworker.ml.defects.mil.detector import whole_groups
+from station.errors import Refusal
 
 
 def run(attempt: Attempt) -> dict[str, Any]:
@@ -50,7 +52,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
 
 def _contest(project: Project, only: list[int] | None) -> tuple[Contest, list[int]]:
     """Of the labelled images that have both a bag and a vector. One that goes on later keeps to the same images."""
-    examples = [each for each in defect_lessons.examples(project) if each.class_id]
+    examples = [each for each in defect_examples.examples(project) if each.class_id]
     encoding = vectors.active_encoding(project)
     if encoding is None:
         raise Refusal("The images have no vectors yet. Compare the learners once they are embedded.")

@@ -1,5 +1,5 @@
-from labeler.services import deleting
-from labeler.services.attempts import Attempt
+from labeler.services.jobs.attempts import Attempt
+from labeler.services.maintenance import deleting
 
 
 def run(attempt: Attempt) -> None:

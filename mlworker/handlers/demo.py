@@ -3,8 +3,8 @@
 from typing import Any
 
 from labeler.demo import mill
-from labeler.services import importing
-from labeler.services.attempts import Attempt
+from labeler.services.images import importing
+from labeler.services.jobs.attempts import Attempt
 
 FRAMES = 600
 SEED = 3

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from labeler.errors import Refusal
 from labeler.models.vectors import Encoding
-from labeler.services import encodings, sketches, suggestions, vectors
-from labeler.services.attempts import Attempt
-from labeler.services.id_arrays import Ids
+from labeler.services.common.id_arrays import Ids
+from labeler.services.embedding import encodings, sketches, vectors
+from labeler.services.jobs.attempts import Attempt
+from labeler.services.suggestions import suggestions
 from mlworker.handlers._embedder import Embedder, encoder_for, images_by_priority, turn_is_over
-from mlworker.ml.encoder import BackboneError
+from mlworker.ml.encoders.encoder import BackboneError
+from station.errors import Refusal
 
 
 def run(attempt: Attempt) -> dict[str, Any]:

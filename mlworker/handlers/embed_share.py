@@ -3,12 +3,12 @@
 from time import monotonic
 from typing import Any
 
-from labeler.errors import Refusal
 from labeler.models.vectors import Encoding
-from labeler.services import embedding_shares, encodings, vectors
-from labeler.services.attempts import Attempt
+from labeler.services.embedding import embedding_shares, encodings, vectors
+from labeler.services.jobs.attempts import Attempt
 from mlworker.handlers._embedder import Embedder, encoder_for, images_by_priority, turn_is_over
-from mlworker.ml.encoder import BackboneError, Encoder
+from mlworker.ml.encoders.encoder import BackboneError, Encoder
+from station.errors import Refusal
 
 
 def run(attempt: Attempt) -> dict[str, Any]:

@@ -13,35 +13,29 @@ import numpy as np
 from django.core.files.storage import default_storage
 from numpy.typing import NDArray
 
-from labeler import imaging, paths
-from labeler.errors import Refusal
+from labeler import paths
 from labeler.models.evaluations import Evaluation
 from labeler.models.images import Image, Split
 from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
-from labeler.services import (
-    bulk,
-    cases,
+from labeler.services.common import bulk, parallel, pictures, stored_arrays
+from labeler.services.evaluation import (
+    evaluation_sets,
     evaluations,
-    groups,
     heat_maps,
     held_out_answers,
     model_novelty,
     model_reports,
-    naming,
     operating_points,
-    parallel,
-    pictures,
-    predictions,
-    reading,
     releases,
-    sources,
-    stored_arrays,
-    trained_models,
-    training_labels,
 )
-from labeler.services.attempts import Attempt
-from labeler.services.held_out_answers import SAME_GROUP, UNREADABLE
+from labeler.services.evaluation.held_out_answers import SAME_GROUP, UNREADABLE
+from labeler.services.images import groups, naming, reading, sources
+from labeler.services.jobs.attempts import Attempt
+from labeler.services.line import predictions
+from labeler.services.training import trained_models, training_labels
+from station import imaging
+from station.errors import Refusal
 
 TIMED = 50
 SAMPLES_A_BATCH = 32
@@ -134,7 +128,7 @@ def _score_samples(attempt: Attempt, evaluation: Evaluation) -> None:
     columns = dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True))
     if not model_novelty.checks(model):
         del columns["novelty"]
-    stored_arrays.save(evaluation.file, version=cases.FORMAT, **columns)
+    stored_arrays.save(evaluation.file, version=evaluation_sets.FORMAT, **columns)
     evaluation.milliseconds = _timing(model, timed)
 
 
@@ -143,7 +137,7 @@ def _group_of(project: Project, **likeness: object) -> int | None:
 
 
 def _listed(attempt: Attempt) -> Iterator[Sample]:
-    arrays = stored_arrays.load(attempt.job.params["labels"], version=cases.FORMAT)
+    arrays = stored_arrays.load(attempt.job.params["labels"], version=evaluation_sets.FORMAT)
     labels = dict(zip(arrays["image_ids"].tolist(), arrays["class_ids"].tolist(), strict=True))
     for number, batch in enumerate(bulk.batches(labels, 100)):
         attempt.report(100 * number / len(labels), "Scoring")

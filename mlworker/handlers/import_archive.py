@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from labeler.services.archives import restoring
-from labeler.services.attempts import Attempt
+from labeler.services.exports.archives import restoring
+from labeler.services.jobs.attempts import Attempt
 
 
 def run(attempt: Attempt) -> dict[str, Any]:

@@ -6,12 +6,14 @@ from contextlib import AbstractContextManager, closing
 from time import monotonic
 from typing import Any, NamedTuple
 
-from labeler.errors import Refusal
 from labeler.models.imports import ImportNote
-from labeler.services import bulk, importing, jobs, reading, sources, uploads
-from labeler.services.attempts import Attempt
-from labeler.services.folder_labels import NAMES_SHOWN, FolderLabels
-from labeler.services.importing import NewFile, Outcome, Status
+from labeler.services.common import bulk
+from labeler.services.images import importing, reading, sources, uploads
+from labeler.services.images.importing import NewFile, Outcome, Status
+from labeler.services.jobs import jobs
+from labeler.services.jobs.attempts import Attempt
+from labeler.services.label_files.folder_labels import NAMES_SHOWN, FolderLabels
+from station.errors import Refusal
 
 LOOK_AHEAD = 20_000  # Names that are grouped together.
 SHORTEST_TURN = 3.0  # Seconds before it lets a waiting job, such as a watched folder's, go first.

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from labeler.errors import Refusal
-from labeler.services import maps, vectors
-from labeler.services.attempts import Attempt
+from labeler.services.embedding import vectors
+from labeler.services.jobs.attempts import Attempt
+from labeler.services.review import maps
 from mlworker.handlers import _looks
-from mlworker.ml.layout import lay_out
+from mlworker.ml.suggest.layout import lay_out
+from station.errors import Refusal
 
 READING = 0.2  # Its share of the progress bar.
 

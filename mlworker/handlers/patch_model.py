@@ -8,31 +8,25 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from labeler.errors import Refusal
 from labeler.models.images import Split
 from labeler.models.projects import Project
 from labeler.models.training import PATCHES, TrainedModel
-from labeler.services import (
-    defect_lessons,
-    defect_rounds,
-    defects,
-    evaluations,
-    stored_arrays,
-    trained_models,
-    training,
-    training_labels,
-)
-from labeler.services.archives.tables import LARGEST_SIDE
-from labeler.services.attempts import Attempt
-from labeler.services.training_labels import Labelled, TrainingLabels
+from labeler.services.common import stored_arrays
+from labeler.services.defects import defect_examples, defect_rounds, defects
+from labeler.services.evaluation import evaluations
+from labeler.services.exports.archives.tables import LARGEST_SIDE
+from labeler.services.jobs.attempts import Attempt
+from labeler.services.training import trained_models, training, training_labels
+from labeler.services.training.training_labels import Labelled, TrainingLabels
 from mlworker import model_novelty
+from mlworker.bag_examples import Lesson, lesson_of
 from mlworker.frames import typical_size
-from mlworker.lessons import Lesson, lesson_of
-from mlworker.ml.mil.bags import Bag
-from mlworker.ml.mil.detector import fit_top_k
-from mlworker.ml.mil.top_k import TOP
-from mlworker.ml.patch_graph import model_graph
-from mlworker.shelf import Shelf
+from mlworker.ml.defects.mil.bags import Bag
+from mlworker.ml.defects.mil.detector import fit_top_k
+from mlworker.ml.defects.mil.top_k import TOP
+from mlworker.ml.defects.patch_graph import model_graph
+from mlworker.patch_cache import Shelf
+from station.errors import Refusal
 
 
 def run(attempt: Attempt) -> dict[str, Any]:
@@ -90,7 +84,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
 
 def _lesson(attempt: Attempt, shelf: Shelf) -> Lesson:
     project = attempt.project
-    examples = [each for each in defect_lessons.examples(project) if each.class_id and each.split == Split.TRAIN]
+    examples = [each for each in defect_examples.examples(project) if each.class_id and each.split == Split.TRAIN]
 
     def bags() -> Iterator[tuple[int, Bag]]:
         for done, found in enumerate(shelf.bags([each.image_id for each in examples])):

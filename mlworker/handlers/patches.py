@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from labeler.errors import Refusal
 from labeler.models.defects import DefectSetup
 from labeler.models.images import Split
-from labeler.services import bulk, defect_lessons, defect_maps, defect_rounds, defects, jobs, logits
-from labeler.services.attempts import Attempt
-from labeler.services.defect_maps import NewMap
+from labeler.services.common import bulk
+from labeler.services.defects import defect_examples, defect_maps, defect_rounds, defects
+from labeler.services.defects.defect_maps import NewMap
+from labeler.services.jobs import jobs
+from labeler.services.jobs.attempts import Attempt
+from labeler.services.suggestions import logits
+from mlworker.bag_examples import Lesson, lesson_of
 from mlworker.giving_way import GaveWay, Reporter
-from mlworker.lessons import Lesson, lesson_of
-from mlworker.ml.mil.bags import Bag
-from mlworker.ml.mil.detector import Detector, fit_good_only, fit_top_k
-from mlworker.shelf import Shelf
+from mlworker.ml.defects.mil.bags import Bag
+from mlworker.ml.defects.mil.detector import Detector, fit_good_only, fit_top_k
+from mlworker.patch_cache import Shelf
+from station.errors import Refusal
 
 # A round embeds as many more images as have a map, within these bounds, so that the first maps come soon.
 FEWEST_EMBEDDED, MOST_EMBEDDED = 300, 5_000
@@ -44,7 +47,7 @@ class _Round:
         self.report = Reporter(attempt)
 
     def run(self) -> dict[str, Any]:
-        examples = defect_lessons.examples(self.project)
+        examples = defect_examples.examples(self.project)
         bags = self.counted([each.image_id for each in examples], 0, "Embedding labelled images", must_keep=True)
         # What the patches suggest may be trained on, so they learn nothing from the test labels.
         labelled = lesson_of(self.project, examples, bags)

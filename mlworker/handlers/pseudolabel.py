@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from labeler.services import jobs, pseudolabels, refresh_inputs, vectors
-from labeler.services.attempts import Attempt
+from labeler.services.embedding import vectors
+from labeler.services.jobs import jobs
+from labeler.services.jobs.attempts import Attempt
+from labeler.services.suggestions import pseudolabels, refresh_inputs
 from mlworker.handlers._survey import survey
-from mlworker.ml.vote import NOBODY
+from mlworker.ml.suggest.vote import NOBODY
 
 
 def run(attempt: Attempt) -> dict[str, Any]:

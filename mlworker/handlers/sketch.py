@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from labeler.services import sketches, vectors
-from labeler.services.attempts import Attempt
+from labeler.services.embedding import sketches, vectors
+from labeler.services.jobs.attempts import Attempt
 from mlworker.handlers import _looks
 
 

@@ -7,23 +7,24 @@ import numpy as np
 import safetensors.torch
 from numpy.typing import NDArray
 
-from labeler.classifier import Classifier
 from labeler.models.images import Split
 from labeler.models.labels import VOTING
 from labeler.models.projects import Project
-from labeler.services import logits, parallel, pseudolabels, stored_arrays
-from labeler.services.attempts import Attempt
-from labeler.services.id_arrays import Ids
-from labeler.services.logits import Logits
-from labeler.services.training_labels import Labelled
+from labeler.services.common import parallel, stored_arrays
+from labeler.services.common.id_arrays import Ids
+from labeler.services.jobs.attempts import Attempt
+from labeler.services.suggestions import logits, pseudolabels
+from labeler.services.suggestions.logits import Logits
+from labeler.services.training.training_labels import Labelled
 from mlworker import learning
 from mlworker.frames import Frames, Framing, hashes_of, usual_size
 from mlworker.giving_way import GaveWay, Reporter
-from mlworker.ml.networks import Network, build_network
-from mlworker.ml.onnx_export import export_onnx
-from mlworker.ml.recipe import Recipe
-from mlworker.ml.specialist import NEVER_SCORED, choose_to_score, specialist_recipe
-from mlworker.ml.training import Training, TrainingData, save_tensors
+from mlworker.ml.training.networks import Network, build_network
+from mlworker.ml.training.onnx_export import export_onnx
+from mlworker.ml.training.recipe import Recipe
+from mlworker.ml.training.specialist import NEVER_SCORED, choose_to_score, specialist_recipe
+from mlworker.ml.training.training import Training, TrainingData, save_tensors
+from station.classifier import Classifier
 
 VERSION = 1  # Of its network: a round goes on only from one of the same version.
 MOST_LABELS = 3_000

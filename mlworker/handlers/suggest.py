@@ -7,27 +7,21 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from labeler.models.projects import Project
-from labeler.services import (
-    clusters,
-    defect_maps,
-    defect_rounds,
-    refresh_inputs,
-    retraining,
-    specialist_rounds,
-    suggestions,
-    unfamiliar,
-    useful_asks,
-    vectors,
-)
-from labeler.services.attempts import Attempt
-from labeler.services.refresh_inputs import Inputs
-from labeler.services.suggestions import EMPTY_SEAT, NEIGHBOUR, NewDispute, Suggested
+from labeler.services.defects import defect_maps, defect_rounds
+from labeler.services.embedding import vectors
+from labeler.services.jobs.attempts import Attempt
+from labeler.services.labelling import active_learning
+from labeler.services.suggestions import refresh_inputs, specialist_rounds, suggestions, unfamiliar
+from labeler.services.suggestions.refresh_inputs import Inputs
+from labeler.services.suggestions.suggestions import EMPTY_SEAT, NEIGHBOUR, NewDispute, Suggested
+from labeler.services.training import retraining
+from labeler.services.unknowns import clusters
 from mlworker.handlers import _discovery
 from mlworker.handlers._survey import Survey, survey
-from mlworker.ml import asking
-from mlworker.ml.disputes import find_disputes
-from mlworker.ml.suggester import UNFAMILIAR_CONFIDENCE
-from mlworker.ml.vote import NOBODY
+from mlworker.ml.suggest import acquisition
+from mlworker.ml.suggest.disputes import find_disputes
+from mlworker.ml.suggest.suggester import UNFAMILIAR_CONFIDENCE
+from mlworker.ml.suggest.vote import NOBODY
 
 ASKS = 90
 SUSPECT_ASKS = 30
@@ -63,7 +57,7 @@ def _refresh(attempt: Attempt) -> dict[str, Any]:
     with attempt.publishing():
         suggestions.publish(snapshot=snapshot, **figures)
         unfamiliar.publish(project=project, check=check)
-        useful_asks.replace(project=project, useful=useful, draws=draws, label_count=len(inputs.voters))
+        active_learning.replace(project=project, useful=useful, draws=draws, label_count=len(inputs.voters))
         specialist_rounds.request_if_due(snapshot=snapshot, inputs=inputs)
     suggestions.clear_before(snapshot=snapshot)
     if clusters.are_outdated(project):
@@ -151,22 +145,22 @@ def _asks(project: Project, inputs: Inputs, found: Survey) -> tuple[list[int], l
     unlabelled = inputs.unlabelled
     shuffled = unlabelled["id"][np.argsort(unlabelled["shuffle"])]
     shuffled = shuffled[~np.isin(shuffled, offered_ids)]
-    draws, rest = np.split(shuffled, [min(ASKS, len(shuffled)) // (useful_asks.RANDOM_EVERY - 1)])
+    draws, rest = np.split(shuffled, [min(ASKS, len(shuffled)) // (active_learning.RANDOM_EVERY - 1)])
     rows = np.searchsorted(found.image_ids, rest[np.isin(rest, found.image_ids)])
 
     pca_features, suggester = found.predictions.pca_features, found.suggester
     answered = np.concatenate([found.voter_pca_features, pca_features[np.isin(found.image_ids, offered_ids)]])
     classes_seen = len(np.unique(found.voters["class"]))
-    if suggester and not asking.still_covering(len(found.voters), classes_seen, len(project.classes)):
+    if suggester and not acquisition.still_covering(len(found.voters), classes_seen, len(project.classes)):
         doubt = found.predictions.uncertainty[rows]
         if suggester.sources:
             doubt[np.isin(found.image_ids[rows], unlabelled["id"][unlabelled["test"]])] *= TEST_SPLIT_WORTH
-        chosen = asking.choose_doubtful(pca_features[rows], doubt, answered, ASKS)
-        chosen = asking.with_unfamiliar(
+        chosen = acquisition.choose_doubtful(pca_features[rows], doubt, answered, ASKS)
+        chosen = acquisition.with_unfamiliar(
             chosen, pca_features[rows], found.predictions.unfamiliar[rows], answered, len(found.voters)
         )
     else:
-        chosen = asking.choose_covering(pca_features[rows], answered, ASKS)
+        chosen = acquisition.choose_covering(pca_features[rows], answered, ASKS)
     suspects = np.array(defect_maps.to_ask_first(project, SUSPECT_ASKS), np.int64)
     useful = np.r_[suspects[np.isin(suspects, rest)], found.image_ids[rows[chosen]]]
     return list(dict.fromkeys(useful.tolist())), draws.tolist()

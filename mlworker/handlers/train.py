@@ -10,13 +10,15 @@ from django.core.files.storage import default_storage
 
 from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
-from labeler.services import evaluations, stored_arrays, trained_models, training, training_labels
-from labeler.services.attempts import Attempt
+from labeler.services.common import stored_arrays
+from labeler.services.evaluation import evaluations
+from labeler.services.jobs.attempts import Attempt
+from labeler.services.training import trained_models, training, training_labels
 from mlworker import learning, model_novelty
-from mlworker.ml.onnx_export import export_onnx
-from mlworker.ml.presets import labels_only_twin, recipe_for
-from mlworker.ml.recipe import Recipe
-from mlworker.ml.training import Training, TrainingData, save_tensors
+from mlworker.ml.training.onnx_export import export_onnx
+from mlworker.ml.training.presets import labels_only_twin, recipe_for
+from mlworker.ml.training.recipe import Recipe
+from mlworker.ml.training.training import Training, TrainingData, save_tensors
 from mlworker.training_plan import Plan, fixed_plan, load_data
 
 CHECKPOINT_INTERVAL = 30.0

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from labeler.services import clusters
-from labeler.services.attempts import Attempt
+from labeler.services.jobs.attempts import Attempt
+from labeler.services.unknowns import clusters
 from mlworker.handlers import _discovery
 
 

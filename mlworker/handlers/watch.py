@@ -9,12 +9,13 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from labeler import paths
-from labeler.errors import Refusal
 from labeler.models.imports import Watch
-from labeler.services import importing, live, reading, sources, watches
-from labeler.services.attempts import Attempt
-from labeler.services.importing import NewFile
-from labeler.services.sources import Entry
+from labeler.services.images import importing, reading, sources, watches
+from labeler.services.images.importing import NewFile
+from labeler.services.images.sources import Entry
+from labeler.services.jobs.attempts import Attempt
+from labeler.services.line import live
+from station.errors import Refusal
 
 FILES_A_TURN = 5_000
 

@@ -5,7 +5,7 @@ import os
 
 import django
 
-from labeler.child_process import follow_supervisor
+from labeler.processes.child_process import follow_supervisor
 
 
 def main() -> None:

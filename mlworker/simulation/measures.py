@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from labeler.models.projects import Project
-from labeler.services import suggestions, unfamiliar, vectors
-from mlworker.ml.published_vote import LABELLED_SHARE, published_error
+from labeler.services.embedding import vectors
+from labeler.services.suggestions import suggestions, unfamiliar
+from mlworker.ml.suggest.published_vote import LABELLED_SHARE, published_error
 
 SURE = 0.99
 MOST_IMAGES = 20_000

@@ -9,17 +9,20 @@ from django.utils import timezone
 from rich.console import Console
 from rich.progress import Progress
 
-from labeler.errors import Refusal
 from labeler.models.audits import Audit
 from labeler.models.jobs import PENDING, Status
 from labeler.models.labels import UNLABELLED, Origin
 from labeler.models.people import Role
 from labeler.models.projects import Project
-from labeler.services import audits, certifying, classes, labels, queue, suggestions
+from labeler.processes.supervisor import Supervisor
+from labeler.services.audits import audits, certifying
+from labeler.services.labelling import labels, queue
+from labeler.services.projects import classes
+from labeler.services.suggestions import suggestions
 from labeler.simulation.scratch import Plan
-from labeler.supervisor import Supervisor
 from mlworker import tasks
 from mlworker.simulation import measures
+from station.errors import Refusal
 
 EARLY_LABELS, EARLY_STEP, STEP = 100, 5, 20  # Labels between two refreshes.
 

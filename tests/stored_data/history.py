@@ -10,42 +10,22 @@ from labeler.models.images import Split
 from labeler.models.imports import ImportNote
 from labeler.models.people import Role
 from labeler.models.queue import Reason
-from labeler.services import (
-    actions,
-    audits,
-    bulk_labels,
-    class_changes,
-    classes,
-    cluster_decisions,
-    defect_boxes,
-    defects,
-    disputes,
-    encodings,
-    evaluations,
-    examples,
-    image_imports,
-    invitations,
-    jobs,
-    junk,
-    labels,
-    live,
-    maps,
-    password_resets,
-    projects,
-    questions,
-    queue,
-    releases,
-    retraining,
-    review,
-    suggestions,
-    tag_review,
-    tags,
-    tokens,
-    uploads,
-    verdict_log,
-)
-from labeler.services.importing import NewFile
+from labeler.services.accounts import invitations, password_resets, tokens
+from labeler.services.audits import audits
+from labeler.services.defects import defect_boxes, defects, tag_review
+from labeler.services.embedding import encodings
+from labeler.services.evaluation import evaluations, releases
+from labeler.services.images import image_imports, uploads
+from labeler.services.images.importing import NewFile
+from labeler.services.jobs import jobs
 from labeler.services.label_files import uploads as label_uploads
+from labeler.services.labelling import actions, bulk_labels, examples, labels, questions, queue, tags
+from labeler.services.line import live, verdict_log
+from labeler.services.projects import class_changes, classes, projects
+from labeler.services.review import disputes, maps, review
+from labeler.services.suggestions import junk, suggestions
+from labeler.services.training import retraining
+from labeler.services.unknowns import cluster_decisions
 from tests.support import factories, flaws, label_files, training
 from tests.support.new_files import add_files
 

@@ -16,7 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import workbench  # isort: skip
+from benchmarks.support import workbench  # isort: skip
 
 from django.apps import apps
 from django.conf import settings
@@ -24,8 +24,8 @@ from django.db import connection
 
 from labeler import VERSION
 from labeler.models.jobs import Job, Worker
-from labeler.services.backups import writing
-from mlworker.ml import presets
+from labeler.services.maintenance.backups import writing
+from mlworker.ml.training import presets
 from tests.stored_data import history
 from tests.support import backbones, factories, processes
 

@@ -2,7 +2,8 @@
 
 from labeler.models.images import Image
 from labeler.models.people import Role
-from labeler.services import audits, labels, queue
+from labeler.services.audits import audits
+from labeler.services.labelling import labels, queue
 from tests.support.factories import add_suggestions
 
 BOUND = 0.1  # Ten times fewer draws than the default.

@@ -18,7 +18,9 @@ from rest_framework.test import APIClient
 from labeler.models.images import Image, Split, original_name
 from labeler.models.labels import Origin
 from labeler.models.suggestions import Snapshot
-from labeler.services import actions, labels, suggestions, tokens
+from labeler.services.accounts import tokens
+from labeler.services.labelling import actions, labels
+from labeler.services.suggestions import suggestions
 
 PASSWORD = "a made-up password"
 SPLITS = (Split.TRAIN, Split.TRAIN, Split.TRAIN, Split.VAL, Split.TEST)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from labeler.services import vectors
+from labeler.services.embedding import vectors
 
 
 def features_of(classes, *, width=64, separation=5.0, seed=0):

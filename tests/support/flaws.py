@@ -9,7 +9,8 @@ from PIL import ImageDraw
 from scipy.ndimage import gaussian_filter
 
 from labeler.models.images import Image, Split
-from labeler.services import importing, projects
+from labeler.services.images import importing
+from labeler.services.projects import projects
 from tests.support import factories
 from tests.support.new_files import add_files
 

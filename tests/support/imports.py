@@ -8,7 +8,7 @@ import av
 import numpy as np
 from PIL import Image
 
-from labeler.services import image_imports
+from labeler.services.images import image_imports
 from tests.support import factories
 
 NUMBER_BITS = 10

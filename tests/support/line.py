@@ -4,7 +4,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.forms import model_to_dict
 
 from labeler.models.releases import OperatingPoint
-from labeler.services import training
+from labeler.services.training import training
 from tests.support import factories
 
 ALIGNED, NOT_ALIGNED = 1000, 1001  # Numbers of pictures that no project here holds.

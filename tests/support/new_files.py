@@ -1,6 +1,6 @@
 """Files put through the real importer, without a job."""
 
-from labeler.services import importing
+from labeler.services.images import importing
 
 
 def add_files(project, files):

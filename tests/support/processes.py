@@ -78,7 +78,7 @@ class WebServer(Server):
         with socket.create_server(("127.0.0.1", self.port)) as listener:
             self.port = listener.getsockname()[1]
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "labeler.web", str(listener.fileno())],
+                [sys.executable, "-m", "labeler.processes.web", str(listener.fileno())],
                 stdin=subprocess.PIPE,
                 pass_fds=[listener.fileno()],
                 cwd=CHECKOUT,

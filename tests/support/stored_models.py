@@ -4,7 +4,8 @@ import numpy as np
 
 from labeler.models.images import Split
 from labeler.models.training import TrainedModel
-from labeler.services import held_out_answers, trained_models, training
+from labeler.services.evaluation import held_out_answers
+from labeler.services.training import trained_models, training
 from tests.support.factories import run_jobs
 
 

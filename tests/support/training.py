@@ -1,7 +1,7 @@
 """Real training runs, small enough to take a second or two."""
 
 from labeler.models.jobs import Status
-from labeler.services import training
+from labeler.services.training import training
 from tests.support import factories
 
 TINY = {"network": "mobilenetv2", "epochs": 2, "batch_size": 8, "image_size": 48}

@@ -3,7 +3,8 @@
 import numpy as np
 
 from labeler.models.jobs import Status
-from labeler.services import jobs, vectors
+from labeler.services.embedding import vectors
+from labeler.services.jobs import jobs
 from tests.support import factories
 
 LABELLED, ORDINARY = 80, 240

@@ -5,9 +5,9 @@ from typing import Any
 
 from django.template.defaultfilters import filesizeformat
 
-from labeler.errors import Refusal
 from labeler.management.base import PlumblineCommand
-from labeler.services.backups import writing
+from labeler.services.maintenance.backups import writing
+from station.errors import Refusal
 
 
 class Command(PlumblineCommand):

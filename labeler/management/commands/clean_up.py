@@ -4,7 +4,8 @@ from typing import Any
 from django.template.defaultfilters import filesizeformat
 
 from labeler.management.base import PlumblineCommand
-from labeler.services import clean_up, ownership
+from labeler.services.common import ownership
+from labeler.services.maintenance import clean_up
 
 
 class Command(PlumblineCommand):

@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from labeler.management.base import PlumblineCommand
-from labeler.services import projects
+from labeler.services.projects import projects
 
 
 def fractions(text: str) -> list[float]:

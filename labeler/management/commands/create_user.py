@@ -8,7 +8,7 @@ from django.db import transaction
 
 from labeler.management.base import PlumblineCommand
 from labeler.models.people import Role
-from labeler.services import people, tokens
+from labeler.services.accounts import people, tokens
 
 
 class Command(PlumblineCommand):

@@ -2,12 +2,13 @@ import math
 from argparse import ArgumentParser
 from typing import Any
 
-from labeler.errors import Refusal
 from labeler.management.base import ProjectCommand
 from labeler.models.jobs import PENDING, Job
 from labeler.models.projects import Project
-from labeler.services import defect_maps, defect_rounds, defects, encodings
+from labeler.services.defects import defect_maps, defect_rounds, defects
+from labeler.services.embedding import encodings
 from labeler.wording import percent
+from station.errors import Refusal
 
 SUSPECTS_LISTED = 10
 

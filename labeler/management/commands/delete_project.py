@@ -6,7 +6,7 @@ from typing import Any
 from labeler.management.base import ProjectCommand
 from labeler.models.jobs import Job
 from labeler.models.projects import Project
-from labeler.services import deleting
+from labeler.services.maintenance import deleting
 
 
 class Command(ProjectCommand):

@@ -4,7 +4,7 @@ from typing import Any
 
 from labeler.management.base import ProjectCommand
 from labeler.models.projects import Project
-from labeler.services import encodings
+from labeler.services.embedding import encodings
 
 
 class Command(ProjectCommand):

@@ -2,12 +2,12 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from labeler.errors import Refusal
 from labeler.management import score_lines
 from labeler.management.base import ProjectCommand
 from labeler.models.jobs import Job
 from labeler.models.projects import Project
-from labeler.services import evaluations
+from labeler.services.evaluation import evaluations
+from station.errors import Refusal
 
 
 class Command(ProjectCommand):

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from labeler.errors import Refusal
 from labeler.management.base import ProjectCommand
 from labeler.models.projects import Project
 from labeler.services.exports import exporting, originals
 from labeler.services.exports.selection import ORIGINS, Selection
+from station.errors import Refusal
 
 BY_SUFFIX = {".xlsx": "xlsx", ".jsonl": "jsonl"}
 

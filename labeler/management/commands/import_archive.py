@@ -4,7 +4,7 @@ from typing import Any
 
 from labeler.management.base import ProjectCommand
 from labeler.models.projects import Project
-from labeler.services.archives import imports
+from labeler.services.exports.archives import imports
 
 
 class Command(ProjectCommand):

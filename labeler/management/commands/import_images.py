@@ -1,10 +1,10 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from labeler import video
 from labeler.management.base import ProjectCommand
 from labeler.models.projects import Project
-from labeler.services import image_imports, sources
+from labeler.services.images import image_imports, sources
+from station import video
 
 IMPORT_OPTIONS = ("folder_labels", "add_classes", "every", "per_second", "zip_names")
 

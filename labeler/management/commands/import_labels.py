@@ -3,11 +3,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from labeler.errors import Refusal
 from labeler.management.base import ProjectCommand
 from labeler.models.projects import Project
 from labeler.services.label_files import importing, report
 from labeler.services.label_files.options import Existing, MadeBy, Options
+from station.errors import Refusal
 
 PRINTED_PROBLEMS = 40
 

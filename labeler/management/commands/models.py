@@ -4,14 +4,21 @@ from pathlib import Path
 from shutil import copyfileobj
 from typing import Any
 
-from labeler.errors import Refusal
 from labeler.management import score_lines
 from labeler.management.base import ProjectCommand
 from labeler.models.jobs import Job
 from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
-from labeler.services import cases, evaluations, model_files, model_reports, operating_points, releases
+from labeler.services.evaluation import (
+    evaluation_sets,
+    evaluations,
+    model_files,
+    model_reports,
+    operating_points,
+    releases,
+)
 from labeler.wording import counted, percent
+from station.errors import Refusal
 
 STEPS = ("compare", "bearable", "no_bearable", "release", "roll_back", "download")
 
@@ -37,7 +44,7 @@ class Command(ProjectCommand):
         elif any(options[step] is not None for step in STEPS):
             raise Refusal(f"Name the model, as in: models {project.slug} 1 ...")
         else:
-            labels = cases.HeldOutLabels(project)
+            labels = evaluation_sets.HeldOutLabels(project)
             listed = [
                 {
                     "number": model.number,

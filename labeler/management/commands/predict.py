@@ -9,13 +9,14 @@ from typing import Any
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
-from labeler.errors import Refusal
 from labeler.formats import cells
 from labeler.management.base import ProjectCommand
 from labeler.models.live import Verdict
 from labeler.models.projects import Project
-from labeler.services import predictions, reading, sources
-from labeler.services.importing import NewFile
+from labeler.services.images import reading, sources
+from labeler.services.images.importing import NewFile
+from labeler.services.line import predictions
+from station.errors import Refusal
 
 COLUMNS = ("path", "frame", "seconds", "label", "verdict", "confidence", "model", "trial", "problem", "novelty")
 NAMES_SHOWN = 20

@@ -4,9 +4,9 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.models import User
 
-from labeler.errors import Refusal
 from labeler.management.base import PlumblineCommand
-from labeler.services import password_resets
+from labeler.services.accounts import password_resets
+from station.errors import Refusal
 
 
 class Command(PlumblineCommand):

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from labeler.management.base import PlumblineCommand
-from labeler.services.backups import repository, restoring
+from labeler.services.maintenance.backups import repository, restoring
 
 
 class Command(PlumblineCommand):

@@ -7,11 +7,12 @@ from typing import Any
 from django.conf import settings
 
 from labeler import configuration
-from labeler.errors import Refusal
 from labeler.job_kinds import QUEUES
 from labeler.management.base import PlumblineCommand
-from labeler.services import invitations, projects
-from labeler.supervisor import Supervisor, WebChild
+from labeler.processes.supervisor import Supervisor, WebChild
+from labeler.services.accounts import invitations
+from labeler.services.projects import projects
+from station.errors import Refusal
 
 
 class Command(PlumblineCommand):
@@ -37,7 +38,9 @@ class Command(PlumblineCommand):
         if options["demo"]:
             projects.ensure_demo()
         with Supervisor() as supervisor:
-            supervisor.add(WebChild("web server", ["labeler.web", str(listener.fileno())], [listener.fileno()]))
+            supervisor.add(
+                WebChild("web server", ["labeler.processes.web", str(listener.fileno())], [listener.fileno()])
+            )
             for queue in () if options["no_workers"] else QUEUES:
                 supervisor.add_worker(queue)
             self.stdout.write(f"Plumbline is at http://{name}:{port}/ (Ctrl-C stops it)")

@@ -4,12 +4,13 @@ from typing import Any
 
 from django.conf import settings
 
-from labeler.errors import Refusal
 from labeler.management.base import ProjectCommand
 from labeler.models.projects import Project
-from labeler.services import jobs, vectors
+from labeler.services.embedding import vectors
+from labeler.services.jobs import jobs
 from labeler.services.label_files import truth
 from labeler.simulation import plot, scratch
+from station.errors import Refusal
 
 ROW = "{:>8}{:>10}{:>18}{:>12}{:>19}"
 

@@ -2,7 +2,8 @@ from typing import Any
 
 from labeler.management.base import ProjectCommand
 from labeler.models.projects import Project
-from labeler.services import counts, jobs
+from labeler.services.jobs import jobs
+from labeler.services.overview import counts
 
 
 class Command(ProjectCommand):

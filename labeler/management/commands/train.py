@@ -7,7 +7,7 @@ from django.db import transaction
 from labeler.management import score_lines
 from labeler.management.base import ProjectCommand
 from labeler.models.projects import Project
-from labeler.services import retraining, training
+from labeler.services.training import retraining, training
 from labeler.training_options import PRESETS, OptionsForm
 from labeler.wording import counted
 

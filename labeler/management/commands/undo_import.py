@@ -1,11 +1,11 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from labeler.errors import Refusal
 from labeler.management.base import ProjectCommand
 from labeler.models.projects import Project
-from labeler.services import actions
 from labeler.services.label_files import importing, repeats
+from labeler.services.labelling import actions
+from station.errors import Refusal
 
 
 class Command(ProjectCommand):

@@ -1,12 +1,14 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from labeler.errors import Refusal
 from labeler.management.base import ProjectCommand
 from labeler.models.projects import Project
 from labeler.models.unknowns import Discovery
-from labeler.services import classes, cluster_decisions, clusters, jobs, unknowns
+from labeler.services.jobs import jobs
+from labeler.services.projects import classes
+from labeler.services.unknowns import cluster_decisions, clusters, unknowns
 from labeler.wording import counted
+from station.errors import Refusal
 
 SHOWN = 3
 

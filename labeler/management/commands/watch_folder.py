@@ -2,11 +2,11 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from labeler.errors import Refusal
 from labeler.management.base import ProjectCommand
 from labeler.models.imports import Watch
 from labeler.models.projects import Project
-from labeler.services import watches
+from labeler.services.images import watches
+from station.errors import Refusal
 
 
 class Command(ProjectCommand):

@@ -2,11 +2,11 @@ import socket
 from argparse import ArgumentParser
 from typing import Any
 
-from labeler.errors import Refusal
 from labeler.job_kinds import QUEUES
 from labeler.management.base import PlumblineCommand
-from labeler.services import jobs
-from labeler.supervisor import Supervisor
+from labeler.processes.supervisor import Supervisor
+from labeler.services.jobs import jobs
+from station.errors import Refusal
 
 
 class Command(PlumblineCommand):

@@ -7,13 +7,14 @@ from pathlib import PurePosixPath
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from labeler.errors import Refusal
 from labeler.formats import class_folders, zips
 from labeler.formats.zips import Member
 from labeler.models.images import Image
 from labeler.models.projects import Project
-from labeler.services import bulk, defect_boxes, defect_pictures
+from labeler.services.common import bulk
+from labeler.services.defects import defect_boxes, defect_pictures
 from labeler.services.exports.selection import Selection, rows
+from station.errors import Refusal
 
 IMAGES_A_BATCH = 200
 

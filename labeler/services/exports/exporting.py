@@ -8,9 +8,9 @@ from django.contrib.auth.models import User
 from labeler.formats.rows import SUGGESTED
 from labeler.models.jobs import PENDING, Job
 from labeler.models.projects import Project
-from labeler.services import jobs
 from labeler.services.exports import writers
 from labeler.services.exports.selection import Selection
+from labeler.services.jobs import jobs
 
 ZIP, JSON = "application/zip", "application/json"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"

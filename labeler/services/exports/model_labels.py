@@ -12,7 +12,9 @@ from labeler.formats.table import MACHINE_USES
 from labeler.models.images import Image
 from labeler.models.labels import VOTING, Label, Origin
 from labeler.models.training import TrainedModel
-from labeler.services import bulk, classes, training_labels
+from labeler.services.common import bulk
+from labeler.services.projects import classes
+from labeler.services.training import training_labels
 
 
 def write(model: TrainedModel) -> Iterator[bytes]:

@@ -21,7 +21,7 @@ def is_unfamiliar(row: Row) -> bool:
 
 
 def _flagged(project: Project, plain: Iterable[Row]) -> Iterator[Row]:
-    from labeler.services import clusters  # It brings in NumPy, which a plain export need not wait for.
+    from labeler.services.unknowns import clusters  # It brings in NumPy, which a plain export need not wait for.
 
     found = clusters.found(project)
     numbers = {pk: number for number, ids in found.clusters.items() for pk in ids.tolist()}

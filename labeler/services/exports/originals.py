@@ -7,7 +7,7 @@ from django.core.files.storage import default_storage
 
 from labeler.models.images import original_name
 from labeler.models.projects import Project
-from labeler.services import bulk
+from labeler.services.common import bulk
 
 FEW = 3  # Up to this many files of a folder are asked for singly. For more, one listing is quicker.
 

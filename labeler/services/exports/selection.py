@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from django.db.models import Case, F, Func, Q, Value, When
 from django.db.models.functions import Coalesce, NullIf
 
-from labeler.errors import Refusal
 from labeler.formats.rows import SUGGESTED, Row
 from labeler.models.images import Image
 from labeler.models.label_files import FILE_ACTION
 from labeler.models.labels import Origin
 from labeler.models.projects import Project
 from labeler.models.tags import Tagging
-from labeler.services import bulk, classes
+from labeler.services.common import bulk
 from labeler.services.label_files import notes
+from labeler.services.projects import classes
+from station.errors import Refusal
 
 ORIGINS = (*Origin.values, SUGGESTED)
 MACHINE_MADE = (Origin.CERTIFIED, SUGGESTED)
@@ -95,7 +96,7 @@ def rows(project: Project, selection: Selection, *, split: str = "", guesses: Gu
 
 
 def _current_suggestions(project: Project) -> Guesses:
-    from labeler.services import suggestions  # It brings in NumPy, which a plain export need not wait for.
+    from labeler.services.suggestions import suggestions  # It brings in NumPy, which a plain export need not wait for.
 
     pending = suggestions.pending(project)
     return lambda first, last: pending[slice(*pending.image_ids.searchsorted([first, last + 1]))].by_image()

@@ -7,16 +7,16 @@ from typing import Any
 
 from django.db.models import Count, F
 
-from labeler.errors import Refusal
 from labeler.formats import delimited
 from labeler.formats.rows import SUGGESTED, Row
 from labeler.models.images import Split
 from labeler.models.jobs import Status
 from labeler.models.labels import VOTING, Label, Origin
 from labeler.models.projects import Project
-from labeler.services import bulk
+from labeler.services.common import bulk
 from labeler.services.exports import novelty
 from labeler.services.exports.selection import Guesses, NamesOfClasses, Selection, author_of, rows
+from station.errors import Refusal
 
 Chunks = Iterator[bytes]
 
@@ -72,7 +72,7 @@ def augmented_split(project: Project, selection: Selection) -> Chunks:
 
 def _pseudolabels(project: Project) -> Guesses:
     """The ordinary suggestions come from the test labels too, and would flatter a model that learned from them."""
-    from labeler.services import pseudolabels
+    from labeler.services.suggestions import pseudolabels
 
     if not project.jobs.filter(kind="pseudolabel", status=Status.DONE).exists():
         raise Refusal("The suggestions to train on have not been made yet. Prepare the export first.")
@@ -121,6 +121,6 @@ def defect_masks(project: Project, selection: Selection) -> Chunks:
 
 def archive(project: Project, selection: Selection) -> Chunks:
     """All of the project, whatever the selection."""
-    from labeler.services.archives import writing
+    from labeler.services.exports.archives import writing
 
     return writing.write(project)

@@ -5,14 +5,14 @@ import weakref
 from collections.abc import Iterator
 from contextlib import suppress
 
-from labeler.errors import Refusal
 from labeler.formats import reading
 from labeler.formats.rows import SUGGESTED
 from labeler.models.labels import SCORING, Origin
 from labeler.models.projects import Project
+from labeler.services.images.sources import FILE_ERRORS, Source
 from labeler.services.label_files.matching import ORIGINS, origin_of_edit
 from labeler.services.label_files.options import ClassNames, Options, hints
-from labeler.services.sources import FILE_ERRORS, Source
+from station.errors import Refusal
 
 LISTING = "labels.csv"
 

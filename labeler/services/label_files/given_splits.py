@@ -9,7 +9,9 @@ from labeler.models.images import Group, Image
 from labeler.models.label_files import FILE_ACTION, GivenSplit
 from labeler.models.labels import Action
 from labeler.models.projects import Project
-from labeler.services import actions, bulk, splits
+from labeler.services.common import bulk
+from labeler.services.images import splits
+from labeler.services.labelling import actions
 
 STANDS = Exists(GivenSplit.objects.filter(image=OuterRef("pk"), action__undone=None))  # Of images.
 

@@ -13,17 +13,19 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from labeler import paths, storage
-from labeler.errors import Refusal
 from labeler.models.label_files import FILE_ACTION, ImportedNote, LabelImport
 from labeler.models.labels import Action
 from labeler.models.projects import Project
 from labeler.models.suggestions import ImportedSuggestion
-from labeler.services import actions, bulk, labels, splits, tags
+from labeler.services.common import bulk
+from labeler.services.images import splits
 from labeler.services.label_files import given_splits, repeats
 from labeler.services.label_files.changes import Changes, Statements
 from labeler.services.label_files.matching import Matching, matched
 from labeler.services.label_files.options import MadeBy, Options
 from labeler.services.label_files.report import Report, describe
+from labeler.services.labelling import actions, labels, tags
+from station.errors import Refusal
 
 GROUPS_A_BATCH = 500
 

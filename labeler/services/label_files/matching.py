@@ -10,15 +10,15 @@ from itertools import groupby
 from operator import attrgetter
 from typing import IO, NamedTuple
 
-from labeler.errors import Refusal
 from labeler.formats import reading
 from labeler.formats.rows import SUGGESTED, Row
 from labeler.models.labels import SCORING, Origin
 from labeler.models.projects import Project
-from labeler.services import bulk
+from labeler.services.common import bulk
 from labeler.services.label_files import paths
 from labeler.services.label_files.options import ClassNames, Options, hints
 from labeler.services.label_files.report import Report, Why
+from station.errors import Refusal
 
 ORIGINS = {
     **{origin: origin for origin in Origin.values},

@@ -5,10 +5,10 @@ from enum import StrEnum
 from functools import lru_cache
 from io import BytesIO, TextIOWrapper
 
-from labeler.errors import Refusal
 from labeler.formats.rows import Hints
 from labeler.models.projects import ImageClass, Project
-from labeler.services import classes
+from labeler.services.projects import classes
+from station.errors import Refusal
 
 MODEL_MADE_NAMES = ("pseudo", "augmented")
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from labeler.formats.rows import IMAGE_SUFFIXES
 from labeler.models.projects import Project
-from labeler.services import bulk
+from labeler.services.common import bulk
 
 EXACT = 10_000  # Closer than any shared ending.
 LAST = "\U0010ffff"  # Sorts after any other character.

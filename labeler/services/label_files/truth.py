@@ -2,13 +2,13 @@
 
 from typing import IO, NamedTuple
 
-from labeler.errors import Refusal
 from labeler.formats.rows import SUGGESTED
 from labeler.models.labels import SCORING
 from labeler.models.projects import Project
 from labeler.services.label_files.matching import matched
 from labeler.services.label_files.options import MadeBy, Options
 from labeler.services.label_files.report import Report, Why, describe
+from station.errors import Refusal
 
 
 class Truth(NamedTuple):

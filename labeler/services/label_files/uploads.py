@@ -10,13 +10,13 @@ from django.core.files.uploadedfile import UploadedFile
 from django.utils import timezone
 
 from labeler import paths
-from labeler.errors import Refusal
 from labeler.formats import reading
 from labeler.models.label_files import LabelUpload
 from labeler.models.projects import Project
 from labeler.services.label_files import importing
 from labeler.services.label_files.options import Options
 from labeler.services.label_files.report import Report
+from station.errors import Refusal
 
 KEPT_FOR = timedelta(days=1)
 

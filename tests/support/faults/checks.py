@@ -6,10 +6,14 @@ from pathlib import Path
 import numpy as np
 from django.db import connection
 
-from labeler import outages, sql
+from labeler import outages
+from labeler.db import sql
 from labeler.models.jobs import PENDING, Job, Status
 from labeler.models.labels import VOTING, Label
-from labeler.services import actions, attempts, suggestions, vectors
+from labeler.services.embedding import vectors
+from labeler.services.jobs import attempts
+from labeler.services.labelling import actions
+from labeler.services.suggestions import suggestions
 
 RECORD_ENDING = "INSERT INTO job_endings VALUES (NEW.id, NEW.status, NEW.message)"
 IS_ENDING = "NEW.status IN ('done', 'failed') AND (OLD.status <> NEW.status OR OLD.finished <> NEW.finished)"

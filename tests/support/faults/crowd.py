@@ -11,7 +11,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from labeler.models.people import Role
-from labeler.services import tokens
+from labeler.services.accounts import tokens
 from tests.support import factories
 
 PATIENCE = 30  # Seconds, as the label page's outbox has.

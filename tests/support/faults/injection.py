@@ -13,7 +13,7 @@ import psutil
 from django.conf import settings
 from django.db import Error, connection
 
-from labeler import sql
+from labeler.db import sql
 from labeler.job_kinds import KINDS, QUEUES
 from labeler.models.jobs import Job, Status
 from tests.support.faults import disk, messages

@@ -45,7 +45,7 @@ class Machine:
                 with suppress(psutil.Error, ValueError):
                     words = child.cmdline()
                     module, last = words[words.index("-m") + 1 :]
-                    found["web" if module == "labeler.web" else last] = child
+                    found["web" if module == "labeler.processes.web" else last] = child
         return found
 
     def end(self, number):

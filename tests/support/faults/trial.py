@@ -5,9 +5,10 @@ import time
 
 from django.db import connection
 
+from labeler.db.schema import migrate
 from labeler.models.jobs import Job, Status
-from labeler.schema import migrate
-from labeler.services import attempts, encodings, jobs
+from labeler.services.embedding import encodings
+from labeler.services.jobs import attempts, jobs
 from tests.support.faults import checks
 from tests.support.faults.injection import Injector
 from tests.support.faults.workload import Workload

@@ -13,7 +13,8 @@ from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
 from labeler.models.jobs import PENDING, Job, Status
 from labeler.models.people import Role
-from labeler.services import projects, watches
+from labeler.services.images import watches
+from labeler.services.projects import projects
 from tests.support import factories
 from tests.support.faults.crowd import Annotator, Away, Client, Ledger
 from tests.support.training import TINY

@@ -1,0 +1,109 @@
+"""From image files to stored vectors through the real worker, beside the published recipe on the same cores.
+
+Then the error of suggestions from int8 vectors, beside that from float ones.
+"""
+
+import argparse
+import os
+import re
+from pathlib import Path
+from time import perf_counter
+
+from benchmarks.support import workbench  # isort: skip
+
+import numpy as np
+from django.conf import settings
+
+from benchmarks.support import datasets, published
+from benchmarks.support.features import cached_features
+from benchmarks.support.subsets import part
+from labeler.processes.supervisor import Supervisor
+from labeler.services.embedding import vectors
+from labeler.services.images import importing
+from labeler.services.jobs import jobs
+from labeler.services.projects import projects
+from mlworker.ml.core.appearance import fit_appearance
+from mlworker.ml.suggest.labelled_set import Labels
+from mlworker.ml.suggest.published_vote import LABELLED_SHARE
+from mlworker.ml.suggest.suggester import fit_suggester
+from tests.support.processes import wait_for
+
+DRAWS = 20
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--frames", type=int, default=1_500, help="how many the worker embeds")
+    parser.add_argument("--only", choices=["speed", "accuracy"])
+    options = parser.parse_args()
+    if options.only != "accuracy":
+        speed(part(datasets.mill_frames(), 0, options.frames))
+    if options.only != "speed":
+        accuracy(part(datasets.mill_frames(datasets.TUNING_SEED, 3_000), 0, 1_200))
+        accuracy(part(datasets.mill_frames(), 0, 1_200))
+        accuracy(datasets.public_set("magnetic-tile"))
+
+
+def speed(dataset):
+    workbench.migrate()
+    os.environ["PLUMBLINE_CACHE_DIR"] = str(settings.DATA_DIR / "cache")  # Empty, so the first start is measured.
+    embed_as_published, sample = published.load_embedder(), dataset.files[: len(dataset.files) // 15]
+    embed_as_published(sample[:3])
+
+    def published_seconds():
+        started = perf_counter()
+        embed_as_published(sample)
+        return (perf_counter() - started) / len(sample)
+
+    with Supervisor() as supervisor:
+        supervisor.add_worker("embed")
+        wait_for(lambda: "embed" not in jobs.unattended_queues())
+        first_start = worker_seconds("first", part(dataset, 0, 1))
+        before, ours, after = published_seconds(), worker_seconds("mill", dataset), published_seconds()
+        status = Path(f"/proc/{supervisor.children['embed worker'].process.pid}/status").read_text()
+    rate, baseline = len(dataset.files) / ours, 2 / (before + after)
+    peak = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024**2
+    print(f"{len(dataset.files):,} frames on {os.cpu_count()} cores: {rate:.1f} a second, published {baseline:.1f}")
+    print(f"ratio {rate / baseline:.2f}x (target 3x, or 2x on a CPU without VNNI)")
+    print(f"first start, building the int8 graph: {first_start:.1f} s")
+    print(f"the worker's peak memory, that build included: {peak:.2f} GB (target 1.5 GB)")
+
+
+def worker_seconds(slug, dataset):
+    """From asking for the job until its last vector is stored."""
+    project = projects.create_project(slug=slug)
+    files = (importing.NewFile(path, (dataset.folder / path).read_bytes()) for path in dataset.truth)
+    importer = importing.Importer(project)
+    checked = importer.check(list(files))
+    started = perf_counter()
+    importer.record(checked)
+    job = project.jobs.filter(kind="embed").earliest("pk")
+    wait_for(lambda: job.refresh_from_db() or not job.pending, seconds=3_600)
+    assert vectors.embedded_count(project) == len(checked), job.message
+    return perf_counter() - started
+
+
+def accuracy(dataset):
+    truth = np.unique(list(dataset.truth.values()), return_inverse=True)[1]
+    features = {name: cached_features(dataset, name).astype(np.float32) for name in ("int8", "float")}
+    for count in (100, round(LABELLED_SHARE * len(truth))):
+        int8, exact = (100 * errors(features[name], truth, count) for name in features)
+        margin = 2 * np.std(int8 - exact, ddof=1) / np.sqrt(DRAWS)
+        print(
+            f"{dataset.name}, {count} random labels: {int8.mean():.2f}% wrong in int8, {exact.mean():.2f}% in float; "
+            f"difference {(int8 - exact).mean():+.2f} ± {margin:.2f} over {DRAWS} draws (target: none)"
+        )
+
+
+def errors(features, truth, count):
+    appearance, found = fit_appearance(features), []
+    for seed in range(DRAWS):
+        known, rest = np.split(np.random.default_rng(seed).permutation(len(truth)), [count])
+        labels = Labels(known, features[known], truth[known], known, np.zeros(count, dtype=bool), truth.max() + 1)
+        suggested = fit_suggester(labels, appearance, k=5).suggest(rest, features[rest], {}).suggestions.classes
+        found.append(np.mean(suggested != truth[rest]))
+    return np.array(found)
+
+
+if __name__ == "__main__":
+    main()

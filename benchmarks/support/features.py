@@ -1,0 +1,31 @@
+"""Plumbline's vectors for a benchmark set, computed once, without the database."""
+
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.support.datasets import CACHE, Dataset
+from benchmarks.support.published import BACKBONE
+from mlworker.ml.encoders.encoder import Precision, load_encoder
+from mlworker.ml.encoders.encoder_onnx import FORMAT
+from station import encoder_input
+
+BATCH = 128
+
+
+def embed_files(files: Sequence[Path], precision: Precision = "int8") -> NDArray[np.float16]:
+    encoder = load_encoder(BACKBONE, precision=precision, cache=CACHE / "encoders")
+    frames = (encoder_input.pixels(file.read_bytes(), encoder.patch_size, region=None, white=None) for file in files)
+    return np.concatenate([encoder.encode(batch) for batch in iter(lambda: list(islice(frames, BATCH)), [])])
+
+
+def cached_features(dataset: Dataset, precision: Precision = "int8") -> NDArray[np.float16]:
+    """One row for each entry of `dataset.truth`, in its order."""
+    stored = CACHE / f"features-{precision}-{FORMAT}-{dataset.name}.npy"
+    if not stored.exists():
+        np.save(draft := stored.with_suffix(".part.npy"), embed_files(dataset.files, precision))
+        draft.replace(stored)
+    return np.load(stored)

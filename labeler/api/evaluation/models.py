@@ -1,0 +1,157 @@
+from typing import Any
+
+from django.http import FileResponse, Http404
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from django.utils.functional import cached_property
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from labeler.api.base import FileView, Paging, ProjectView, Serializer
+from labeler.models.people import Role
+from labeler.models.releases import OperatingPoint
+from labeler.models.training import TrainedModel
+from labeler.services.evaluation import (
+    evaluation_sets,
+    evaluations,
+    model_files,
+    model_reports,
+    operating_points,
+    releases,
+)
+
+
+class ChosenPoint(Serializer):
+    bearable = serializers.FloatField(allow_null=True, help_text="The share of bad images that may pass. Null clears.")
+
+
+class StoredPoint(ChosenPoint):
+    threshold = serializers.FloatField(help_text="The least probability at which it passes an image.")
+    bad_images = serializers.IntegerField(help_text="In the validation labels that chose it.")
+    least_showable = serializers.FloatField(help_text="The lowest escape rate that so many can vouch for.")
+    outdated = serializers.SerializerMethodField(help_text="Validation labels have changed since. Score it again.")
+
+    def get_outdated(self, point: OperatingPoint) -> bool:
+        return operating_points.is_outdated(point)
+
+
+class StoredModel(Serializer):
+    number = serializers.IntegerField()
+    created = serializers.DateTimeField()
+    settings = serializers.DictField()
+    classes = serializers.ListField(source="class_names", child=serializers.CharField())
+    region = serializers.ListField(child=serializers.FloatField(), allow_null=True)
+    label_count = serializers.IntegerField()
+    suggestion_count = serializers.IntegerField()
+    unlabelled_count = serializers.IntegerField()
+    seconds = serializers.FloatField()
+    scores = serializers.SerializerMethodField(help_text="On today's test labels.")
+    twin = serializers.IntegerField(source="twin.number", allow_null=True, help_text="Its labels-only twin.")
+    answers = serializers.SerializerMethodField(help_text="Whether predictions come from it.")
+    trial = serializers.SerializerMethodField(help_text="Whether it answers only because none is released.")
+    operating_point = serializers.SerializerMethodField()
+
+    def get_scores(self, model: TrainedModel) -> dict[str, Any]:
+        return model_reports.summary(model, self.context["view"].test_labels)
+
+    def get_answers(self, model: TrainedModel) -> bool:
+        answering = self.context["view"].answering
+        return bool(answering and answering.model == model)
+
+    def get_trial(self, model: TrainedModel) -> bool:
+        return self.get_answers(model) and self.context["view"].answering.trial
+
+    @extend_schema_field(StoredPoint(allow_null=True))
+    def get_operating_point(self, model: TrainedModel) -> Any:
+        point = releases.operating_point(model)
+        return point and StoredPoint(point).data
+
+
+class ModelView(ProjectView):
+    """Under /api/projects/SLUG/models/."""
+
+    read_role = Role.REVIEWER
+
+    @cached_property
+    def answering(self) -> releases.Answering | None:
+        return releases.answering(self.project)
+
+    @cached_property
+    def test_labels(self) -> evaluation_sets.HeldOutLabels:
+        return evaluation_sets.HeldOutLabels(self.project)
+
+    def model(self, name: str = "number") -> TrainedModel:
+        return get_object_or_404(self.project.trained_models, number=self.kwargs[name])
+
+    def state(self) -> Response:
+        return Response(StoredModel(self.model(), context={"view": self}).data)
+
+
+class Models(ModelView):
+    pagination_class = Paging
+
+    @extend_schema(responses=StoredModel(many=True))
+    def get(self, request: Request, slug: str) -> Response:
+        """The project's models, newest first."""
+        models = self.project.trained_models.select_related("twin", "operating_point")
+        return self.paged(models, StoredModel, ordering="-number")
+
+
+class OneModel(ModelView):
+    @extend_schema(responses=StoredModel)
+    def get(self, request: Request, slug: str, number: int) -> Response:
+        """A model's settings, and whether it answers."""
+        return self.state()
+
+
+class Release(ModelView):
+    @extend_schema(request=None, responses=StoredModel)
+    def post(self, request: Request, slug: str, number: int) -> Response:
+        """Put the model on the line."""
+        releases.release(model=self.model(), user=self.user)
+        return self.state()
+
+
+class RollBack(ModelView):
+    @extend_schema(request=None, responses=StoredModel)
+    def post(self, request: Request, slug: str, number: int) -> Response:
+        """Take the released model off the line, until it is released again."""
+        releases.roll_back(model=self.model())
+        return self.state()
+
+
+class Point(ModelView):
+    @extend_schema(request=ChosenPoint, responses=StoredModel)
+    def put(self, request: Request, slug: str, number: int) -> Response:
+        """Set how sure the model must be to pass an image, from the escapes that you can bear."""
+        evaluations.set_operating_point(model=self.model(), user=self.user, **self.body(ChosenPoint))
+        return self.state()
+
+
+class Download(FileView, ModelView):
+    read_role = Role.ADMIN
+
+    @extend_schema(responses={(200, "application/octet-stream"): bytes})
+    def get(self, request: Request, slug: str, number: int, kind: str) -> FileResponse:
+        """`kind` is model.onnx, card.md, weights.safetensors or labels.csv."""
+        model = self.model()
+        if kind not in model_files.KINDS:
+            raise Http404(f"A model's files are: {', '.join(model_files.KINDS)}.")
+        try:
+            file = model_files.open_file(model, kind)
+        except FileNotFoundError:
+            raise Http404("This file is missing from the storage.") from None
+        return FileResponse(file, as_attachment=True, filename=model_files.name(model, kind))
+
+
+MODEL = "projects/<slug:slug>/models/<int:number>/"
+urlpatterns = [
+    path("projects/<slug:slug>/models/", Models.as_view(), name="api-models"),
+    path(MODEL, OneModel.as_view(), name="api-model"),
+    path(MODEL + "release/", Release.as_view(), name="api-model-release"),
+    path(MODEL + "roll-back/", RollBack.as_view(), name="api-model-roll-back"),
+    path(MODEL + "operating-point/", Point.as_view(), name="api-model-point"),
+    path(MODEL + "files/<str:kind>", Download.as_view(), name="api-model-file"),
+]

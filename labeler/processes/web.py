@@ -1,0 +1,65 @@
+"""The web process. Its supervisor owns the listening socket, so a restart refuses no connection."""
+
+import gc
+import socket
+import sys
+from importlib import import_module
+from typing import Any
+
+from labeler.processes.child_process import follow_supervisor
+
+THREADS = 8
+LARGEST_REQUEST = 64 * 1024**3
+PROXY_HEADERS = {"x-forwarded-for", "x-forwarded-proto"}
+# Pages import these where they use them, so that commands start quickly.
+LATE_IMPORTS = ("labeler.celery", "numpy.ma", "numpy.random", "numpy.rec", "scipy.special")
+
+
+def main(descriptor: int) -> None:
+    follow_supervisor()
+    import waitress
+    from django.conf import settings
+    from django.db.backends.signals import connection_created
+
+    from labeler.wsgi import application
+
+    connection_created.connect(_keep_cache_small)
+    load_ahead()
+    gc.freeze()  # Or each full collection walks all that was just loaded, while every request waits.
+    # From any other address, waitress drops these headers.
+    proxy: dict[str, Any] = {"trusted_proxy": settings.TRUSTED_PROXY, "trusted_proxy_headers": PROXY_HEADERS}
+    waitress.serve(
+        application,
+        sockets=[socket.socket(fileno=descriptor)],
+        threads=THREADS,
+        connection_limit=500,
+        max_request_body_size=LARGEST_REQUEST,
+        asyncore_use_poll=True,
+        ident="Plumbline",
+        **(proxy if settings.TRUSTED_PROXY else {}),
+    )
+
+
+def load_ahead() -> None:
+    """The views, templates and libraries that somebody's first request would otherwise wait for."""
+    from django.conf import settings
+    from django.template.loader import get_template
+    from django.urls import get_resolver, reverse
+
+    get_resolver().check()
+    reverse("home")  # The first use compiles every route.
+    folder = settings.ASSETS_DIR / "templates"
+    for template in folder.rglob("*.html"):
+        get_template(template.relative_to(folder).as_posix())
+    for name in LATE_IMPORTS:
+        import_module(name)
+
+
+def _keep_cache_small(connection: Any, **signal: Any) -> None:
+    """Each thread has a cache of its own, and one count of a large project fills it."""
+    if connection.vendor == "sqlite":
+        connection.cursor().execute("PRAGMA cache_size=-2000")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

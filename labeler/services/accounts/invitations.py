@@ -1,0 +1,78 @@
+"""Links that let one person join, once."""
+
+import secrets
+from datetime import timedelta
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import QuerySet
+from django.urls import reverse
+from django.utils import timezone
+
+from labeler.models.people import Invitation, Role
+from labeler.models.projects import Project
+from labeler.services.accounts import people, tokens
+from labeler.services.common import change_log
+from station.errors import Refusal
+
+VALID_FOR = timedelta(days=7)
+
+
+@transaction.atomic
+def invite(*, project: Project | None, role: Role, invited_by: User | None) -> str:
+    """The link's path. It cannot be shown again."""
+    secret = secrets.token_urlsafe(24)
+    Invitation.objects.create(
+        digest=tokens.digest(secret),
+        project=project,
+        role=role,
+        invited_by=invited_by,
+        expires=timezone.now() + VALID_FOR,
+    )
+    if project:
+        change_log.record(project, "Invitation", None, role.label)
+    return reverse("join", args=[secret])
+
+
+@transaction.atomic
+def invite_first_admin() -> str | None:
+    """A fresh link for the server's administrator, as long as it has none."""
+    Invitation.objects.filter(project=None).delete()
+    if User.objects.filter(is_superuser=True).exists():
+        return None
+    return invite(project=None, role=Role.ADMIN, invited_by=None)
+
+
+def unused() -> QuerySet[Invitation]:
+    return Invitation.objects.filter(expires__gt=timezone.now())
+
+
+def find(secret: str) -> Invitation | None:
+    return unused().filter(digest=tokens.digest(secret)).first()
+
+
+@transaction.atomic
+def withdraw(*, project: Project, invitation_id: int) -> None:
+    for invitation in project.invitations.filter(pk=invitation_id):
+        change_log.record(project, "Invitation", invitation.get_role_display(), None)
+        invitation.delete()
+
+
+@transaction.atomic
+def accept(*, invitation: Invitation, user: User) -> None:
+    """Use up the link. It never lowers a role that the person has."""
+    deleted, _ = unused().filter(pk=invitation.pk).delete()
+    if not deleted:
+        raise Refusal("This link has been used already.")
+    if invitation.project is None:
+        User.objects.filter(pk=user.pk).update(is_superuser=True)
+        change_log.record(None, f"Role of {user.username}", None, "the server's administrator", by=user)
+    elif not invitation.project.memberships.filter(user=user, role__gte=invitation.role).exists():
+        people.set_role(project=invitation.project, user=user, role=Role(invitation.role), by=invitation.invited_by)
+
+
+@transaction.atomic
+def sign_up(*, invitation: Invitation, username: str, password: str) -> User:
+    user = people.create_user(username=username, password=password)
+    accept(invitation=invitation, user=user)
+    return user

@@ -1,0 +1,121 @@
+"""Asking for the looks that a running audit lacks, and saying whom they wait for.
+
+Every draw that waits has an open ask, with one exception: a person's further look at an image that they have seen is
+put off while nearby draws await their first. So the queue always holds work that brings the audit's end nearer.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+from django.utils.text import get_text_list
+
+from labeler.db import sql
+from labeler.models.audits import WAITING, Audit, Draw
+from labeler.models.labels import UNLABELLED, VOTING, Label
+from labeler.models.queue import Ask, Lease, Reason
+from labeler.services.common import bulk
+from labeler.services.labelling import queue
+from labeler.wording import counted
+
+LOOKS = (Reason.AUDIT, Reason.SECOND_LOOK)
+FORGETTING = 25  # Draws that come between a person's two looks at one image, where there are so many left.
+# The draws that wait, less the many unlabelled ones that are asked for already. The queue shows a labelled image only
+# as a further look, even if nobody has looked at it blind.
+TO_WEIGH = """
+    SELECT draw.number, image.id, draw.state, image.origin = ''
+    FROM labeler_draw AS draw JOIN labeler_image AS image ON image.id = draw.image_id
+    WHERE draw.audit_id = %s AND draw.state IN (%s, %s, %s) AND (image.origin <> '' OR NOT EXISTS (
+        SELECT 1 FROM labeler_ask WHERE image_id = image.id AND reason = 'audit' AND COALESCE(answer_id, 0) = 0
+    ))
+    ORDER BY draw.number
+"""
+
+
+@dataclass(frozen=True)
+class HoldUp:
+    """The draws that wait for a person who has not labelled their image."""
+
+    draws: int
+    people: list[str]  # Who may take some of them.
+    is_all_that_is_left: bool
+
+    def __str__(self) -> str:
+        return f"{counted(self.draws, 'draw')} must be looked at by {_any_of(self.people)}."
+
+
+def renew(audit: Audit, *, next_unseen: int | None) -> None:
+    """`next_unseen` numbers the first draw that nobody has looked at."""
+    rows = sql.run(TO_WEIGH, [audit.pk, *map(str, WAITING)])
+    for batch in bulk.batches(image_id for _, image_id, _, is_unseen in rows if is_unseen):
+        queue.ask(project=audit.project, image_ids=batch, reason=Reason.AUDIT)
+    if not (waiting := [(number, image_id, state) for number, image_id, state, is_unseen in rows if not is_unseen]):
+        return
+    further = audit.draws.filter(state__in=WAITING).exclude(image__origin=UNLABELLED)
+    labellers, members = _labellers(further), _members(audit)
+    open_asks = dict(_asks(further).filter(reason=Reason.SECOND_LOOK, answer=None).values_list("image", "not_for"))
+    for number, image_id, state in waiting:
+        seen_by = labellers[image_id]
+        not_for = seen_by[-1] if seen_by and not audit.same_person and set(members) - set(seen_by) else None
+        gap = 0 if not_for else FORGETTING * WAITING.index(state)
+        is_too_soon = gap and next_unseen and next_unseen <= number + gap
+        is_due = open_asks[image_id] != not_for if image_id in open_asks else not is_too_soon
+        if is_due:
+            person = User(pk=not_for) if not_for else None
+            queue.ask(project=audit.project, image_ids=[image_id], reason=Reason.SECOND_LOOK, not_for=person)
+
+
+def withdraw(draws: QuerySet[Draw]) -> None:
+    _asks(draws).delete()
+
+
+def hold_up(audit: Audit) -> HoldUp | None:
+    asks = _asks(audit.draws.all()).filter(answer=None)
+    if not (reserved := list(asks.exclude(not_for=None).values_list("image", flat=True))):
+        return None
+    labellers = _labellers(audit.draws.filter(state__in=WAITING))
+    people = [name for pk, name in _members(audit).items() if any(pk not in labellers[image] for image in reserved)]
+    return HoldUp(len(reserved), people, is_all_that_is_left=not asks.filter(not_for=None).exists())
+
+
+def waiting_for(audit: Audit, user: User) -> str:
+    """Empty while the queue has a draw for this person. Otherwise it names those who hold the rest or may take them."""
+    seen = Label.objects.filter(image=OuterRef("image"), origin__in=VOTING, action__user=user, action__undone=None)
+    asks, holders = _asks(audit.draws.all()).filter(answer=None), queue.holders(audit.project)
+    allowed = asks.filter(Q(not_for=None) | ~Exists(seen)).values_list("image", flat=True)
+    # One more than are held is enough to find a free one.
+    names = {holders.get(image_id, user.username) for image_id in allowed[: len(holders) + 1]}
+    if user.username in names:
+        return ""
+    reserved = hold_up(audit)
+    return f"The audit waits for {_any_of(names.union(reserved.people if reserved else ()) - {user.username})}"
+
+
+def leases(audit: Audit) -> QuerySet[Lease]:
+    """On the draws that people have been given as draws, and still hold."""
+    return Lease.objects.filter(image__in=audit.draws.values("image"), reason__in=LOOKS, expires__gt=timezone.now())
+
+
+def _any_of(names: Iterable[str]) -> str:
+    return get_text_list(sorted(names)) or "another person"
+
+
+def _asks(draws: QuerySet[Draw]) -> QuerySet[Ask]:
+    return Ask.objects.filter(image__in=draws.values("image"), reason__in=LOOKS)
+
+
+def _labellers(draws: QuerySet[Draw]) -> defaultdict[int, list[int]]:
+    """By image, the people with a label on it that stands, the latest last."""
+    labels = Label.objects.filter(image__in=draws.values("image"), origin__in=VOTING, action__undone=None)
+    people = defaultdict(list)
+    for image_id, user_id in labels.exclude(action__user=None).order_by("pk").values_list("image", "action__user"):
+        people[image_id].append(user_id)
+    return people
+
+
+def _members(audit: Audit) -> dict[int, str]:
+    active = audit.project.memberships.filter(user__is_active=True)
+    return dict(active.values_list("user", "user__username"))

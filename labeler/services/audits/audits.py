@@ -1,0 +1,249 @@
+"""Running an audit: freezing its set, counting its draws in order, and certifying or giving up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Exists, Max, OuterRef, QuerySet
+from django.utils import timezone
+
+from labeler.db import sql
+from labeler.models.audits import AGAINST, WAITING, Audit, Draw, FrozenSet
+from labeler.models.jobs import PENDING
+from labeler.models.labels import Action, Label, Origin, Skip
+from labeler.models.projects import ImageClass, Project
+from labeler.services.audits import audit_asks, audit_draws, audit_offers, certificates, certifying
+from labeler.services.labelling import actions
+from labeler.services.suggestions import logits, suggestions
+from labeler.stats.sequential import Verdict
+from station.errors import Refusal
+
+Status = Audit.Status
+CERTIFY = "certify"  # The kind of the action that holds the certified labels.
+LIVE = "SELECT id FROM labeler_audit WHERE project_id = %s AND status IN (%s, %s)"
+
+
+@dataclass(frozen=True)
+class Progress:
+    verdict: Verdict
+    drawn: int
+    counted: int  # The settled draws before the first that is not.
+    settled: int
+    next_unseen: int | None
+    second_looks_waiting: int  # With the third looks.
+
+
+def running(project: Project) -> Audit | None:
+    return project.audits.filter(status=Status.RUNNING).first()
+
+
+def withdrawn(project: Project) -> Audit | None:
+    """The latest certificate that a correction withdrew, unless somebody has audited again since."""
+    later = project.audits.filter(created__gt=OuterRef("certification__undone"))
+    return project.audits.filter(~Exists(later), status=Status.WITHDRAWN, continuations=None).last()
+
+
+def start(
+    *,
+    project: Project,
+    user: User | None,
+    bound: float | None = None,
+    only_class: ImageClass | None = None,
+    share: float | None = None,
+    seed: int | None = None,
+) -> Audit:
+    """Freeze what `audit_offers.offer` offers, and queue its first draws. Only a simulation gives a `seed`."""
+    with transaction.atomic():
+        _refuse_a_second(project)
+        last_action_id = Action.objects.aggregate(last=Max("pk", default=0))["last"]
+        snapshot = suggestions.current_snapshot(project)
+        offer = audit_offers.offer(project, bound=bound, only_class=only_class, share=share)
+        if snapshot is None or offer is None:
+            raise Refusal(audit_offers.NOTHING)
+        audit = project.audits.create(
+            user=user,
+            bound=offer.bound,
+            only_class=only_class,
+            size=offer.size,
+            attempt=offer.attempt,
+            last_action_id=last_action_id,
+            suggester={
+                "snapshot": snapshot.pk,
+                "labels": snapshot.label_count,
+                "specialist_share": snapshot.specialist_share,
+                "sources": logits.sources(project),
+                "backbone": project.backbone,
+                "vote_space": project.vote_space,
+                "neighbours": project.neighbours,
+                "region": project.region,
+            },
+        )
+        FrozenSet.objects.create(audit=audit, packed=np.random.default_rng(seed).permutation(offer.members).tobytes())
+        _advance(audit)
+    return audit
+
+
+def progress(audit: Audit) -> Progress:
+    states = list(audit.draws.order_by("number").values_list("state", flat=True))
+    waiting = [number for number, state in enumerate(states, 1) if state in WAITING]
+    wrong = [number for number, state in enumerate(states, 1) if state in AGAINST]
+    unseen = [number for number in waiting if states[number - 1] == Draw.State.FIRST_LOOK]
+    counted = waiting[0] - 1 if waiting else len(states)
+    return Progress(
+        verdict=audit.plan.verdict(wrong, counted),
+        drawn=len(states),
+        counted=counted,
+        settled=len(states) - len(waiting),
+        next_unseen=unseen[0] if unseen else None,
+        second_looks_waiting=len(waiting) - len(unseen),
+    )
+
+
+def notice(*, action: Action) -> None:
+    """Call it in the transaction that stores or undoes an action's labels or skips.
+
+    It refuses the undo of a look on which a certificate rests.
+    """
+    if action.kind == CERTIFY and action.undone:
+        Audit.objects.filter(certification=action, status=Status.PASSED).update(status=Status.UNDONE)
+    # Certified labels are no evidence, but they change how the queue must offer a running audit's draws.
+    statuses = [Status.RUNNING.value, (Status.RUNNING if action.kind == CERTIFY else Status.PASSED).value]
+    live_ids = [pk for (pk,) in sql.run(LIVE, [action.project_id, *statuses])]
+    if not live_ids:
+        return
+    live = Audit.objects.filter(pk__in=live_ids, status__in=statuses)
+    touched = Draw.objects.filter(image__in=action.labels.values("image").union(action.skips.values("image")))
+    for audit in live.filter(pk__in=touched.values("audit")).order_by("pk").select_for_update():
+        draws = touched.filter(audit=audit)
+        if audit.status == Status.RUNNING:
+            audit_draws.review(audit, draws)
+            audit_asks.withdraw(draws)
+            _advance(audit)
+        elif _is_overturned(audit, draws):
+            if action.undone:
+                raise Refusal(
+                    f"Certificate {audit.pk} rests on that label, so it stays. "
+                    "If it is wrong, a reviewer can correct it, which withdraws the certificate."
+                )
+            _take_back(audit, Status.WITHDRAWN)
+
+
+def is_untouched(audit: Audit) -> bool:
+    """Whether nobody holds a draw, or has answered or skipped one."""
+    since = {"image__in": audit.draws.values("image"), "action__gt": audit.last_action_id}
+    seen = Label.objects.filter(origin=Origin.HUMAN, **since), Skip.objects.filter(**since), audit_asks.leases(audit)
+    return not any(rows.exists() for rows in seen)
+
+
+@transaction.atomic
+def stop(*, audit: Audit) -> None:
+    """Give up. The attempt is spent, unless nobody holds or has answered a draw: then the audit is forgotten."""
+    _lock(audit, "Only a running audit can be stopped.", Status.RUNNING)
+    _finish(audit, Status.STOPPED)
+    if is_untouched(audit):
+        Audit.objects.filter(pk=audit.pk).delete()
+
+
+@transaction.atomic
+def allow_same_person(*, audit: Audit) -> None:
+    """For when the project's other people do not label. The certificate counts such looks."""
+    _lock(audit, "This audit has ended.", Status.RUNNING)
+    audit.same_person = True
+    audit.save()
+    _advance(audit)
+
+
+@transaction.atomic
+def undo(*, audit: Audit) -> None:
+    """Take the certified labels back. The draws' labels are people's, and stay."""
+    _lock(audit, "Only a certificate that stands can be undone.", Status.PASSED)
+    _take_back(audit, Status.UNDONE)
+
+
+@transaction.atomic
+def redo(*, audit: Audit) -> None:
+    """Put a certificate back in force. If a draw has changed since it was given, a new audit carries on its test."""
+    _refuse_a_second(audit.project)
+    _lock(audit, "Only a certificate that was taken back can be given again.", Status.UNDONE, Status.WITHDRAWN)
+    if later := audit.continuations.first():
+        raise Refusal(f"Audit {later.pk} has carried this one on.")
+    if is_intact(audit):
+        _certify(audit)
+        return
+    kept = ("user", "bound", "only_class", "size", "attempt", "suggester", "last_action_id", "same_person")
+    carried_on = audit.project.audits.create(continues=audit, **{name: getattr(audit, name) for name in kept})
+    carried_on.created = audit.created  # The day of the freeze.
+    carried_on.save()
+    FrozenSet.objects.create(audit=carried_on, packed=audit.frozen.packed)
+    _advance(carried_on)
+
+
+STEPS = {"stop": stop, "same-person": allow_same_person, "undo": undo, "redo": redo}
+
+
+def is_intact(audit: Audit) -> bool:
+    """Whether the draws of an audit that passed still bear its certificate out."""
+    return progress(audit).verdict.outcome == "passed" and not _is_overturned(audit, audit.draws.all())
+
+
+def _is_overturned(audit: Audit, draws: QuerySet[Draw]) -> bool:
+    numbers = audit_draws.overturned(audit, draws)
+    return bool(numbers) and numbers[0] <= progress(audit).verdict.draws
+
+
+def _advance(audit: Audit) -> None:
+    now = _draw_enough(audit)
+    if now.verdict.outcome != "open":
+        # A merge of classes changes draws that no decision has touched.
+        audit_draws.review(audit, audit.draws.all())
+        audit_asks.withdraw(audit.draws.all())
+        now = _draw_enough(audit)
+    if now.verdict.outcome == "open":
+        audit_asks.renew(audit, next_unseen=now.next_unseen)
+    elif now.verdict.outcome == "failed":
+        _finish(audit, Status.FAILED)
+    else:
+        _finish(audit, Status.PASSED)
+        _certify(audit)
+
+
+def _draw_enough(audit: Audit) -> Progress:
+    while (now := progress(audit)).verdict.outcome == "open" and now.drawn < now.verdict.draws:
+        audit_draws.extend(audit, drawn=now.drawn, to=now.verdict.draws)
+    return now
+
+
+def _finish(audit: Audit, status: Audit.Status) -> None:
+    audit_asks.withdraw(audit.draws.all())
+    audit.status, audit.finished = status, timezone.now()
+    certificates.write_down(audit)
+    audit.save()
+
+
+def _certify(audit: Audit) -> None:
+    audit.status = Status.PASSED
+    audit.certification, _ = actions.begin(project=audit.project, user=audit.user, kind=CERTIFY)
+    audit.save(update_fields=["status", "certification"])
+    certifying.begin(audit=audit)
+
+
+def _take_back(audit: Audit, status: Audit.Status) -> None:
+    audit.status = status
+    audit.save(update_fields=["status"])
+    if audit.certification:
+        actions.undo(action=audit.certification)
+
+
+def _lock(audit: Audit, otherwise: str, *statuses: Audit.Status) -> None:
+    audit.refresh_from_db(from_queryset=Audit.objects.select_for_update())
+    if audit.status not in statuses:
+        raise Refusal(otherwise)
+
+
+def _refuse_a_second(project: Project) -> None:
+    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+    if running(project):
+        raise Refusal("An audit is running. Finish it or stop it first.")
+    if project.jobs.filter(kind=certifying.KIND, status__in=PENDING).exists():
+        raise Refusal("The last certificate's images are still being labelled. Wait for that.")

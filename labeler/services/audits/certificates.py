@@ -1,0 +1,161 @@
+"""An audit's record, as its page, its certificate and the API state it.
+
+It is worked out afresh while the audit runs. When the audit ends it is written down, names and all, and never changes.
+"""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from typing import Any, TypedDict
+
+import numpy as np
+from django.db.models import Q, QuerySet
+
+from labeler.models.audits import AGAINST, LOOK_FIELDS, Audit, Draw
+from labeler.models.images import Image
+from labeler.models.projects import ImageClass, Project
+from labeler.services.audits import audit_offers, audits
+from labeler.services.projects import classes
+from labeler.stats import intervals, sequential
+
+MISS_RATES = (0.05, 0.1)  # The certificate gives its bound for people who overlook these shares of the errors.
+
+
+class NamedClass(TypedDict):
+    name: str
+    colour: int
+
+
+@dataclass(frozen=True)
+class Record:
+    """Its fields are the keys of `Audit.record`."""
+
+    project_name: str
+    class_ids: list[int]  # As frozen.
+    class_names: list[NamedClass]  # For each of them, the class that it meant when the record was made.
+    class_sizes: list[int]
+    only_class: NamedClass | None
+    disputed: dict[str, list[NamedClass]]  # By number, the looks of each draw of which any look disagreed.
+    has_third_looks: bool  # Without them, the second look decided a split.
+    people: list[str]
+    decisions: int = 0
+    wrong: int = 0
+    skipped: int = 0
+    overruled: int = 0  # Draws that count as right though a look disagreed.
+    splits: int = 0  # Draws that a third look settled.
+    checked: int = 0  # Agreements that got a second look.
+    upset: int = 0  # Those of them that it did not bear out.
+    same_person: int = 0  # Further looks by a person who had taken an earlier one.
+
+    @property
+    def classes(self) -> list[tuple[NamedClass, int]]:
+        """Of the frozen set, with their sizes."""
+        sizes: Counter[str] = Counter()
+        for named, size in zip(self.class_names, self.class_sizes, strict=True):
+            sizes[named["name"]] += size
+        return [(named, sizes.pop(named["name"])) for named in self.class_names if named["name"] in sizes]
+
+    @property
+    def unproven_slips(self) -> float:
+        """At 95%, the most that the share of agreements which a second look would upset can be."""
+        return intervals.bounds(self.upset / self.checked, self.checked, tail=0.05)[1] if self.checked else 1
+
+    def class_of(self, class_id: int) -> NamedClass:
+        return self.class_names[self.class_ids.index(class_id)]
+
+    def row(self, draw: Draw) -> dict[str, Any]:
+        """A line of the list of draws. A merge changes the class of a look's label, so that is not read."""
+        suggested = self.class_of(draw.image_class_id)
+        looks = self.disputed.get(str(draw.number), [suggested] * len(draw.look_ids))
+        padded = [*looks, *[None] * (len(LOOK_FIELDS) - len(looks))]
+        return {"draw": draw, "suggested": suggested, "looks": padded, **dict(zip(LOOK_FIELDS, padded, strict=True))}
+
+
+def record(audit: Audit) -> Record:
+    return Record(**audit.record) if audit.record else _work_out(audit, audit.status == Audit.Status.RUNNING)
+
+
+def write_down(audit: Audit) -> None:
+    """For an audit that has just ended. The caller saves it."""
+    audit.record = asdict(_work_out(audit, has_third_looks=True))
+
+
+def keep(project: Project) -> None:
+    """Call it before a name or a class changes: an audit that Plumbline 0.1.0 ended has no written record."""
+    for audit in project.audits.filter(record={}).exclude(status=Audit.Status.RUNNING):
+        Audit.objects.filter(pk=audit.pk).update(record=asdict(record(audit)))
+
+
+def check_imported(row: dict[str, Any]) -> None:
+    """For an audit's row in an archive."""
+    if row["record"]:
+        Record(**row["record"])
+
+
+def certified(audit: Audit) -> int:
+    """The images whose label is this audit's today. It is no part of the record."""
+    is_in_force = audit.status == Audit.Status.PASSED
+    return Image.objects.filter(label__action=audit.certification_id).count() if is_in_force else 0
+
+
+def bounds_with_misses(audit: Audit, record: Record) -> list[tuple[float, float]]:
+    """(The share of errors that a look overlooks, the bound on the true errors then.)"""
+    return [(miss, audit.bound / sequential.found(miss, third_look=record.has_third_looks)) for miss in MISS_RATES]
+
+
+def draws(audit: Audit) -> QuerySet[Draw]:
+    """Those that are settled: naming the others would tell a reviewer which answers count."""
+    return audit.draws.filter(state__in=(Draw.State.AGREED, *AGAINST)).select_related("image").order_by("number")
+
+
+def disagreements(audit: Audit, record: Record) -> QuerySet[Draw]:
+    """The settled draws that count against the set, or of which a look disagreed."""
+    return draws(audit).filter(Q(state__in=AGAINST) | Q(number__in=list(map(int, record.disputed))))
+
+
+def frozen_set(audit: Audit) -> list[tuple[int, str, float]]:
+    """(Image id, class, confidence) by id, since the stored order would give the coming draws away."""
+    written = record(audit)
+    names = {class_id: written.class_of(class_id)["name"] for class_id in written.class_ids}
+    members = np.sort(audit_offers.members_of(audit), order="image").tolist()
+    return [(image_id, names[class_id], confidence) for image_id, class_id, confidence in members]
+
+
+def _work_out(audit: Audit, has_third_looks: bool) -> Record:
+    today = classes.by_id(audit.project)
+    class_ids, sizes = np.unique(audit_offers.members_of(audit)["image_class"], return_counts=True)
+    frozen = sorted(zip(class_ids.tolist(), sizes.tolist(), strict=True), key=lambda pair: today[pair[0]].position)
+    verdict = audits.progress(audit).verdict
+    columns = [f"{look}__{part}" for part in ("image_class", "action__user__username") for look in LOOK_FIELDS]
+    tally: Counter[str] = Counter()
+    disputed, people = {}, set()
+    for number, state, class_id, *rest in audit.draws.values_list("number", "state", "image_class", *columns):
+        looks, by = list(filter(None, rest[: len(LOOK_FIELDS)])), list(filter(None, rest[len(LOOK_FIELDS) :]))
+        agreeing = [look == today[class_id].pk for look in looks]
+        if not all(agreeing):
+            disputed[str(number)] = [_named(today[look]) for look in looks]
+        if verdict.outcome == "passed" and number > verdict.draws:
+            continue
+        people.update(by)
+        tally["decisions"] += len(looks) + (state == Draw.State.SKIPPED)
+        tally["wrong"] += state == Draw.State.WRONG
+        tally["skipped"] += state == Draw.State.SKIPPED
+        tally["overruled"] += state == Draw.State.AGREED and not all(agreeing)
+        tally["splits"] += len(looks) == len(LOOK_FIELDS)
+        tally["checked"] += len(looks) > 1 and agreeing[0]
+        tally["upset"] += agreeing[:2] == [True, False]
+        tally["same_person"] += len(by) - len(set(by))
+    return Record(
+        audit.project.name,
+        [class_id for class_id, _ in frozen],
+        [_named(today[class_id]) for class_id, _ in frozen],
+        [size for _, size in frozen],
+        _named(today[audit.only_class_id]) if audit.only_class_id else None,
+        disputed,
+        has_third_looks,
+        sorted(people),
+        **tally,
+    )
+
+
+def _named(image_class: ImageClass) -> NamedClass:
+    return {"name": image_class.name, "colour": image_class.colour}

@@ -1,0 +1,50 @@
+"""Whether the storage belongs to this database.
+
+To a new database, all the files of an old one look unused. So each has an identity, the storage keeps that of
+the first one to use it, and no other frees a file there.
+"""
+
+from itertools import islice
+
+from labeler import storage
+from labeler.models.images import Image
+from labeler.models.operations import Installation
+from labeler.services.common import stored_arrays
+from station.errors import Refusal
+
+MARK = "installation"
+SAMPLES = 100
+
+
+def installation() -> Installation:
+    return Installation.objects.get_or_create(pk=1)[0]
+
+
+def owner() -> str | None:
+    try:
+        return stored_arrays.load_bytes(MARK).decode()
+    except FileNotFoundError:
+        return None
+
+
+def is_ours() -> bool:
+    """An unmarked storage becomes ours, unless its images are not."""
+    if (marked := owner()) is not None:
+        return marked == installation().identity
+    samples = [file.name for file in islice(storage.current().walk(storage.IMAGES), SAMPLES)]
+    if samples and not Image.objects.filter(sha256__in=[name.rpartition("/")[2] for name in samples]).exists():
+        return False
+    take()
+    return True
+
+
+def require_ours() -> None:
+    if not is_ours():
+        raise Refusal(
+            "The stored files were not made with this database, so none is deleted. Check PLUMBLINE_DATABASE_URL. "
+            "If no other installation uses them, run `clean_up --take-over-storage`."
+        )
+
+
+def take() -> None:
+    stored_arrays.save_bytes(MARK, installation().identity.encode())

@@ -1,0 +1,68 @@
+"""A stored image as pixels, and as a file that any browser shows."""
+
+from io import BytesIO
+
+from django.core.files.storage import default_storage
+from django.utils.http import urlencode
+from PIL import Image as Pillow
+
+from labeler.models.images import Image, original_name
+from labeler.models.projects import Project
+from station import imaging
+
+THUMBNAIL = 256
+LONGEST_JPEG = 65_500  # A line-scan camera's strip can be longer than the format allows.
+LARGEST_LOSSLESS = 2_500_000  # Pixels. Above that, writing a PNG would keep a person waiting.
+
+
+def read(sha256: str) -> bytes:
+    with default_storage.open(original_name(sha256)) as file:
+        return bytes(file.read())
+
+
+def url(project: Project, image_id: int, *, size: int | None = None, crop: bool = False) -> str:
+    """The picture's address, at most `size` pixels a side. It changes with the pixels, so browsers may keep it."""
+    region = ",".join(map(str, project.region)) if crop and project.region else None
+    query = {"size": size, "region": region, "white": project.white_level}
+    address = f"/api/projects/{project.slug}/images/{image_id}/picture/"
+    return f"{address}?{urlencode({name: value for name, value in query.items() if value})}".removesuffix("?")
+
+
+def pixels(project: Project, image: Image, *, size: int | None, region: imaging.Region | None) -> Pillow.Image:
+    """The picture, shrunk to at most `size` pixels a side."""
+    return imaging.decode(
+        read(image.sha256), size=_fitted(image, size, region), region=region, white=project.white_level
+    )
+
+
+def for_browser(
+    project: Project, image: Image, *, size: int | None, region: imaging.Region | None
+) -> tuple[bytes, str]:
+    """The bytes and their content type: the stored file itself, where a browser shows just what the models see."""
+    data, shown = read(image.sha256), _fitted(image, size, region)
+    shrunk = shown != _fitted(image, None, region)
+    if not shrunk and not region and (content_type := imaging.browser_type(data)):
+        return data, content_type
+    picture, buffer = imaging.decode(data, size=shown, region=region, white=project.white_level), BytesIO()
+    if not shrunk and not data.startswith(b"\xff\xd8") and shown[0] * shown[1] <= LARGEST_LOSSLESS:
+        picture.save(buffer, "PNG", compress_level=1)
+        return buffer.getvalue(), "image/png"
+    if max(shown) > LONGEST_JPEG:
+        picture.thumbnail((LONGEST_JPEG, LONGEST_JPEG))
+    if max(shown) <= 2 * THUMBNAIL and shrunk:
+        picture.save(buffer, "JPEG", quality=85)
+    else:
+        picture.save(buffer, "JPEG", quality=95, subsampling=0)
+    return buffer.getvalue(), "image/jpeg"
+
+
+def extent(image: Image, region: imaging.Region | None) -> tuple[float, float]:
+    """The region's width and height in pixels."""
+    left, top, right, bottom = region or imaging.WHOLE_FRAME
+    return image.width * (right - left), image.height * (bottom - top)
+
+
+def _fitted(image: Image, size: int | None, region: imaging.Region | None) -> tuple[int, int]:
+    width, height = extent(image, region)
+    scale = min(1, size / max(width, height)) if size else 1
+    return max(1, round(width * scale)), max(1, round(height * scale))

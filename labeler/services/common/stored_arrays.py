@@ -1,0 +1,33 @@
+"""Named arrays as one stored file, with a format version."""
+
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from numpy.typing import NDArray
+
+from station.errors import Refusal
+
+
+def save_bytes(name: str, data: bytes) -> None:
+    default_storage.save(name, ContentFile(data))
+
+
+def load_bytes(name: str) -> bytes:
+    with default_storage.open(name) as file:
+        return bytes(file.read())
+
+
+def save(name: str, *, version: int, **arrays: Any) -> None:
+    np.savez(buffer := BytesIO(), allow_pickle=False, format=version, **arrays)
+    save_bytes(name, buffer.getvalue())
+
+
+def load(name: str, *, version: int) -> dict[str, NDArray[Any]]:
+    with default_storage.open(name) as stored, np.load(stored) as file:
+        arrays = dict(file)
+    if arrays.pop("format") != version:
+        raise Refusal(f"The stored file {name} was written by another version of Plumbline.")
+    return arrays

@@ -1,0 +1,57 @@
+"""How several workers embed one project. Its `embed` job leads, and gives each idle worker an `embed_share` job.
+
+Each claims a batch before it embeds it. A claim holds only while its job runs, and a job can store only while it runs,
+so no image gets two vectors and none is lost with a worker.
+"""
+
+import numpy as np
+from django.db import transaction
+
+from labeler.job_kinds import KINDS
+from labeler.models.jobs import PENDING, Job, Status
+from labeler.models.vectors import EmbeddingClaim, Encoding
+from labeler.services.common import id_arrays
+from labeler.services.common.id_arrays import Ids
+from labeler.services.embedding import vectors
+from labeler.services.jobs import jobs
+
+LEAD, SHARE = "embed", "embed_share"
+
+
+def worker_count() -> int:
+    return jobs.live_workers().filter(queue="embed").count()
+
+
+def invite(*, lead: Job) -> None:
+    """After one share has failed, no more are offered: the same worker would fail again."""
+    kinds = [name for name, kind in KINDS.items() if kind.queue == "embed"]
+    busy = Job.objects.filter(kind__in=kinds, status=Status.RUNNING).count() + jobs.ready("embed").count()
+    if not lead.project.jobs.filter(kind=SHARE, status=Status.FAILED, finished__gt=lead.due).exists():
+        for _ in range(worker_count() - busy):
+            jobs.enqueue(project=lead.project, kind=SHARE)
+
+
+def is_led(share: Job) -> bool:
+    return share.project.jobs.filter(kind=LEAD, status__in=PENDING).exists()
+
+
+def unclaimed(job: Job, encoding: Encoding, image_ids: Ids) -> Ids:
+    """Less those that other jobs are embedding."""
+    others = encoding.claims.filter(job__status=Status.RUNNING).exclude(job=job)
+    claimed = id_arrays.unpack(*others.values_list("packed_ids", flat=True))
+    return image_ids[~np.isin(image_ids, claimed)]
+
+
+@transaction.atomic
+def claim(*, job: Job, encoding: Encoding, wanted: Ids, mark: int, count: int) -> tuple[Ids, Ids]:
+    """The job's next batch, and the rest of `wanted` that is still free. None of those had a vector at `mark`."""
+    vectors.lock(encoding)
+    free = unclaimed(job, encoding, wanted[~np.isin(wanted, vectors.embedded_ids(encoding, since=mark))])
+    batch = {"encoding": encoding, "packed_ids": id_arrays.pack(free[:count])}
+    EmbeddingClaim.objects.update_or_create(job=job, defaults=batch)
+    return free[:count], free[count:]
+
+
+def release(*, job: Job) -> None:
+    """Once the batch is stored. What could not be read is then free for the lead to try, and to report."""
+    EmbeddingClaim.objects.filter(job=job).delete()

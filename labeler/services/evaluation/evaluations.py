@@ -1,0 +1,98 @@
+"""Having a model scored, and setting its operating point."""
+
+from collections.abc import Callable
+from pathlib import PurePath
+from typing import IO
+from uuid import uuid4
+
+import numpy as np
+from django.contrib.auth.models import User
+from django.core.files import File
+from django.core.files.storage import default_storage
+
+from labeler import paths
+from labeler.models.images import Split
+from labeler.models.jobs import Job
+from labeler.models.projects import Project
+from labeler.models.training import TrainedModel
+from labeler.services.common import stored_arrays
+from labeler.services.evaluation import evaluation_sets, held_out_answers, model_reports, operating_points
+from labeler.services.images import sources
+from labeler.services.jobs import jobs
+from labeler.services.label_files import truth
+from labeler.services.training import trained_models
+from station.errors import Refusal
+
+
+def find_model(project: Project, number: int | None) -> TrainedModel:
+    """By default, the newest."""
+    model = trained_models.newest(project) if number is None else project.trained_models.filter(number=number).first()
+    if model is None:
+        known = ", ".join(map(str, project.trained_models.order_by("number").values_list("number", flat=True)))
+        raise Refusal(f"There is no model {number}. There are: {known}." if known else "Train a model first.")
+    return model
+
+
+def score_new(model: TrainedModel, report: Callable[[float], None]) -> None:
+    """Store the held-out answers of a model that has no row yet, and fill in its scores."""
+    answers, _ = held_out_answers.complete(model, {}, report)
+    held_out_answers.save(model.held_out_file, answers)
+    found = evaluation_sets.HeldOutLabels(model.project).cases(model, answers[Split.TEST])
+    model.scores = model_reports.measure(model.project, found)
+
+
+def last_job(model: TrainedModel) -> Job | None:
+    return model.project.jobs.filter(kind="evaluate", params__model=model.number).order_by("pk").last()
+
+
+def start(*, model: TrainedModel, user: User | None = None, **source: object) -> Job:
+    """With no source, on the project's held-out labels, after which its operating point is chosen again."""
+    return jobs.enqueue(project=model.project, kind="evaluate", params={"model": model.number, **source}, user=user)
+
+
+def start_on_file(
+    *, model: TrainedModel, file: IO[bytes], name: str, seen_groups: bool = False, user: User | None = None
+) -> Job:
+    """On a zip of class folders, or on a label file of the project's images: its test rows, if it has splits."""
+    stored, source = f"evaluations/{model.project_id}/{uuid4().hex}", paths.printable(name)[-255:] or "a file"
+    if paths.kind(name) == paths.Kind.ZIP:
+        upload = default_storage.save(f"{stored}.zip", File(file))
+        return start(model=model, user=user, source=source, seen_groups=seen_groups, upload=upload)
+    read = truth.read(project=model.project, file=file, name=name)
+    labels = {pk: class_id for pk, class_id in read.classes.items() if not read.splits or read.splits.get(pk) == "test"}
+    if not labels:
+        raise Refusal(f"{source} gives splits, and none of its test images is in this project.")
+    blind = [(pk, class_id) for pk, class_id in labels.items() if pk not in read.not_blind]
+    if not blind:
+        raise Refusal(f"No label to score on in {source} has the origin human or imported. Others score no model.")
+    ids, class_ids = np.array(blind, np.int64).T
+    stored_arrays.save(f"{stored}.npz", version=evaluation_sets.FORMAT, image_ids=ids, class_ids=class_ids)
+    given = {"labels": f"{stored}.npz", "absent": read.report.left_out, "not_blind": len(labels) - len(blind)}
+    return start(model=model, user=user, source=source, seen_groups=seen_groups, **given)
+
+
+def start_on_folder(*, model: TrainedModel, location: str, seen_groups: bool = False, user: User | None = None) -> Job:
+    """On a folder or zip on the server, in which each image lies in a folder named for its class."""
+    location = sources.checked_location(location)
+    source = paths.printable(PurePath(location).name or location)[-255:]
+    return start(model=model, user=user, source=source, seen_groups=seen_groups, location=location)
+
+
+def set_operating_point(*, model: TrainedModel, bearable: float | None, user: User | None = None) -> Job | None:
+    """Pass as many good images as `bearable` escapes allow. None clears it.
+
+    If the model has not been run on every validation label, this gives the job that takes the rest in.
+    """
+    if bearable is None:
+        operating_points.save(model=model, point=None)
+        return None
+    if not 0 <= bearable <= 0.5:
+        raise Refusal("The share of bad images that may pass must be between 0% and 50%.")
+    if model.project.pass_class_id is None:
+        raise Refusal("Only a project with a pass class has escapes. Choose one in the settings.")
+    point, unscored = operating_points.fit(model, bearable), held_out_answers.count_unscored(model, Split.VAL)
+    if point is None:
+        way = "Score it again" if unscored else "Queue some validation labels, label them and score it again"
+        raise Refusal(f"{model.name} has been run on no bad validation image. {way}.")
+    operating_points.save(model=model, point=point)
+    return start(model=model, user=user) if unscored else None

@@ -1,0 +1,61 @@
+"""What can be downloaded of a model."""
+
+import json
+from io import BytesIO
+from typing import IO
+
+from django.core.files.storage import default_storage
+from django.template.loader import render_to_string
+
+from labeler.models.training import TrainedModel
+from labeler.services.evaluation import model_novelty, model_reports, releases
+from labeler.services.exports import model_labels
+from labeler.services.projects import classes
+from station import verdicts
+
+KINDS = {
+    "model.onnx": "ONNX, with its preprocessing",
+    "card.md": "Model card",
+    "weights.safetensors": "Weights",
+    "labels.csv": "Training labels",
+}
+
+
+def name(model: TrainedModel, kind: str) -> str:
+    return f"{model.project.slug}-{model.number}-{kind}"
+
+
+def open_file(model: TrainedModel, kind: str) -> IO[bytes]:
+    if kind == "card.md":
+        return BytesIO(card(model).encode())
+    if kind == "labels.csv":
+        return BytesIO(b"".join(model_labels.write(model)))
+    return default_storage.open(model.onnx_file if kind == "model.onnx" else model.weights_file)
+
+
+def card(model: TrainedModel) -> str:
+    report = model_reports.report(model, model_reports.cases_of(model, None))
+    point, today = releases.operating_point(model), classes.by_id(model.project)
+    names_today = [today[class_id].name for class_id in model.class_ids]
+    columns = [report, report["random_draws"]]
+    context = {
+        "model": model,
+        "onnx": name(model, "model.onnx"),
+        "classes": _json(model.class_names),
+        "classes_today": names_today != model.class_names and _json(names_today),
+        "settings": _json(model.settings, indent=2),
+        "report": report,
+        "rows": model_reports.side_by_side(columns),
+        "line_rows": model_reports.on_the_line(columns),
+        "region": model.region and ", ".join(map(str, model.region)),
+        "threshold": point and repr(point.threshold),
+        "sure": verdicts.SURE,
+        "checks": model_novelty.checks(model),
+        "answering": releases.answering(model.project),
+    }
+    return render_to_string("models/card.md", context)
+
+
+def _json(value: object, indent: int | None = None) -> str:
+    """With no backtick, which would end the Markdown code that holds it."""
+    return json.dumps(value, ensure_ascii=False, indent=indent).replace("`", "\\u0060")

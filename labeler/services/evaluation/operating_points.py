@@ -1,0 +1,62 @@
+"""Choosing a model's threshold for the pass class, on the validation labels alone."""
+
+import numpy as np
+from django.db import transaction
+from numpy.typing import NDArray
+
+from labeler.models.images import Split
+from labeler.models.projects import Project
+from labeler.models.releases import OperatingPoint
+from labeler.models.training import TrainedModel
+from labeler.services.common import change_log, id_arrays
+from labeler.services.evaluation import held_out_answers, releases
+from labeler.services.training import trained_models
+from labeler.stats import scores
+
+
+def bad_scores(model: TrainedModel) -> NDArray[np.float32]:
+    """The probability of the pass class for each bad validation image that the model has been run on."""
+    project, passing = model.project, releases.pass_index(model.project)
+    if passing is None:
+        return np.empty(0, np.float32)
+    answers = held_out_answers.stored(model)[Split.VAL]
+    bad = held_out_answers.scoring_images(project, Split.VAL).exclude(image_class=project.classes[passing])
+    rows = np.isin(answers.image_ids, id_arrays.read(bad))
+    return np.asarray(answers.probabilities[rows] @ trained_models.to_current_classes(model))[:, passing]
+
+
+def fit(model: TrainedModel, bearable: float) -> OperatingPoint | None:
+    """Unsaved. None if there is no bad validation image to choose it on."""
+    if not len(bad := bad_scores(model)):
+        return None
+    chosen = {"bearable": bearable, "threshold": scores.pass_threshold(bad, bearable), "bad_images": len(bad)}
+    return OperatingPoint(model=model, pass_class_id=model.project.pass_class_id, **chosen)
+
+
+def is_outdated(point: OperatingPoint) -> bool:
+    """Whether validation labels have been given or changed since it was chosen."""
+    today = fit(point.model, point.bearable)
+    differs = today is None or (today.threshold, today.bad_images) != (point.threshold, point.bad_images)
+    return differs or held_out_answers.count_unscored(point.model, Split.VAL) > 0
+
+
+@transaction.atomic
+def refit(*, model: TrainedModel) -> None:
+    """Choose the threshold again for the same share of escapes. With nothing to choose it on, it stays."""
+    # Read again under the lock: the point or the pass class may have changed while the model was being scored.
+    model = Project.objects.select_for_update(no_key=True).get(pk=model.project_id).trained_models.get(pk=model.pk)
+    if (old := releases.operating_point(model)) and (point := fit(model, old.bearable)):
+        save(model=model, point=point)
+
+
+@transaction.atomic
+def save(*, model: TrainedModel, point: OperatingPoint | None) -> None:
+    def in_words(each: OperatingPoint | None) -> str | None:
+        return f"pass at {each.threshold:.4g}, bearing {100 * each.bearable:g}% escapes" if each else None
+
+    Project.objects.select_for_update(no_key=True).get(pk=model.project_id)
+    old = OperatingPoint.objects.filter(model=model)
+    change_log.record(model.project, f"Operating point of {model.name}", in_words(old.first()), in_words(point))
+    old.delete()
+    if point:
+        point.save()

@@ -1,0 +1,121 @@
+"""Which model answers for a project, and what its probabilities mean on the line."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
+from django.utils.functional import cached_property
+from numpy.typing import NDArray
+
+from labeler.models.live import LiveFrame
+from labeler.models.projects import Project
+from labeler.models.releases import OperatingPoint, Release
+from labeler.models.training import TrainedModel
+from labeler.services.common import change_log
+from labeler.services.evaluation import model_novelty
+from labeler.services.training import trained_models
+from station import verdicts
+from station.errors import Refusal
+
+# Rolling a model back ends its earlier releases too. It is built once, since every frame asks.
+_STANDS = ~Exists(Release.objects.filter(model=OuterRef("model"), pk__gte=OuterRef("pk"), rolled_back__isnull=False))
+
+
+@dataclass(frozen=True)
+class Answering:
+    model: TrainedModel
+    trial: bool
+
+    @cached_property
+    def to_current_classes(self) -> NDArray[np.float32]:
+        return trained_models.to_current_classes(self.model)
+
+    @cached_property
+    def rule(self) -> verdicts.Rule:
+        return rule(self.model)
+
+    def __str__(self) -> str:
+        return f"{self.model.name}{', as a trial' if self.trial else ''}"
+
+
+def standing(project: Project) -> QuerySet[Release]:
+    """The release that answers, then those that rolling back would return to."""
+    rows = project.releases.filter(_STANDS).select_related("model__operating_point")
+    return rows.defer("model__history", "model__scores").order_by("-pk")
+
+
+def answering(project: Project, *, without: TrainedModel | None = None) -> Answering | None:
+    """The released model or else the newest as a trial, unless that one was taken off the line.
+
+    `without` asks what would answer if that model were taken off.
+    """
+    latest = (standing(project).exclude(model=without) if without else standing(project)).first()
+    model = latest.model if latest else trained_models.newest(project)
+    if model is None or (latest is None and model.releases.exists()):
+        return None
+    model.project = project
+    return Answering(model, trial=latest is None)
+
+
+def why_none_answers(project: Project) -> str:
+    if newest := trained_models.newest(project):
+        return f"No model answers: {newest.name} was taken off the line. Release a model, or train a new one."
+    return "This project has no model yet. Train one first."
+
+
+def pass_index(project: Project) -> int | None:
+    return next((index for index, one in enumerate(project.classes) if one.pk == project.pass_class_id), None)
+
+
+def operating_point(model: TrainedModel) -> OperatingPoint | None:
+    point: OperatingPoint | None = getattr(model, "operating_point", None)
+    return point if point and point.pass_class_id == model.project.pass_class_id else None
+
+
+def rule(model: TrainedModel) -> verdicts.Rule:
+    """For probabilities in the order of `project.classes`."""
+    point = operating_point(model)
+    return verdicts.Rule(pass_index(model.project), point.threshold if point else verdicts.SURE)
+
+
+def load(model: TrainedModel) -> None:
+    """Refuses if the model cannot give verdicts."""
+    trained_models.classifier(model)
+    model_novelty.check_of(model)
+
+
+def release(*, model: TrainedModel, user: User | None) -> None:
+    """Put the model on the line."""
+    load(model)  # One that cannot be loaded must not replace one that works. It is too slow for the transaction.
+    with transaction.atomic():
+        latest = _locked_release(model.project)
+        if latest is None or latest.model != model:
+            model.releases.create(project=model.project, user=user)
+            change_log.record(model.project, "Released model", latest and latest.model.name, model.name)
+
+
+@transaction.atomic
+def roll_back(*, model: TrainedModel, expected: str | None = None) -> Answering | None:
+    """Take the model off the line until it is released again, and give what answers in its place.
+
+    `expected` is that successor as a person was told it, or empty for none.
+    """
+    latest = _locked_release(model.project)
+    if latest is None or latest.model != model:
+        raise Refusal(f"{model.name} is not the released model.")
+    successor = answering(model.project, without=model)
+    if expected not in (None, str(successor or "")):
+        raise Refusal("Nothing was rolled back: what would answer in its place has changed since the page was opened.")
+    Release.objects.filter(pk=latest.pk).update(rolled_back=timezone.now())
+    if successor is None:  # No later frame will replace its verdict on the live page.
+        LiveFrame.objects.filter(project=model.project).delete()
+    change_log.record(model.project, "Released model, rolled back", model.name, successor)
+    return successor
+
+
+def _locked_release(project: Project) -> Release | None:
+    Project.objects.select_for_update(no_key=True).get(pk=project.pk)  # Two admins may press at once.
+    return standing(project).first()

@@ -1,0 +1,91 @@
+"""What an archive carries, and what it leaves. A test fails on a table or a column that is in neither list."""
+
+from labeler.services.audits import audit_offers, certificates
+from labeler.services.common import id_arrays
+from labeler.services.defects import defect_boxes, defect_rounds
+from labeler.services.exports.archives.table import Table
+from labeler.services.suggestions import suggestions
+
+LARGEST_SIDE = 4_096
+
+PROJECT = Table("project", plain=["region"], omitted=["slug"])
+
+# Each after the tables that it refers to.
+CARRIED = (
+    Table("imageclass", plain=["former_names"]),
+    Table("group"),
+    Table("splittally", plain=["dealt"]),
+    Table("image", omitted=["label", "image_class", "origin"]),
+    Table("action"),
+    Table("label"),
+    Table("rejection"),
+    Table("skip"),
+    Table("ask"),
+    Table("tag"),
+    Table("tagging"),
+    Table("tagchange"),
+    Table("tagrejection"),
+    Table("defectboxes", plain=["boxes"], check=lambda row: defect_boxes.check(row["boxes"])),
+    Table("defectsetup", plain=["comparison", "asked", "region", "conditions"], check=defect_rounds.forget),
+    Table("labelimport", plain=["counts"]),
+    Table("repeatedlabel"),
+    Table("givensplit"),
+    Table("importednote"),
+    Table("importedsuggestion"),
+    Table("keptlabel"),
+    Table("example"),
+    Table("encoding", plain=["region"]),
+    Table("vectorchunk", packed={"packed_ids": id_arrays.PACKED}, files={"file": ".npy"}),
+    Table(
+        "logitround",
+        id_lists={"conditions.classes": "imageclass"},
+        files={"file": ".npz", "state_file": ".safetensors"},
+    ),
+    Table("snapshot", marks={"last_label_id": "label"}),
+    Table(
+        "suggestionblock",
+        packed={"packed": suggestions.SUGGESTION, "packed_neighbours": suggestions.NEIGHBOUR},
+        check=suggestions.check_block,
+        rows_at_once=10,
+    ),
+    Table("dispute"),
+    Table("noveltycheck", plain=["by_arrival"], packed={"packed_ids": id_arrays.PACKED}),
+    Table(
+        "audit",
+        plain=["suggester"],
+        id_lists={"record.class_ids": "imageclass"},
+        marks={"last_action_id": "action"},
+        most={"size": audit_offers.LARGEST_SET},
+        check=certificates.check_imported,
+    ),
+    Table("frozenset", packed={"packed": audit_offers.MEMBER}, rows_at_once=10),
+    Table("draw"),
+    Table(
+        "trainedmodel",
+        plain=["settings", "class_names", "region", "history", "scores"],
+        id_lists={"class_ids": "imageclass"},
+        files={"novelty_file": ".onnx"},
+        folders={"folder": ["model.onnx", "weights.safetensors", "labels.npz", "held-out.npz"]},
+        most={"width": LARGEST_SIDE, "height": LARGEST_SIDE},
+    ),
+    Table("retrainrule", plain=["options"], marks={"last_label_id": "label"}),
+    Table("evaluation", plain=["left_out", "milliseconds"], files={"file": ".npz"}),
+    Table("release"),
+    Table("operatingpoint"),
+    Table("liverules"),
+    Table("verdict"),
+)
+
+# A key that points at one of these arrives empty.
+LEFT_OUT = {
+    **dict.fromkeys(["membership", "invitation", "token"], "An archive gives nobody access."),
+    **dict.fromkeys(["watch", "watchedfile"], "It names a folder of this server."),
+    **dict.fromkeys(["job", "worker", "lease", "upload", "importnote", "labelupload"], "It is work on this server."),
+    **dict.fromkeys(["change", "installation", "passwordreset"], "It is about this server and its accounts."),
+    **dict.fromkeys(["storedbag", "defectmap", "tagsuggestion"], "It is drawn again from the images and labels."),
+    "liveframe": "It is only the frame on show just now.",
+    **dict.fromkeys(["discovery", "cluster"], "The next refresh finds the clusters again."),
+    **dict.fromkeys(["map", "sketch"], "It is drawn again from the vectors."),
+    "embeddingclaim": "It lasts only while a job of this server runs.",
+    "attribution": "Its names travel in the columns that they stand for.",
+}

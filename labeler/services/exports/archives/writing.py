@@ -1,0 +1,91 @@
+"""A whole project as a zip: a manifest, a JSON Lines file for each table, the images and the stored files."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+from django.conf import settings
+from django.db.models import BigIntegerField, OuterRef, Subquery, Value
+from django.db.models.functions import Coalesce
+
+from labeler.db import transactions
+from labeler.formats import zips
+from labeler.formats.json_rows import line
+from labeler.formats.zips import Member
+from labeler.models.images import original_name
+from labeler.models.projects import Project
+from labeler.services.common import bulk
+from labeler.services.exports import originals
+from labeler.services.exports.archives import upgrades
+from labeler.services.exports.archives.table import FORMAT, LARGEST_FILE, MANIFEST, Table, image_member
+from labeler.services.exports.archives.tables import CARRIED, LEFT_OUT, PROJECT
+from labeler.services.exports.selection import author_of
+from station.errors import Refusal
+
+
+def write(project: Project) -> Iterator[bytes]:
+    return zips.write(_members(project))
+
+
+def _members(project: Project) -> Iterator[Member]:
+    with ExitStack() as stack:
+        tables = (PROJECT, *CARRIED)
+        wanted, *dumps = (stack.enter_context(TemporaryFile(dir=settings.DATA_DIR)) for _ in range(len(tables) + 1))
+        with transactions.one_moment():
+            counts = {
+                table.name: _dump(project, table, dump, wanted) for table, dump in zip(tables, dumps, strict=True)
+            }
+            hashes = project.images.order_by("sha256").values_list("sha256", flat=True).distinct()
+            wanted.writelines(line([original_name(each), image_member(each)]) for each in hashes.iterator(bulk.BATCH))
+        for table, dump in zip(tables, dumps, strict=True):
+            dump.seek(0)
+            yield Member(table.member, iter(partial(dump.read, zips.CHUNK), b""), compress=True)
+        missing = []
+        wanted.seek(0)
+        for stored, member in map(json.loads, wanted):
+            if (data := originals.read(stored)) is None or _is_damaged(member, data):
+                missing.append(member)
+            elif len(data) > LARGEST_FILE:
+                raise Refusal(f"The stored file {stored} is too large for an archive. Move the project in a backup.")
+            else:
+                yield Member(member, [data])
+    manifest = {
+        "format": FORMAT,
+        "migration": upgrades.LATEST,
+        "slug": project.slug,
+        "rows": counts,
+        "missing": missing,
+    }
+    yield Member(MANIFEST, [json.dumps(manifest, indent=2).encode()])
+
+
+def _is_damaged(member: str, data: bytes) -> bool:
+    """An image whose stored bytes have changed would have the whole archive refused."""
+    return member.startswith(image_member("")) and member != image_member(hashlib.sha256(data).hexdigest())
+
+
+def _dump(project: Project, table: Table, dump: IO[bytes], wanted: IO[bytes]) -> int:
+    """The first line names the columns, and each other one is a row."""
+    names = [column.name for column in table.fields]
+    dump.write(line(names))
+    count = 0
+    rows = table.rows_of(project).values_list(*(_source(project, table, name) for name in names))
+    for row in rows.iterator(table.rows_at_once):
+        count += 1
+        dump.write(line(row))
+        if table.files or table.folders:
+            wanted.writelines(map(line, table.stored_files(dict(zip(names, row, strict=True)), row[0])))
+    return count
+
+
+def _source(project: Project, table: Table, name: str) -> Any:
+    if name in table.people:
+        named = project.attributions.filter(column=f"{table.name}.{name}", row=OuterRef("pk"))
+        return Coalesce(f"{name}__username", Subquery(named.values("name")))
+    if table.references.get(name) in LEFT_OUT:
+        return Value(None, BigIntegerField())
+    return author_of("") if (table.name, name) == ("label", "author") else name

@@ -1,0 +1,199 @@
+"""Which group each new image goes to.
+
+Groups are planned from names alone, as far ahead as the caller can see, and stored with their first image.
+Two groups never merge, so a fixed camera's look-alikes cannot chain into one giant group.
+
+A long numbered sequence is cut into groups called *stretches*. Each cut lets a few neighbouring frames leak between
+splits, but without cuts a *stratum* (a class or a folder) could fall into one split.
+"""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import groupby
+from math import isqrt
+from typing import NamedTuple
+
+from labeler.models.images import Group
+from labeler.models.projects import Project
+from labeler.services.common import bulk
+from labeler.services.images import naming, splits
+
+STORED = ("name", "split", "sequence", "first", "last", "size")
+MIN_LENGTH = 3  # Of a stretch, in frames.
+MIN_STRETCHES = 10  # For each stratum, if MIN_LENGTH allows.
+SHORT_CLIP = 100  # Frames. A clip of no more is never cut.
+MIN_CLIPS = 5  # Nor is a clip cut if its strata have images for so many of its size.
+LENGTH_TOLERANCE = 8  # The factor by which a stretch may be shorter or longer than its target length.
+
+
+class Frame(NamedTuple):
+    number: int
+    path: str
+    stratum: str
+
+
+@dataclass(eq=False, slots=True)
+class Plan:
+    """A group that is stored, or will be once an image needs it. The first fields are those of `Group`."""
+
+    name: str
+    split: str = ""
+    sequence: str = ""
+    first: int = 0
+    last: int = 0
+    size: int = 0
+    pk: int | None = None
+    grown: bool = False  # Since it was stored.
+    strata: set[str] = field(default_factory=set)
+
+    def spans(self, frame: Frame) -> bool:
+        return self.first <= frame.number <= self.last
+
+    def count_outside(self, frames: list[Frame]) -> int:
+        return sum(not self.spans(frame) for frame in frames)
+
+    def extend(self, frames: list[Frame]) -> None:
+        """`frames` are sorted."""
+        if added := self.count_outside(frames):
+            self.first, self.last = min(self.first, frames[0].number), max(self.last, frames[-1].number)
+            self.size += added
+            self.grown = True
+
+
+class Place(NamedTuple):
+    group: Plan
+    frame: int | None
+
+
+class Planner:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.reader = naming.Reader(project)
+        self.places: dict[str, Place] = {}
+        self.dealer: splits.Dealer | None = None
+
+    def plan(self, paths: Iterable[str], group_names: dict[str, str] | None = None) -> None:
+        """Replace the plan with one for these paths. `group_names` overrules what a path says."""
+        names = {path: self.reader.name(path) for path in paths}
+        for path, group_name in (group_names or {}).items():
+            names[path] = naming.Name(names[path].stratum, group_name)
+        sizes = Counter(name.stratum for name in names.values())
+        self.places = self._place_numbered(names, sizes) | self._place_unnumbered(names)
+        for path, place in self.places.items():
+            place.group.strata.add(names[path].stratum)
+        self.dealer = splits.Dealer(self.project, sizes)
+        undealt = dict.fromkeys(place.group for place in self.places.values() if not place.group.split)
+        # The rarest class chooses first: the common ones have groups enough left to even things out.
+        for group in sorted(undealt, key=lambda group: min(sizes[stratum] for stratum in group.strata)):
+            group.split = self.dealer.deal(sorted(group.strata, key=lambda stratum: (sizes[stratum], stratum)))
+
+    def store(self, groups: Iterable[Plan]) -> None:
+        """See that these groups have rows. Call it with the project locked."""
+        groups = list(dict.fromkeys(groups))
+        for group in groups:
+            if group.pk and group.grown:
+                Group.objects.filter(pk=group.pk).update(first=group.first, last=group.last, size=group.size)
+            group.grown = False
+        # Read even the stored ones again: a label file may have moved them since they were planned.
+        rows = {row.name: row for row in self._stored("name", {group.name for group in groups})}
+        if new := {group.name: group for group in groups if group.name not in rows}:
+            values = [(self.project.pk, True, *(getattr(group, name) for name in STORED)) for group in new.values()]
+            bulk.insert(Group, ("project_id", "scores", *STORED), values)
+            rows |= {row.name: row for row in self._stored("name", new)}
+        for group in groups:
+            group.pk, group.split = rows[group.name].pk, rows[group.name].split
+        if self.dealer:
+            self.dealer.save()
+
+    def _stored(self, column: str, values: Iterable[str]) -> list[Plan]:
+        rows = self.project.groups.values_list(*STORED, "pk")
+        return [Plan(*row) for batch in bulk.batches(values) for row in rows.filter(**{f"{column}__in": batch})]
+
+    def _place_numbered(self, names: dict[str, naming.Name], stratum_sizes: Counter[str]) -> dict[str, Place]:
+        sequences: dict[tuple[str, bool], list[Frame]] = defaultdict(list)
+        for path, name in names.items():
+            if name.number is not None:
+                sequences[name.key, name.is_clip].append(Frame(name.number, path, name.stratum))
+        stored: dict[str, list[Plan]] = defaultdict(list)
+        for stretch in sorted(self._stored("sequence", {key for key, _ in sequences}), key=lambda each: each.first):
+            stored[stretch.sequence].append(stretch)
+        places = {}
+        for (key, is_clip), frames in sequences.items():
+            for group, members in _assign(key, sorted(frames), stored[key], stratum_sizes, is_clip=is_clip):
+                group.extend(members)
+                if group.name == key and not stored[key]:  # A new clip. Numbered names with its key may join it.
+                    stored[key].append(group)
+                places |= {frame.path: Place(group, frame.number) for frame in members}
+        return places
+
+    def _place_unnumbered(self, names: dict[str, naming.Name]) -> dict[str, Place]:
+        keys = {path: name.key for path, name in names.items() if name.number is None}
+        groups = {group.name: group for group in self._stored("name", set(keys.values()))}
+        return {path: Place(groups.setdefault(key, Plan(key)), None) for path, key in keys.items()}
+
+
+def _assign(
+    sequence: str, frames: list[Frame], stored: list[Plan], stratum_sizes: Mapping[str, int], *, is_clip: bool
+) -> Iterator[tuple[Plan, list[Frame]]]:
+    """Share a sequence's frames among its stored stretches and new ones. Both lists are sorted by frame number."""
+    sizes = {frame.stratum: stratum_sizes[frame.stratum] for frame in frames}
+    if is_clip and len(stored) <= 1:
+        clip = stored[0] if stored else _empty_stretch(sequence, sequence, frames[0].number)
+        size = max(clip.size + clip.count_outside(frames), len(frames))
+        if size <= max(SHORT_CLIP, sum(sizes.values()) // MIN_CLIPS):
+            yield clip, frames
+            return
+
+    stored_size = sum(stretch.size for stretch in stored)
+    lengths = {stratum: _target_length(max(images, stored_size)) for stratum, images in sizes.items()}
+    longest = max(lengths.values())
+    for previous, run in _runs(frames, stored):
+        if previous and _has_room(previous, run, longest):
+            yield previous, run
+        else:
+            for piece in _cut(run, lengths):
+                yield _empty_stretch(f"{sequence} from {piece[0].number}", sequence, piece[0].number), piece
+
+
+def _empty_stretch(name: str, sequence: str, first: int) -> Plan:
+    return Plan(name, sequence=sequence, first=first, last=first - 1)
+
+
+def _target_length(stratum_size: int) -> int:
+    """Twice the square root, so that a larger stratum gets both longer stretches and more of them."""
+    return max(MIN_LENGTH, min(stratum_size // MIN_STRETCHES, 2 * isqrt(stratum_size)))
+
+
+def _runs(frames: list[Frame], stored: list[Plan]) -> list[tuple[Plan | None, list[Frame]]]:
+    """The frames inside each stored stretch, and those in each gap, with the last stretch that starts before them."""
+    starts = [stretch.first for stretch in stored]
+
+    def position(frame: Frame) -> tuple[Plan | None, bool]:
+        started = bisect_right(starts, frame.number)
+        return (stored[started - 1], stored[started - 1].spans(frame)) if started else (None, False)
+
+    return [(previous, list(run)) for (previous, _), run in groupby(frames, position)]
+
+
+def _has_room(stretch: Plan, run: list[Frame], length: int) -> bool:
+    if stretch.spans(run[0]):
+        # The run fills the stretch in. But a stretch of a few frames far apart must not swallow a whole recording.
+        return len(run) <= max(stretch.size, LENGTH_TOLERANCE * length)
+    return stretch.size + len(run) <= length
+
+
+def _cut(frames: list[Frame], lengths: Mapping[str, int]) -> Iterator[list[Frame]]:
+    """A piece ends once any stratum has its target length there. Frames with one number stay together."""
+    shortest = max(lengths.values()) // LENGTH_TOLERANCE  # So that a rare class cannot shred a long recording.
+    piece: list[Frame] = []
+    counts, full = Counter[str](), False
+    for frame in frames:
+        if full and len(piece) >= shortest and frame.number != piece[-1].number:
+            yield piece
+            piece, counts, full = [], Counter(), False
+        piece.append(frame)
+        counts[frame.stratum] += 1
+        full = full or counts[frame.stratum] >= lengths[frame.stratum]
+    yield piece

@@ -1,0 +1,228 @@
+"""Adding images. Every image, from any source, goes in through `Importer`."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+from time import monotonic
+from typing import NamedTuple
+
+from django.db import connection, transaction
+
+from labeler import paths, storage
+from labeler.models.images import Image, original_name, random_place
+from labeler.models.projects import Project
+from labeler.services.common import bulk, originals_lock
+from labeler.services.images import groups, splits
+from labeler.services.jobs import jobs
+from labeler.services.projects import white_level
+from station import imaging
+from station.errors import Refusal
+
+LARGEST_FILE = 512 * 1024**2
+TOO_LARGE = f"It is larger than {LARGEST_FILE // 1024**2} MB, which is the limit for an image."
+BATCH_FILES = 500
+BATCH_BYTES = 24 * 1024**2
+BATCH_SECONDS = 1.0  # A slow source still shows its first images at once.
+SAVED_TOGETHER = 128
+CHECKERS = min(4, os.cpu_count() or 1)
+COLUMNS = (
+    *("project_id", "path", "sha256", "width", "height", "fingerprint", "frame", "seconds"),
+    *("group_id", "split", "split_given", "shuffle", "origin"),
+)
+
+
+class NewFile(NamedTuple):
+    path: str
+    data: bytes
+    frame: int | None = None
+    seconds: float | None = None
+    group: str = ""  # Left blank, the group comes from the path and from duplicates.
+    split: str = ""  # Left blank, it is the group's.
+    fault: str = ""  # Why the file could not be read.
+
+
+class Status(StrEnum):
+    ADDED = "added"
+    CHANGED = "changed"  # Added too, beside an image that has the same path and other bytes.
+    KNOWN = "known"
+    BAD = "bad"
+
+
+class Outcome(NamedTuple):
+    path: str
+    status: Status
+    image_id: int | None = None
+    reason: str = ""  # Why it is bad, or what else its owner should know.
+
+
+@dataclass(slots=True)
+class Checked:
+    file: NewFile
+    sha256: str = ""
+    facts: imaging.Facts | None = None  # None for a bad file.
+
+
+def in_batches(files: Iterable[NewFile]) -> Iterator[list[NewFile]]:
+    batch: list[NewFile] = []
+    size, started = 0, monotonic()
+    for file in files:
+        batch.append(file)
+        size += len(file.data)
+        if len(batch) >= BATCH_FILES or size >= BATCH_BYTES or monotonic() - started >= BATCH_SECONDS:
+            yield batch
+            batch, size, started = [], 0, monotonic()
+    if batch:
+        yield batch
+
+
+def lock(project: Project) -> None:
+    """Make other importers into the project wait for this transaction. On SQLite they all do."""
+    if connection.features.has_select_for_update:
+        list(Project.objects.filter(pk=project.pk).select_for_update(no_key=True).values("pk"))
+
+
+class Importer:
+    """`check` does the slow part and needs no database; `record` then adds the rows."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.planner = groups.Planner(project)
+        self._counts: Counter[str] = Counter()
+
+    def plan(self, file_paths: Iterable[str]) -> None:
+        """Name the files that are about to come. The more are seen together, the better their groups."""
+        cleaned = []
+        for path in file_paths:
+            with suppress(Refusal):  # It is listed, with its reason, when its turn comes.
+                cleaned.append(paths.clean(path))
+        self.planner.plan(cleaned)
+
+    def take_counts(self) -> Counter[str]:
+        """What grouping has found since the last call."""
+        counts, self._counts = self._counts, Counter()
+        return counts
+
+    def check(self, files: list[NewFile]) -> list[Checked]:
+        """Decode each file, and store the good ones' bytes. That also mends a stored file that went missing."""
+        checked: list[Checked] = []
+        with ThreadPoolExecutor(CHECKERS) as pool:
+            # In parts, so that the rest are decoded while this thread waits for the disk.
+            for part in bulk.batches(pool.map(_check, files), SAVED_TOGETHER):
+                storage.save_missing({original_name(item.sha256): item.file.data for item in part if item.facts})
+                checked += part
+        return checked
+
+    @transaction.atomic
+    def record(self, checked: list[Checked]) -> list[Outcome]:
+        lock(self.project)
+        good = [item for item in checked if item.facts]
+        self._renew_fingerprints(good)
+        known = self._ids(good)
+        taken_paths = {path for path, _ in known}
+        new: dict[tuple[str, str], Checked] = {}
+        statuses = []
+        for item in checked:
+            identity = (item.file.path, item.sha256)
+            if not item.facts or identity in known or identity in new:
+                statuses.append(Status.KNOWN if item.facts else Status.BAD)
+                continue
+            statuses.append(Status.CHANGED if item.file.path in taken_paths else Status.ADDED)
+            taken_paths.add(item.file.path)
+            new[identity] = item
+        if new:
+            # Deleting another project may have freed a file since `check` found it stored.
+            originals_lock.hold()
+            storage.save_missing({original_name(item.sha256): item.file.data for item in new.values()})
+            self._insert(list(new.values()))
+            known = self._ids(good)
+            jobs.ensure(project=self.project, kind="embed")
+        return [
+            Outcome(item.file.path, status, known.get((item.file.path, item.sha256)), self._remark(item, status))
+            for item, status in zip(checked, statuses, strict=True)
+        ]
+
+    def _renew_fingerprints(self, items: list[Checked]) -> None:
+        """Another version's decoder may have seen other pixels in the same bytes. Their copies must still be found."""
+        fresh = {item.sha256: item.facts.fingerprint for item in items if item.facts}
+        rows = Image.objects.filter(sha256__in=fresh).values_list("pk", "project", "sha256", "fingerprint")
+        ours = [(pk, sha256, old) for pk, project_id, sha256, old in rows if project_id == self.project.pk]
+        stale = [Image(pk=pk, fingerprint=fresh[sha256]) for pk, sha256, old in ours if old != fresh[sha256]]
+        Image.objects.bulk_update(stale, ["fingerprint"])
+
+    def _ids(self, items: list[Checked]) -> dict[tuple[str, str], int]:
+        rows = self.project.images.filter(path__in={item.file.path for item in items})
+        return {(path, sha256): pk for path, sha256, pk in rows.values_list("path", "sha256", "pk")}
+
+    def _insert(self, items: list[Checked]) -> None:
+        files, facts = [item.file for item in items], [item.facts for item in items if item.facts]
+        if peaks := [fact.peak for fact in facts if fact.peak is not None]:
+            white_level.cover(project=self.project, peak=max(peaks))
+        named = {file.path: file.group for file in files if file.group}
+        planner = self.planner
+        if named or any(file.path not in planner.places for file in files):
+            planner = groups.Planner(self.project)
+            planner.plan([file.path for file in files], named)
+        places = [planner.places[file.path] for file in files]
+        homes = self._homes(files, facts, places)
+        for file, home in zip(files, homes, strict=True):
+            if file.split and not home.pk:
+                home.split = file.split
+        planner.store(homes)
+
+        rows = []
+        for item, fact, place, home in zip(items, facts, places, homes, strict=True):
+            file = item.file
+            frame = place.frame if file.frame is None and home.name == place.group.name else file.frame
+            picture = (file.path, item.sha256, fact.width, fact.height, fact.fingerprint, frame, file.seconds)
+            placing = (home.pk, file.split or home.split, bool(file.split), random_place(), "")
+            rows.append((self.project.pk, *picture, *placing))
+        bulk.insert(Image, COLUMNS, rows)
+        pairs = zip(files, homes, strict=True)
+        if strayed := {home.pk for file, home in pairs if home.pk and file.split not in ("", home.split)}:
+            scoring = list(self.project.groups.filter(pk__in=strayed, scores=True).values_list("pk", flat=True))
+            self._counts["groups_stopped_scoring"] += splits.stop_scoring_cut(scoring)
+
+    def _homes(self, files: list[NewFile], facts: list[imaging.Facts], places: list[groups.Place]) -> list[groups.Plan]:
+        """Each file's group: that of the first image with its pixels, or else the one that was planned."""
+        twins = self.project.images.filter(fingerprint__in={fact.fingerprint for fact in facts})
+        rows = twins.values_list("fingerprint", "group", "group__name", "group__split").distinct()
+        stored = {pk: groups.Plan(name, split, pk=pk) for _, pk, name, split in rows}
+        first = {fingerprint: stored[pk] for fingerprint, pk, _, _ in sorted(rows, reverse=True)}
+        homes = []
+        for file, fact, place in zip(files, facts, places, strict=True):
+            self._counts["duplicates"] += fact.fingerprint in first
+            twin_group = first.setdefault(fact.fingerprint, place.group)
+            homes.append(place.group if file.group and file.split else twin_group)
+        # A new clip that is mostly a copy of another is the same recording, so the rest of it follows.
+        sizes = Counter(place.group for place in places)
+        for (planned, home), count in Counter(zip((place.group for place in places), homes, strict=True)).items():
+            if not planned.pk and 2 * count > max(sizes[planned], planned.size):
+                planned.split = home.split
+        return homes
+
+    def _remark(self, item: Checked, status: Status) -> str:
+        if not item.facts or status == Status.KNOWN:
+            return item.file.fault
+        remarks = []
+        if status == Status.CHANGED:
+            remarks.append("Another image has this path and other bytes. This one was added beside it.")
+        if item.facts.pages > 1:
+            remarks.append(f"It has {item.facts.pages} pages or frames, and only the first is used.")
+        if item.facts.peak and item.facts.peak > (self.project.white_level or imaging.FULL_RANGE):
+            remarks.append(f"Its values reach {item.facts.peak}, above the white level that was fixed.")
+        return " ".join(remarks)
+
+
+def _check(file: NewFile) -> Checked:
+    try:
+        if file.fault or len(file.data) > LARGEST_FILE:
+            raise Refusal(file.fault or TOO_LARGE)
+        file = file._replace(path=paths.clean(file.path))
+        return Checked(file, hashlib.sha256(file.data).hexdigest(), imaging.examine(file.data))
+    except Refusal as refusal:
+        return Checked(NewFile(paths.printable(file.path), b"", file.frame, fault=str(refusal)))

@@ -1,0 +1,92 @@
+"""What a path says about an image: its class, its split, and the recording that it belongs to."""
+
+import re
+from functools import lru_cache
+from math import prod
+from typing import NamedTuple
+
+import regex
+
+from labeler.models.images import Split
+from labeler.models.projects import Project
+from labeler.services.projects import classes
+from station.errors import Refusal
+
+CLIP_FRAME = re.compile(r"(?:(?P<clip>.+?)[_ .-]+)?frame[_ .-]?(?P<number>[0-9]{1,18})", re.IGNORECASE)
+NUMBERED = re.compile(r"(?P<before>.*?)(?<![0-9])(?P<number>[0-9]{1,18})(?P<after>[^0-9]*)")
+CHECKSUM = re.compile(r"(?=[0-9]*[a-f])[0-9a-f]{12,}", re.IGNORECASE)  # Its digits count nothing.
+SPLIT_FOLDERS = {
+    **dict.fromkeys(("train", "training"), Split.TRAIN),
+    **dict.fromkeys(("val", "valid", "validation"), Split.VAL),
+    **dict.fromkeys(("test", "testing"), Split.TEST),
+}
+PATTERN_SECONDS = 1.0
+MOST_REPEATS = 100_000
+
+
+class Folder(NamedTuple):
+    class_id: int | None  # Of the innermost folder that is named for a class.
+    split: str
+    rest: str  # The path without that folder, since one recording is often sorted into several.
+
+
+class Name(NamedTuple):
+    stratum: str  # The images with which it should be spread over the splits.
+    key: str  # Of its sequence or, with no number, of its group.
+    number: int | None = None
+    is_clip: bool = False
+
+
+class Reader:
+    """Reads paths with one project's classes and pattern."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.pattern = compiled(project.group_pattern) if project.group_pattern else None
+        self.folder = lru_cache(maxsize=4096)(self._folder)
+
+    def name(self, path: str) -> Name:
+        parent, _, file = path.rpartition("/")
+        folder = self.folder(parent)
+        stratum = f"class {folder.class_id}" if folder.class_id else f"in {parent}"
+        if key := self.pattern_key(path):
+            return Name(stratum, key)
+        stem = file.rpartition(".")[0] or file
+        if found := CLIP_FRAME.fullmatch(stem):
+            if not found["clip"] and not folder.class_id:  # The folder is the clip, and its neighbours are its kind.
+                stratum = f"in {parent.rpartition('/')[0]}"
+            return Name(stratum, found["clip"] or folder.rest or "frames", int(found["number"]), is_clip=True)
+        if (found := NUMBERED.fullmatch(stem)) and not CHECKSUM.search(stem):
+            key = f"{folder.rest}/{found['before']}#{found['after']}".removeprefix("/")
+            return Name(stratum, key, int(found["number"]))
+        return Name(stratum, path)
+
+    def pattern_key(self, path: str) -> str:
+        """What the admin's pattern captures, or all that it matches if it captures nothing."""
+        try:
+            found = self.pattern and self.pattern.search(path, timeout=PATTERN_SECONDS)
+        except TimeoutError:
+            raise Refusal(f"The group pattern takes too long on “{path}”. Make it simpler.") from None
+        return ("-".join(filter(None, found.groups())) or found[0])[:1000] if found else ""
+
+    def _folder(self, parent: str) -> Folder:
+        parts, class_id = parent.split("/") if parent else [], None
+        for index in reversed(range(len(parts))):
+            try:
+                class_id = classes.find(self.project, parts[index]).pk
+            except Refusal:
+                continue
+            del parts[index]
+            break
+        splits = [SPLIT_FOLDERS[name] for name in map(str.casefold, parts) if name in SPLIT_FOLDERS]
+        return Folder(class_id, splits[-1] if splits else "", "/".join(parts))
+
+
+def compiled(pattern: str) -> "regex.Pattern[str]":
+    # The library writes counted repeats out, so nested ones take memory by their product.
+    if prod(max(1, int(count)) for count in re.findall(r"\{\s*([0-9]+)", pattern)) > MOST_REPEATS:
+        raise Refusal("The group pattern's counts, as in {1000}, are too large. Use + in their place.")
+    try:
+        return regex.compile(pattern)
+    except regex.error as error:
+        raise Refusal(f"The group pattern is not a regular expression: {error}.") from None

@@ -1,0 +1,133 @@
+"""A source's entries, in order, as files that are ready to import."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+
+from labeler import outages, paths
+from labeler.paths import Kind
+from labeler.services.common import bulk
+from labeler.services.images import importing, sources
+from labeler.services.images.importing import NewFile
+from labeler.services.images.sources import Entry, Source
+from station import video
+from station.errors import Refusal
+
+DOWNLOADS = 8
+LONGEST_CLIP = 8.0  # Seconds. A video of no more is always one group.
+STRETCH_SECONDS = (2.0, 60.0)
+MANY_VIDEOS = 10  # With so many, the splits can be filled without cutting the short ones.
+NOT_READ = {
+    Kind.ZIP: "A zip inside a folder, a zip or a bucket is not opened. Import it by itself.",
+    Kind.UNREAD: "This format is not read. Use JPEG, PNG, BMP, TIFF or WebP, and zip for archives.",
+}
+
+
+class Listing:
+    """A source's files in natural order, images before videos. It lies on disk, so memory stays flat."""
+
+    def __init__(self, source: Source, on_passed_over: Callable[[str], object] = lambda path: None) -> None:
+        self.passed_over = 0  # Files that are hidden, or neither images nor videos.
+        self._table = sqlite3.connect("")  # A private file, which goes when it is closed.
+        self._table.execute("CREATE TABLE entry (place, video, path, locator, size, fault)")
+        self._table.executemany("INSERT INTO entry VALUES (?, ?, ?, ?, ?, ?)", self._rows(source, on_passed_over))
+        self._table.execute("CREATE INDEX in_order ON entry (video, place)")
+
+    def _rows(self, source: Source, on_passed_over: Callable[[str], object]) -> Iterator[tuple[object, ...]]:
+        for path, locator, size, fault, _ in source.entries():
+            kind = paths.kind(path)
+            if kind == Kind.OTHER and not fault:
+                self.passed_over += 1
+                on_passed_over(paths.printable(path))
+                continue
+            is_video = kind == Kind.VIDEO and not fault
+            place = f"{is_video:d} {paths.sort_key(paths.printable(path))} {paths.printable(locator)[-80:]}"
+            yield place, is_video, os.fsencode(path), os.fsencode(locator), size, fault or NOT_READ.get(kind, "")
+
+    def entries(self, *, videos: bool, after: str = "") -> Iterator[tuple[str, Entry]]:
+        """Each with its place in the order, which stays the same when other files come or go."""
+        query = "SELECT place, path, locator, size, fault FROM entry WHERE video = ? AND place > ? ORDER BY place"
+        for place, path, locator, size, fault in self._table.execute(query, (videos, after)):
+            yield place, Entry(os.fsdecode(path), os.fsdecode(locator), size, fault)
+
+    def totals(self, *, after: str = "") -> tuple[int, int]:
+        """The number of files, and their bytes."""
+        count, size = self._table.execute("SELECT count(*), total(size) FROM entry WHERE place > ?", [after]).fetchone()
+        return count, int(size)
+
+    def close(self) -> None:
+        self._table.close()
+
+
+def files_at(location: str, frames: "VideoFrames", on_passed_over: Callable[[str], object]) -> Iterator[NewFile]:
+    """The images of a folder, zip, file or S3 prefix, and then the frames of its videos."""
+    with sources.open_source(location) as source, closing(Listing(source, on_passed_over)) as listing:
+        if not listing.totals()[0]:
+            raise Refusal(f"There is no image or video in “{paths.printable(location)}”.")
+        yield from images(source, (entry for _, entry in listing.entries(videos=False)))
+        for _, entry in listing.entries(videos=True):
+            yield from frames.read(source, entry)
+
+
+def images(source: Source, entries: Iterable[Entry]) -> Iterator[NewFile]:
+    """One file for each entry. One that cannot be read says why."""
+    if not source.remote:
+        yield from map(partial(_read, source), entries)
+        return
+    with ThreadPoolExecutor(DOWNLOADS) as pool:
+        for few in bulk.batches(entries, DOWNLOADS):
+            yield from pool.map(partial(_read, source), few)
+
+
+def _read(source: Source, entry: Entry) -> NewFile:
+    if entry.fault or entry.size > importing.LARGEST_FILE:
+        return NewFile(entry.path, b"", fault=entry.fault or importing.TOO_LARGE)
+    try:
+        with source.open(entry) as file:
+            # With no size to stop at, a zip's entry is inflated whole, whatever size it claimed.
+            return NewFile(entry.path, file.read(entry.size + 1))
+    except sources.FILE_ERRORS as error:
+        return _unreadable(entry, error)
+
+
+def _unreadable(entry: Entry, error: Exception) -> NewFile:
+    if outages.reason(error):  # Not the file's fault, and the job will be tried again.
+        raise error
+    return NewFile(entry.path, b"", fault=sources.unreadable(error))
+
+
+class VideoFrames:
+    """A video's frames as `PATH/frame_000123.jpg`, each in the group of its stretch."""
+
+    def __init__(self, *, every: int | None = None, per_second: float | None = None) -> None:
+        self.every, self.per_second = every, per_second
+        self.share = 0.0  # How much of the current video has been read.
+
+    def read(self, source: Source, entry: Entry, *, start: int = 0, videos: int = MANY_VIDEOS) -> Iterator[NewFile]:
+        """`videos` is how many of its kind come with it. A fault comes last, under the video's own path."""
+        self.share = 0.0
+        try:
+            if entry.fault:
+                raise Refusal(entry.fault)
+            path = paths.clean(entry.path)
+            with source.seekable(entry) as file:
+                for frame in video.frames(file, every=self.every, per_second=self.per_second, start=start):
+                    self.share = min(1, frame.seconds / frame.duration) if frame.duration else 0
+                    name = f"{path}/frame_{frame.number:06}.{frame.suffix}"
+                    yield NewFile(name, frame.data, frame.number, frame.seconds, _stretch(path, frame, videos))
+        except Refusal as refusal:
+            yield NewFile(entry.path, b"", fault=str(refusal))
+        except sources.FILE_ERRORS as error:
+            yield _unreadable(entry, error)
+
+
+def _stretch(path: str, frame: video.Frame, videos: int) -> str:
+    shortest, longest = STRETCH_SECONDS
+    duration = frame.duration or float("inf")
+    if duration <= (longest if videos >= MANY_VIDEOS else LONGEST_CLIP):
+        return path
+    length = longest if videos >= MANY_VIDEOS else int(min(max(shortest, duration / 10), longest))
+    return f"{path} from {frame.seconds // length * length:.0f} s"

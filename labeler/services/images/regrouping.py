@@ -1,0 +1,57 @@
+"""The admin's group pattern."""
+
+from collections import defaultdict
+from copy import copy
+
+from django.db import transaction
+
+from labeler.models.images import Group, Image
+from labeler.models.projects import Project
+from labeler.services.common import bulk, change_log
+from labeler.services.images import importing, naming, splits
+from labeler.validation import validate
+from station.errors import Refusal
+
+
+def set_pattern(*, project: Project, pattern: str, regroup: bool = False) -> None:
+    """Group the images that come from now on by what the pattern captures.
+
+    Images that are here already keep their splits, so their new groups may reach across splits and stop scoring.
+    That cannot be undone, and happens only with `regroup`.
+    """
+    if pattern == project.group_pattern:
+        return
+    proposed = copy(project)
+    proposed.group_pattern = pattern
+    validate(proposed)
+    reader = naming.Reader(proposed)
+    members: dict[str, list[int]] = defaultdict(list)
+    spread: dict[str, set[str]] = defaultdict(set)
+    for pk, path, split in project.images.values_list("pk", "path", "split").iterator() if pattern else ():
+        if key := reader.pattern_key(path):
+            members[key].append(pk)
+            spread[key].add(split)
+    if (cut := sum(len(found) > 1 for found in spread.values())) and not regroup:
+        raise Refusal(
+            f"{cut:,} of the {len(members):,} groups that this pattern makes have images in more than one split "
+            "already. Splits never change, so those groups would stop scoring models. Choose to regroup "
+            "(--regroup) if you accept that, or import into a new project with the pattern set."
+        )
+    for keys in bulk.batches(members, 200):
+        with transaction.atomic():
+            importing.lock(project)
+            groups = {
+                key: project.groups.get_or_create(name=key, defaults={"split": min(spread[key])})[0] for key in keys
+            }
+            for key, group in groups.items():
+                for batch in bulk.batches(members[key]):
+                    # What leaked between splits in its old group still has.
+                    if Image.objects.filter(pk__in=batch, group__scores=False).exists():
+                        Group.objects.filter(pk=group.pk).update(scores=False)
+                    Image.objects.filter(pk__in=batch).update(group=group)
+            splits.stop_scoring_cut([group.pk for group in groups.values()])
+    with transaction.atomic():
+        importing.lock(project)
+        project.groups.filter(images=None).delete()
+        project.group_pattern = pattern
+        change_log.save_settings(project, project, ["group_pattern"])

@@ -1,0 +1,82 @@
+"""Which of an image's labels is the current one."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from django.db import connection
+
+from labeler.db import sql
+from labeler.models.labels import Action
+from labeler.models.projects import Project
+from labeler.services.common import bulk
+from station.errors import Refusal
+
+READ = """
+    SELECT image.id, image.label_id, image.image_class_id, image.origin, act.user_id, image.shuffle
+    FROM labeler_image AS image
+    LEFT JOIN labeler_label AS label ON label.id = image.label_id
+    LEFT JOIN labeler_action AS act ON act.id = label.action_id
+    WHERE image.id IN ({}) AND image.project_id + 0 = %s
+"""
+LOCK = "SELECT id FROM labeler_image WHERE id IN ({}) ORDER BY id FOR NO KEY UPDATE"
+# The outer join yields a row of nulls for an image that has no label left.
+SETTLE = """
+    UPDATE labeler_image SET (label_id, image_class_id, origin) = (
+        SELECT best.id, best.image_class_id, COALESCE(best.origin, '')
+        FROM (SELECT 1) AS one_row LEFT JOIN labeler_label AS best ON best.id = (
+            SELECT label.id
+            FROM labeler_label AS label JOIN labeler_action AS act ON act.id = label.action_id
+            WHERE label.image_id = labeler_image.id AND act.undone IS NULL
+            ORDER BY label.origin = 'certified', label.opinion, label.id DESC
+            LIMIT 1
+        )
+    ) WHERE id IN ({})
+"""
+
+
+class CurrentLabel(NamedTuple):
+    label_id: int | None
+    class_id: int | None
+    origin: str
+    labelled_by: int | None
+    shuffle: int  # The image's place in the project's random order.
+
+
+def read(project: Project, image_ids: Iterable[int]) -> dict[int, CurrentLabel]:
+    """By image id. This is the check that the images are the project's: any other is refused."""
+    found: dict[int, CurrentLabel] = {}
+    for batch in bulk.batches(image_ids):
+        rows = sql.run(READ.format(sql.slots(batch)), [*batch, project.pk])
+        found |= {row[0]: CurrentLabel(*row[1:]) for row in rows}
+        if strangers := [pk for pk in batch if pk not in found]:
+            raise Refusal(f"This project has no image {strangers[0]}.")
+    return found
+
+
+def hold(project: Project, image_ids: Iterable[int]) -> dict[int, CurrentLabel]:
+    """As `read`, and nobody else can change these labels before this transaction ends."""
+    ordered = sorted(set(image_ids))
+    lock(ordered)
+    return read(project, ordered)
+
+
+def settle(image_ids: Iterable[int]) -> None:
+    """Give each image its newest label that stands. Call it with the images locked.
+
+    A person's label beats a certified one, and a further opinion counts only where no other label is left.
+    """
+    for batch in bulk.batches(sorted(set(image_ids))):
+        sql.run(SETTLE.format(sql.slots(batch)), batch)
+
+
+def take_back(action: Action) -> None:
+    image_ids = sorted(action.labels.values_list("image", flat=True))
+    lock(image_ids)
+    settle(image_ids)
+
+
+def lock(image_ids: Iterable[int]) -> None:
+    """Make other writers of these images wait for this transaction. On SQLite they all do."""
+    if connection.features.has_select_for_update:
+        for batch in bulk.batches(image_ids):
+            sql.run(LOCK.format(sql.slots(batch)), batch)

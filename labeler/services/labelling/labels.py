@@ -1,0 +1,94 @@
+"""Labelling and skipping images."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from labeler.db import sql
+from labeler.models.examples import Example
+from labeler.models.labels import SCORING, VOTING, Action, Label, Origin, Skip
+from labeler.models.people import Role
+from labeler.models.projects import ImageClass, Project
+from labeler.models.queue import FURTHER_LOOKS, Reason
+from labeler.services.labelling import actions, current_labels, queue
+from labeler.services.projects import classes
+from station.errors import Refusal
+
+SHARE_STEPS = 10_000
+
+MERGED = "SELECT id, merged_into_id FROM labeler_imageclass WHERE project_id = %s AND merged_into_id IS NOT NULL"
+
+
+class NewLabel(NamedTuple):
+    image_id: int
+    image_class_id: int
+    origin: str
+    opinion: bool = False
+    reason: str = ""
+    confidence: float | None = None
+    author: str = ""
+
+
+def record(*, action: Action, labels: Iterable[NewLabel]) -> list[int]:
+    """Append labels, and give the ids of the images that got one. The images and classes must be the project's."""
+    # A class may have been merged since the caller looked.
+    merged: dict[int, int] = {old: new for old, new in sql.run(MERGED, [action.project_id])}  # noqa: C416
+
+    def current(class_id: int) -> int:
+        if merged.get(class_id) == class_id:
+            raise Refusal(classes.WITHDRAWN)
+        return merged.get(class_id, class_id)
+
+    rows = ((pk, current(class_id), *rest) for pk, class_id, *rest in labels)
+    return actions.store(action, Label, NewLabel._fields[1:], rows)
+
+
+def record_one(action: Action, label: NewLabel) -> None:
+    if not record(action=action, labels=[label]):
+        raise Refusal("A reviewer has excluded this image as junk, so it takes no label.")
+
+
+def record_skips(
+    action: Action, image_ids: Iterable[int], *, unsure: bool, note: str = "", reason: str = ""
+) -> list[int]:
+    return actions.store(action, Skip, ("unsure", "note", "reason"), ((pk, unsure, note, reason) for pk in image_ids))
+
+
+@transaction.atomic
+def label_image(
+    *, project: Project, user: User, role: Role, image_id: int, image_class: ImageClass, key: str = ""
+) -> Action:
+    """A blind label. An annotator's never replaces another person's: it is kept as a second opinion."""
+    action, is_new = actions.begin(project=project, user=user, kind=actions.LABEL, key=key)
+    if is_new:
+        before = current_labels.hold(project, [image_id])[image_id]
+        reason = queue.end_lease(user=user, image_id=image_id)
+        # A test draw is asked for in order to replace a label that cannot score.
+        protected = before.origin in (SCORING if reason == Reason.TEST else VOTING)
+        outranked = protected and before.labelled_by != user.pk and role < Role.REVIEWER
+        opinion = outranked or reason in FURTHER_LOOKS
+        record_one(action, NewLabel(image_id, image_class.pk, Origin.HUMAN, opinion, reason))
+        if before.origin not in VOTING and reason != Reason.AUDIT:  # An audit orders its own second looks.
+            _draw_second_opinion(project, user, image_id, before.shuffle)
+    return action
+
+
+@transaction.atomic
+def skip_image(
+    *, project: Project, user: User, image_id: int, unsure: bool = False, note: str = "", key: str = ""
+) -> Action:
+    action, is_new = actions.begin(project=project, user=user, kind=actions.SKIP, key=key)
+    if is_new:
+        current_labels.hold(project, [image_id])
+        reason = queue.end_lease(user=user, image_id=image_id)
+        record_skips(action, [image_id], unsure=unsure, note=note, reason=reason)
+    return action
+
+
+def _draw_second_opinion(project: Project, user: User, image_id: int, shuffle: int) -> None:
+    # By the image's own random number, so that labelling it again does not throw the dice again.
+    drawn = shuffle % SHARE_STEPS < project.second_opinion_share * SHARE_STEPS
+    if drawn and not Example.objects.filter(image=image_id).exists():
+        queue.ask(project=project, image_ids=[image_id], reason=Reason.SECOND_OPINION, not_for=user)

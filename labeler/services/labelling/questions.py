@@ -1,0 +1,99 @@
+"""Images that wait for a reviewer: somebody was unsure, or two people disagree."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+
+from labeler.db import sql
+from labeler.models.images import Image
+from labeler.models.labels import SCORING, UNLABELLED, VOTING, Action, Label, Origin, Skip
+from labeler.models.projects import ImageClass, Project
+from labeler.services.labelling import actions, current_labels, labels
+from labeler.services.suggestions import junk
+from station.errors import Refusal
+
+RULING = "ruling"
+LATER = Q(image=OuterRef("image"), action__gt=OuterRef("action"), action__undone=None)
+SAME_PERSON = sql.unindexed("action__user", OuterRef("action__user"))
+
+
+@dataclass(frozen=True)
+class Question:
+    image: Image
+    labels: list[Label]  # Each person's latest.
+    notes: list[Skip]
+
+
+def unsure(project: Project) -> QuerySet[Skip]:
+    """Notes with no ruling after them, and no label by their writer. Whoever else labels the image never saw them."""
+    notes = Skip.objects.filter(_standing_in(project), unsure=True, action__kind=actions.SKIP)
+    settled = Label.objects.filter(LATER, Q(action__kind=RULING) | Q(SAME_PERSON, action__kind=actions.LABEL))
+    return notes.filter(~Exists(settled), ~_closed())
+
+
+def dissent(project: Project) -> QuerySet[Label]:
+    """Second opinions that differ from an image's label, and that nothing has overtaken."""
+    retracted = Label.objects.filter(LATER, SAME_PERSON)
+    opinions = Label.objects.filter(_standing_in(project), opinion=True).exclude(image_class=F("image__image_class"))
+    unsettled = opinions.filter(Q(action__gte=F("image__label__action")) | Q(image__label__opinion=True))
+    return unsettled.filter(~Exists(retracted), ~_closed())
+
+
+def waiting(project: Project) -> list[int]:
+    """The images' ids, the longest waiting first."""
+    raised = [*unsure(project).values_list("action", "image"), *dissent(project).values_list("action", "image")]
+    return list(dict.fromkeys(image_id for _, image_id in sorted(raised)))
+
+
+def about(project: Project, image_ids: Sequence[int]) -> list[Question]:
+    """`image_ids` come from `waiting`."""
+    images = Image.objects.in_bulk(image_ids)
+    said: defaultdict[int, dict[int | None, Label]] = defaultdict(dict)
+    standing = Label.objects.filter(image__in=images, origin__in=VOTING, action__undone=None)
+    for label in standing.select_related("action__user", "image_class").order_by("pk"):
+        said[label.image_id][label.action.user_id] = label
+    notes = defaultdict(list)
+    for skip in unsure(project).filter(image__in=images).select_related("action__user").order_by("pk"):
+        notes[skip.image_id].append(skip)
+    return [Question(images[pk], list(said[pk].values()), notes[pk]) for pk in image_ids]
+
+
+@transaction.atomic
+def rule(*, project: Project, user: User, image_id: int, image_class: ImageClass | None, key: str = "") -> Action:
+    """Settle the image's class. With no class, it keeps whatever label it has and is asked of nobody again."""
+    action, is_new = actions.begin(project=project, user=user, kind=RULING, key=key)
+    if not is_new:
+        return action
+    before = current_labels.hold(project, [image_id])[image_id]
+    _refuse_if_settled(project, user, image_id)
+    if image_class is None:
+        labels.record_skips(action, [image_id], unsure=True)
+        return action
+    # Where no model had a say, the ruling can score one: else every hard image would drop out of the test set.
+    origin = Origin.HUMAN if before.origin in (UNLABELLED, *SCORING) else Origin.CORRECTED
+    labels.record_one(action, labels.NewLabel(image_id, image_class.pk, origin))
+    return action
+
+
+def _refuse_if_settled(project: Project, user: User, image_id: int) -> None:
+    """Two reviewers can have one question on screen, and the second has not seen the first one's ruling."""
+    ruled = {"image": image_id, "action__kind": RULING, "action__undone": None}
+    rulings: list[Label | Skip] = [*Label.objects.filter(**ruled), *Skip.objects.filter(**ruled)]
+    last = max(rulings, key=lambda ruling: ruling.action_id, default=None)
+    if last is None or last.action.user == user:
+        return
+    if not any(raised(project).filter(image=image_id).exists() for raised in (unsure, dissent)):
+        how = f"as “{last.image_class.name}”" if isinstance(last, Label) else "with no change of label"
+        raise Refusal(f"{last.action.user or 'Another reviewer'} has already settled this question, {how}.")
+
+
+def _closed() -> Exists:
+    return Exists(Skip.objects.filter(LATER, action__kind__in=(RULING, junk.KIND)))
+
+
+def _standing_in(project: Project) -> Q:
+    return Q(sql.unindexed("action__project", project.pk), action__undone=None)

@@ -1,0 +1,41 @@
+"""What storing and undoing a decision does to the queue."""
+
+from labeler.db import sql
+from labeler.models.labels import UNLABELLED, Action, Rejection
+from labeler.models.queue import Ask, Reason
+from labeler.services.common import bulk
+from labeler.services.labelling import actions, queue
+
+# A further look is answered only by the label that it asked for, and a test draw only by one that can score.
+ANSWER = """
+    UPDATE labeler_ask SET answer_id = %s
+    WHERE image_id IN ({}) AND COALESCE(answer_id, 0) = 0 AND EXISTS (
+        SELECT 1 FROM labeler_label AS label
+        WHERE label.image_id = labeler_ask.image_id AND label.action_id + 0 = %s
+        AND (labeler_ask.reason NOT IN ('second_look', 'second_opinion') OR label.reason = labeler_ask.reason)
+        AND (labeler_ask.reason <> 'test' OR label.origin IN ('human', 'imported'))
+    )
+"""
+
+
+def answer(action: Action, image_ids: list[int]) -> None:
+    for batch in bulk.batches(image_ids):
+        sql.run(ANSWER.format(sql.slots(batch)), [action.pk, *batch, action.pk])
+
+
+def add_rejected(action: Action, image_ids: list[int]) -> None:
+    queue.ask(project=action.project, image_ids=image_ids, reason=Reason.REJECTED)
+
+
+def take_back(action: Action) -> None:
+    """Open the items that the action answered, and drop those that it alone caused."""
+    action.answered_asks.update(answer=None)
+    labelled, rejected = action.labels.values("image"), action.rejections.values("image")
+    Ask.objects.filter(reason=Reason.SECOND_OPINION, image__in=labelled, image__origin=UNLABELLED).delete()
+    still_rejected = Rejection.objects.filter(image__in=rejected, action__undone=None).values("image")
+    Ask.objects.filter(reason=Reason.REJECTED, image__in=rejected).exclude(image__in=still_rejected).delete()
+    if action.kind in actions.KEYSTROKES and action.user:
+        # The image comes back to the person's screen, so nobody else may be given it.
+        held = {skip.image_id: skip.reason for skip in action.skips.all()}
+        held |= {label.image_id: label.reason for label in action.labels.all()}
+        queue.lease(project=action.project, user=action.user, reasons=held)

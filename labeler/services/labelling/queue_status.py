@@ -1,0 +1,62 @@
+"""What is left to label for one person, and where the rest is."""
+
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from labeler.models.jobs import PENDING
+from labeler.models.labels import LABELLED, UNLABELLED, Skip
+from labeler.models.projects import Project
+from labeler.models.queue import Ask
+from labeler.services.audits import audit_asks, audits
+from labeler.services.labelling import actions, questions, queue
+
+IMPORTS = ("import_images", "import_archive", "demo")
+
+
+@dataclass(frozen=True)
+class QueueStatus:
+    images: int
+    labelled: int
+    importing: bool
+    held_by_others: int
+    skipped: int
+    with_reviewer: int
+    audit_waits: str  # Whom a running audit waits for, once it has no draw for this person.
+
+
+def status(project: Project, user: User) -> QueueStatus:
+    importing = project.jobs.filter(kind__in=IMPORTS, status__in=PENDING).exists()
+    labelled = project.images.filter(LABELLED).count()
+    audit = audits.running(project)
+    return QueueStatus(
+        images=project.images.count(),
+        labelled=labelled,
+        importing=importing,
+        held_by_others=project.leases.filter(_still_open(), expires__gt=timezone.now()).exclude(user=user).count(),
+        skipped=_skipped(project, user).values("image").distinct().count(),
+        with_reviewer=questions.unsure(project).values("image").distinct().count(),
+        audit_waits=audit_asks.waiting_for(audit, user) if audit else "",
+    )
+
+
+def withdraw_skips(*, project: Project, user: User) -> int:
+    """Put the images that the person skipped back in their queue, in short transactions."""
+    skips = list(_skipped(project, user).select_related("action"))
+    for skip in skips:
+        with transaction.atomic():
+            actions.undo(action=skip.action)
+            queue.end_lease(user=user, image_id=skip.image_id)  # An undo takes the image for the person's screen.
+    return len(skips)
+
+
+def _skipped(project: Project, user: User) -> QuerySet[Skip]:
+    own = Skip.objects.filter(action__project=project, action__user=user, action__undone=None, unsure=False)
+    return own.filter(_still_open())
+
+
+def _still_open() -> Q:
+    return Q(image__origin=UNLABELLED) | Q(Exists(Ask.objects.filter(image=OuterRef("image"), answer=None)))

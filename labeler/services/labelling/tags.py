@@ -1,0 +1,129 @@
+"""Putting tags on images and taking them off. An image has a tag if the newest action about it that stands gave it."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, Q, Subquery
+from django.db.models.functions import Coalesce
+
+from labeler.db import sql
+from labeler.models.labels import Action
+from labeler.models.projects import Project
+from labeler.models.tags import Tag, TagChange, Tagging
+from labeler.services.common import bulk
+from labeler.services.labelling import actions, current_labels, selections
+from labeler.services.projects import classes
+from station.errors import Refusal
+
+REVIEWED = "tag_review"  # The kind of action that accepts suggested tags.
+MOST_TAGS = 10_000
+LONGEST_NAME = 100
+
+CLEAR = "DELETE FROM labeler_tagging WHERE image_id IN ({})"
+SETTLE = """
+    INSERT INTO labeler_tagging (tag_id, image_id, action_id)
+    SELECT given.tag_id, given.image_id, MIN(given.action_id)
+    FROM labeler_tagchange AS given JOIN labeler_action AS act ON act.id = given.action_id
+    WHERE given.image_id IN ({}) AND given.added AND act.undone IS NULL AND NOT EXISTS (
+        SELECT 1 FROM labeler_tagchange AS taken JOIN labeler_action AS later ON later.id = taken.action_id
+        WHERE taken.image_id = given.image_id AND taken.tag_id + 0 = given.tag_id AND NOT taken.added
+        AND taken.action_id + 0 > given.action_id AND later.undone IS NULL
+    )
+    GROUP BY given.tag_id, given.image_id
+"""
+
+
+def checked_name(typed: str) -> str:
+    name = " ".join(unicodedata.normalize("NFC", typed).split())
+    if not name or len(name) > LONGEST_NAME or not name.isprintable():
+        raise Refusal(f"A tag needs a name of 1 to {LONGEST_NAME} printable characters.")
+    return name
+
+
+def names(project: Project) -> list[str]:
+    return sorted(project.tags.values_list("name", flat=True), key=str.casefold)
+
+
+def find(project: Project, name: str) -> Tag | None:
+    return _by_comparable_name(project).get(classes.comparable(name))
+
+
+def given_by(user: User, image_ids: Iterable[int]) -> defaultdict[int, list[str]]:
+    """Tag names by image, given by hand since its label. Any other tag could give a class away."""
+    given = defaultdict(list)
+    since_label = Q(image__label=None) | Q(action__gt=F("image__label__action"))
+    own = Tagging.objects.filter(since_label, image__in=image_ids, action__user=user, action__kind="tag")
+    for image_id, name in own.values_list("image", "tag__name"):
+        given[image_id].append(name)
+    return given
+
+
+@transaction.atomic(savepoint=False)
+def record(*, action: Action, taggings: Iterable[tuple[int, str]]) -> None:
+    """Store (image id, tag name) pairs, also where the image has the tag. The images must be the project's."""
+    known, pairs = _by_comparable_name(action.project), set[tuple[int, int]]()
+    images_by_name: defaultdict[str, set[int]] = defaultdict(set)
+    for image_id, name in taggings:
+        images_by_name[name].add(image_id)
+    for typed, image_ids in images_by_name.items():
+        name = checked_name(typed)
+        if (spelling := classes.comparable(name)) not in known:
+            if len(known) >= MOST_TAGS:
+                raise Refusal(f"A project can have at most {MOST_TAGS:,} tags.")
+            known[spelling], _ = action.project.tags.get_or_create(name=name)
+        pairs |= {(pk, known[spelling].pk) for pk in image_ids}
+    actions.store(action, TagChange, ("tag_id", "added"), [(*pair, True) for pair in sorted(pairs)])
+
+
+@transaction.atomic
+def tag_images(*, project: Project, user: User | None, image_ids: Iterable[int], name: str, key: str = "") -> Action:
+    action, is_new = actions.begin(project=project, user=user, kind="tag", key=key)
+    if is_new:
+        record(action=action, taggings=[(pk, name) for pk in current_labels.hold(project, image_ids)])
+    return action
+
+
+@transaction.atomic
+def untag_images(
+    *, project: Project, user: User | None, image_ids: Iterable[int], name: str, own_only: bool = False, key: str = ""
+) -> Action:
+    """With `own_only`, a tag that somebody else gave stays."""
+    action, is_new = actions.begin(project=project, user=user, kind="untag", key=key)
+    if is_new:
+        # Also where the tag is off already, so that undoing that earlier removal does not bring it back.
+        ever_given = TagChange.objects.filter(added=True, action__undone=None)
+        again = ever_given.filter(image=OuterRef("image"), tag=OuterRef("tag"), action__gt=OuterRef("action"))
+        own = Tagging.objects.filter(~Exists(again.exclude(action__user=user)), action__user=user)
+        given = (own if own_only else ever_given).filter(tag=find(project, name))
+        for batch in bulk.batches(current_labels.hold(project, image_ids)):
+            pairs = set(given.filter(image__in=batch).values_list("image", "tag"))
+            actions.store(action, TagChange, ("tag_id", "added"), [(*pair, False) for pair in sorted(pairs)])
+    return action
+
+
+def outcome(action: Action, asked: list[int]) -> selections.Outcome:
+    """An action that repeats what an image's tags already say is stored, but the image counts as left alone."""
+    earlier = TagChange.objects.filter(image=OuterRef("image"), action__lt=action.pk, action__undone=None)
+    before = earlier.filter(sql.unindexed("tag", OuterRef("tag"))).order_by("-action").values("added")[:1]
+    changed = set(action.tagchanges.exclude(added=Coalesce(Subquery(before), False)).values_list("image", flat=True))
+    return selections.Outcome(action.pk, len(changed), [pk for pk in asked if pk not in changed])
+
+
+def settle(image_ids: Iterable[int]) -> None:
+    """Work the images' current tags out from their history. Call it with the images locked."""
+    for batch in bulk.batches(sorted(set(image_ids))):
+        for statement in (CLEAR, SETTLE):
+            sql.run(statement.format(sql.slots(batch)), batch)
+
+
+def take_back(action: Action) -> None:
+    image_ids = sorted(action.tagchanges.values_list("image", flat=True))
+    current_labels.lock(image_ids)
+    settle(image_ids)
+
+
+def _by_comparable_name(project: Project) -> dict[str, Tag]:
+    return {classes.comparable(tag.name): tag for tag in project.tags.all()}

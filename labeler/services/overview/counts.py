@@ -1,0 +1,155 @@
+"""A project in numbers, counted afresh each time."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from django.db.models import Count, Q
+
+from labeler.db import transactions
+from labeler.models.images import Split
+from labeler.models.jobs import PENDING
+from labeler.models.labels import LABELLED, UNLABELLED, Origin, in_split
+from labeler.models.projects import ImageClass, Project
+from labeler.services.common import id_arrays
+from labeler.services.embedding import vectors
+from labeler.services.suggestions import junk, suggestions, unfamiliar
+from labeler.wording import counted, percent
+
+
+class ClassCounts(NamedTuple):
+    image_class: ImageClass
+    origins: dict[str, int]
+
+    @property
+    def total(self) -> int:
+        return sum(self.origins.values())
+
+
+class ErrorEstimate(NamedTuple):
+    labels: int
+    error: float  # The `Estimate.error` of that moment.
+
+
+class Estimate(NamedTuple):
+    """How many of some suggestions are wrong.
+
+    Confidence is calibrated on labels. It says nothing of an image unlike them all, or of a class that a file gave,
+    so those two kinds are counted apart.
+    """
+
+    suggested: int
+    unfamiliar: int
+    from_files: int  # Without the unfamiliar ones.
+    error: float | None  # Among the rest, if there are any.
+
+    @property
+    def covered(self) -> int:
+        return self.suggested - self.unfamiliar - self.from_files
+
+    @property
+    def worst_error(self) -> float | None:
+        """Among all the suggestions, if every one that is counted apart is wrong."""
+        return 1 - self.covered * (1 - (self.error or 0)) / self.suggested if self.suggested else None
+
+    def __str__(self) -> str:
+        everything = counted(self.suggested, "suggestion")
+        kinds = {"for unfamiliar images": self.unfamiliar, "from label files": self.from_files}
+        apart = " and ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
+        if not self.suggested:
+            return "There are no suggestions."
+        if self.error is None:
+            return f"There is no estimate for the {everything} ({apart}): any may be wrong."
+        if not apart:
+            return f"About {percent(self.error)} of the {everything} are wrong."
+        return (
+            f"Up to {percent(self.worst_error)} of the {everything} may be wrong: "
+            f"about {percent(self.error)} of {self.covered:,}, and any of the {apart}."
+        )
+
+
+class Counts(NamedTuple):
+    summary: dict[str, Any]  # `labelled`, `suggested`, `junk` and `without_suggestion` add up to `images`.
+    by_origin_and_class: Counter[tuple[str, int | None]]
+    estimate: Estimate
+
+    @property
+    def to_label(self) -> int:
+        return int(self.summary["suggested"] + self.summary["without_suggestion"])
+
+
+def by_origin_and_class(project: Project) -> Counter[tuple[str, int | None]]:
+    """Images by (origin, class id). Those with no label are under (UNLABELLED, None)."""
+    counts: Counter[tuple[str, int | None]] = Counter()
+    # With the split, as the index has it, so that nothing is sorted.
+    rows = project.images.filter(LABELLED).values_list("origin", "split", "image_class").annotate(images=Count("*"))
+    for origin, _, class_id, images in rows:
+        counts[origin, class_id] += images
+    # Most images have no label, and are counted in half the time that grouping them would take.
+    counts[UNLABELLED, None] = max(0, project.images.count() - counts.total())
+    return counts
+
+
+def by_split(project: Project) -> dict[str, int]:
+    """Without the splits that have no image."""
+    return {split: images for split in Split.values if (images := project.images.filter(in_split(split)).count())}
+
+
+def summary(project: Project) -> dict[str, Any]:
+    return count_all(project).summary
+
+
+def count_all(project: Project) -> Counts:
+    with transactions.one_moment():
+        jobs_pending = project.jobs.filter(status__in=PENDING).count()
+        counts, embedded = by_origin_and_class(project), vectors.embedded_count(project)
+        junk_ids = np.unique(id_arrays.read(junk.exclusions(project).filter(image__origin=UNLABELLED), "image"))
+        estimate = _estimate(project, junk_ids)
+    unlabelled = counts[UNLABELLED, None]
+    figures = {
+        "images": counts.total(),
+        "embedded": embedded,
+        "labelled": counts.total() - unlabelled,
+        "suggested": estimate.suggested,
+        "unfamiliar": estimate.unfamiliar,
+        "junk": len(junk_ids),
+        "without_suggestion": unlabelled - estimate.suggested - len(junk_ids),
+        "jobs_pending": jobs_pending,
+    }
+    return Counts(figures, counts, estimate)
+
+
+def _estimate(project: Project, junk_ids: id_arrays.Ids) -> Estimate:
+    """Read from the pending suggestions and not from the last refresh, so that it is true of those that are counted."""
+    made, left = suggestions.with_pending(project)
+
+    def set_apart(image_ids: id_arrays.Ids) -> int:
+        rows = id_arrays.places(image_ids, made.image_ids)
+        count, left[rows] = int(left[rows].sum()), False
+        return count
+
+    set_apart(junk_ids)
+    suggested = int(np.count_nonzero(left))
+    apart = set_apart(unfamiliar.image_ids(project)), set_apart(suggestions.from_files(project))
+    return Estimate(suggested, *apart, error=1 - float(made.confidence[left].mean()) if left.any() else None)
+
+
+def by_class(project: Project, counts: Counter[tuple[str, int | None]]) -> list[ClassCounts]:
+    """`counts` are those of `by_origin_and_class`."""
+    return [
+        ClassCounts(image_class, {origin: counts[origin, image_class.pk] for origin in Origin.values})
+        for image_class in project.classes
+    ]
+
+
+def error_history(project: Project) -> list[ErrorEstimate]:
+    """The last estimate at each count of labels. What a later undo has overtaken is dropped."""
+    history: list[ErrorEstimate] = []
+    # A draft has no estimate either, and must leave no mark.
+    snapshots = project.snapshots.filter(Q(estimated_error__isnull=False) | Q(current=True)).order_by("pk")
+    for labels, error in snapshots.values_list("label_count", "estimated_error"):
+        while history and history[-1].labels >= labels:
+            history.pop()
+        if error is not None:
+            history.append(ErrorEstimate(labels, error))
+    return history

@@ -1,0 +1,219 @@
+"""What is most worth doing next."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from django.contrib.auth.models import User
+from django.core.cache import cache
+
+from labeler.models.audits import Audit
+from labeler.models.images import Split
+from labeler.models.jobs import PENDING
+from labeler.models.labels import Origin
+from labeler.models.people import Role
+from labeler.models.projects import Project
+from labeler.services.audits import audit_asks, audit_offers, audits
+from labeler.services.defects import defect_rounds, defects
+from labeler.services.evaluation import releases
+from labeler.services.labelling import questions
+from labeler.services.line import drift
+from labeler.services.overview.counts import Counts, ErrorEstimate, Estimate
+from labeler.services.review import disputes
+from labeler.services.suggestions import junk, suggestions
+from labeler.services.training import trained_models, training
+from labeler.services.unknowns import clusters
+from labeler.wording import counted, percent
+
+SAFE_CHANCE = 0.9  # With less, more labels usually cost less than the audit's errors would.
+NEARLY_DONE = 0.9
+FEW_LEFT = 200
+POOR = 0.1  # An estimated error at which the patches are worth a try.
+STALE = 1.2  # A model is worth training again on so many times its images.
+NO_DRAW_LEFT = "No draw is left for you, and other labels do not bring its end nearer."
+
+# Each kind of step: the least role that can take it, its page, and its button.
+KINDS = {
+    "import": (Role.ADMIN, "import-images", "Import images"),
+    "label": (Role.ANNOTATOR, "label", "Label"),
+    "review": (Role.REVIEWER, "review", "Review"),
+    "disputes": (Role.REVIEWER, "disputes", "Check labels"),
+    "questions": (Role.REVIEWER, "questions", "Decide"),
+    "unknowns": (Role.REVIEWER, "unknowns", "Look"),
+    "drift": (Role.REVIEWER, "drift", "See the drift"),
+    "audit": (Role.REVIEWER, "audits", "Audit"),
+    "same_person": (Role.REVIEWER, "audit-same-person", "Let the same person take them"),
+    "withdrawn": (Role.REVIEWER, "audit", "See the audit"),
+    "defects": (Role.ADMIN, "defects", "Defect maps"),
+    "patches": (Role.ADMIN, "defects-use", "Use the patches"),
+    "train": (Role.ADMIN, "train", "Train"),
+    "release": (Role.ADMIN, "models", "See the models"),
+    "export": (Role.ADMIN, "export", "Export"),
+}
+
+
+class Step(NamedTuple):
+    kind: str
+    title: str
+    why: str
+    audit_id: int | None = None  # For a route that names an audit.
+
+    @property
+    def route(self) -> str:
+        return KINDS[self.kind][1]
+
+    @property
+    def is_done_by_a_click(self) -> bool:
+        return self.kind in ("patches", "same_person")
+
+    @property
+    def button(self) -> str:
+        return KINDS[self.kind][2]
+
+
+def for_person(
+    project: Project, user: User, role: Role, counts: Counts, history: Sequence[ErrorEstimate]
+) -> list[Step]:
+    """Best first."""
+    if role == Role.ANNOTATOR:
+        steps = _for_annotators(project, user, counts.to_label)
+    else:
+        steps = _for_the_project(project, user, counts, history)
+    return [step for step in steps if role >= KINDS[step.kind][0]]
+
+
+def _for_annotators(project: Project, user: User, unlabelled: int) -> Iterator[Step]:
+    if (audit := audits.running(project)) and (waiting := audit_asks.waiting_for(audit, user)):
+        yield Step("label", waiting, f"{NO_DRAW_LEFT} Tell a reviewer if nobody else is labelling.")
+    elif unlabelled:
+        yield Step("label", "Label images", f"{counted(unlabelled, 'image')} to go. The most needed come first.")
+    elif project.asks.filter(answer=None).exclude(image__in=junk.images(project)).exists():
+        yield Step("label", "Take a second look", "Some labelled images wait for a blind check.")
+
+
+def _for_the_project(project: Project, user: User, counts: Counts, history: Sequence[ErrorEstimate]) -> Iterator[Step]:
+    summary, unlabelled = counts.summary, counts.to_label
+    if not summary["images"]:
+        if not summary["jobs_pending"]:
+            yield Step("import", "Import images", "A folder, a zip or a video. Labelling can start at once.")
+        return
+    if trained_models.newest(project) and not releases.answering(project):
+        yield Step(
+            "release", "Put a model on the line", "No frame passes until you release a model or train a new one."
+        )
+    if warning := drift.warning(project):
+        yield Step("drift", "The line has drifted", warning)
+    setup = defect_rounds.setup_of(project)
+    if setup and not setup.driving and setup.comparison.get("patches_win"):
+        yield Step("patches", "Patches beat whole images", defects.verdict(setup.comparison))
+    if unlabelled and (lost := audits.withdrawn(project)):
+        why = "The label of one of its draws was changed, so its certified labels were taken back."
+        yield Step("withdrawn", f"Certificate {lost.pk} was withdrawn", why, lost.pk)
+    audit = audits.running(project)
+    labelling = list(_auditing(audit, user) if audit else _labelling(project, unlabelled, counts.estimate, history))
+    modelling = list(_modelling(project))
+    checking = list(_checking(project))
+    if summary["labelled"] < NEARLY_DONE * (summary["labelled"] + unlabelled) or audit:
+        yield from labelling + checking + modelling
+    else:
+        yield from modelling + labelling + checking
+    is_untried = not (setup and setup.comparison) and project.pass_class_id
+    if is_untried and (counts.estimate.error or 0) > POOR and not defects.why_not_compare(project):
+        yield Step("defects", "Look for small defects", "If whole images hide them, patches may do much better.")
+    if not unlabelled:
+        yield Step("export", "Export the labels", "No image is left to label.")
+
+
+def _auditing(audit: Audit, user: User) -> Iterator[Step]:
+    waiting, hold_up = audit_asks.waiting_for(audit, user), audit_asks.hold_up(audit)
+    if not waiting:
+        progress = audits.progress(audit)
+        left = counted(max(1, progress.verdict.draws - progress.settled), "more draw")
+        yield Step("label", "Finish the audit", f"It needs {left} to certify {counted(audit.size, 'image')}.")
+    if hold_up and (waiting or hold_up.is_all_that_is_left):
+        why = f"{hold_up} If nobody else is labelling, whoever has looked may look again. The certificate will say so."
+        yield Step("same_person", waiting or "Only further looks are left", why, audit.pk)
+    elif waiting:
+        yield Step("audit", waiting, f"{NO_DRAW_LEFT} Draws that others leave for 10 minutes come to you.")
+
+
+def _labelling(
+    project: Project, unlabelled: int, estimate: Estimate, history: Sequence[ErrorEstimate]
+) -> Iterator[Step]:
+    if not unlabelled:
+        return
+    suggested = estimate.suggested
+    if suggested == estimate.from_files:
+        yield Step("label", "Label the first images", "Suggestions appear once a few embedded images have labels.")
+        return
+    stalled = _has_stalled(history)
+    trend = "More labels have stopped bringing that down." if stalled else "Labels bring that down fastest."
+    label = Step("label", "Label more", f"{estimate} {trend}")
+    review = Step("review", "Review the suggestions", f"{counted(suggested, 'suggestion')}, a page at a time.")
+    audit_step, chance = _audit(project, suggested)
+    if audit_step:
+        yield from (audit_step, review) if chance >= SAFE_CHANCE or stalled else (label, audit_step)
+    elif stalled or unlabelled <= FEW_LEFT or project.audits.filter(status=audits.Status.PASSED).exists():
+        yield from (review, label)
+    else:
+        yield from (label, review)
+
+
+def _has_stalled(history: Sequence[ErrorEstimate]) -> bool:
+    """Whether the last half of the labels, 200 or more, took less than a tenth off the error.
+
+    An error that has doubled has not stalled: other images have come, on which labels are yet to be tried.
+    """
+    labels, error = history[-1] if history else (0, 0)
+    earlier = [point.error for point in history if point.labels <= min(labels / 2, labels - 200)]
+    return bool(earlier) and 0.9 * earlier[-1] < error < 2 * earlier[-1]
+
+
+def _audit(project: Project, suggested: int) -> tuple[Step | None, float]:
+    """An offer reads every suggestion, and an open dashboard asks every few seconds."""
+
+    def weigh() -> tuple[Step | None, float]:
+        offer = audit_offers.offer(project)
+        if offer is None or offer.advice != "audit":
+            return None, 0
+        why = (
+            f"About {counted(offer.decisions, 'blind decision')} would certify {counted(offer.size, 'suggestion')} "
+            f"as under {percent(offer.bound)} wrong."
+        )
+        return Step("audit", "Audit the suggestions", why), offer.chance
+
+    snapshot = suggestions.current_snapshot(project)
+    made = snapshot.created.timestamp() if snapshot else 0
+    key = f"audit-step:{project.pk}:{made}:{suggested}:{project.error_bound}:{project.audits.count()}"
+    return cache.get_or_set(key, weigh) or (None, 0)
+
+
+def _checking(project: Project) -> Iterator[Step]:
+    if found := clusters.open_count(project):
+        why = f"Images unlike all the labelled ones form {counted(found, 'cluster')}: new classes, known ones or junk."
+        yield Step("unknowns", "Name the unknowns", why)
+    if waiting := len(questions.waiting(project)):
+        why = f"People were unsure of, or disagreed on, {counted(waiting, 'image')}."
+        yield Step("questions", "Answer the annotators", why)
+    if doubted := disputes.open_disputes(project).count():
+        why = f"The model disputes {counted(doubted, 'label')}, and a wrong one misleads every suggestion near it."
+        yield Step("disputes", "Check the likely mistakes", why)
+
+
+def _modelling(project: Project) -> Iterator[Step]:
+    if training.runs(project).filter(status__in=PENDING).exists():
+        return
+    newest = trained_models.newest(project)
+    if newest is None:
+        if not training.what_is_missing(project, "tuned"):
+            yield Step("train", "Train a model", "There are enough labels for a first one.")
+        return
+    if not newest.releases.exists():
+        latest = releases.standing(project).first()
+        if latest is None:
+            yield Step("release", f"Release {newest.name}", "It answers as a trial until you have seen its scores.")
+        elif latest.created < newest.created:
+            yield Step("release", f"Compare {newest.name}", f"It is newer than {latest.model.name}, which is released.")
+    labelled = project.images.filter(origin__in=Origin.values, split=Split.TRAIN).count()
+    if labelled > STALE * newest.label_count and labelled > STALE * (newest.label_count + newest.suggestion_count):
+        why = f"The training groups now have {counted(labelled, 'label')}, well over what {newest.name} learned from."
+        yield Step("train", "Train again", why)

@@ -1,0 +1,34 @@
+"""All that the dashboard says, to one person."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib.auth.models import User
+
+from labeler.models.people import Role
+from labeler.models.projects import Project
+from labeler.services.jobs import jobs
+from labeler.services.overview import counts, next_steps
+
+
+@dataclass(frozen=True)
+class Overview:
+    summary: dict[str, Any]
+    classes: list[counts.ClassCounts]
+    history: list[counts.ErrorEstimate]  # Empty for an annotator.
+    estimate: counts.Estimate | None  # None for an annotator.
+    steps: list[next_steps.Step]
+    unattended_queues: list[str]
+
+
+def overview(project: Project, user: User, role: Role) -> Overview:
+    counted = counts.count_all(project)
+    history = counts.error_history(project) if role >= Role.REVIEWER else []
+    return Overview(
+        summary=counted.summary,
+        classes=counts.by_class(project, counted.by_origin_and_class),
+        history=history,
+        estimate=counted.estimate if role >= Role.REVIEWER else None,
+        steps=next_steps.for_person(project, user, role, counted, history),
+        unattended_queues=sorted(jobs.unattended_queues()),
+    )

@@ -1,0 +1,67 @@
+"""Labels that the model disputes, and what a reviewer decides about them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, QuerySet
+
+from labeler.models.labels import Origin
+from labeler.models.projects import ImageClass, Project
+from labeler.models.review import KeptLabel
+from labeler.models.suggestions import Dispute
+from labeler.services.labelling import actions, current_labels, labels, selections, tiles
+from labeler.services.projects import classes
+from station.errors import Refusal
+
+
+class Ruling(NamedTuple):
+    image_id: int
+    label_id: int  # The label that the reviewer saw.
+    chosen: ImageClass  # Its own class keeps it.
+
+
+def open_disputes(project: Project) -> QuerySet[Dispute]:
+    """The current snapshot's disputes, less those whose label has since been replaced or kept."""
+    kept = KeptLabel.objects.filter(label=OuterRef("label"), action__undone=None)
+    current = project.snapshots.filter(current=True).values("pk")[:1]
+    return Dispute.objects.filter(~Exists(kept), snapshot=current, label__image__label=F("label"))
+
+
+def page(project: Project, *, after: tiles.Cursor | None, count: int) -> tiles.Page:
+    """Likeliest mistakes first. Each tile also has its `dispute`."""
+    disputes = open_disputes(project)
+    found = tiles.page(project, disputes, order="-doubt", image="label__image_id", after=after, count=count)
+    named = classes.by_id(project)
+    shown = disputes.filter(label__image__in=[tile["id"] for tile in found.tiles])
+    by_image = {
+        image_id: {"label_id": label_id, "likeliest": tiles.class_summary(named[class_id]), "doubt": doubt}
+        for image_id, label_id, class_id, doubt in shown.values_list(
+            "label__image", "label", "likeliest_class", "doubt"
+        )
+    }
+    return found._replace(
+        tiles=[tile | {"dispute": by_image[tile["id"]]} for tile in found.tiles if tile["id"] in by_image]
+    )
+
+
+@transaction.atomic
+def rule(*, project: Project, user: User, rulings: Sequence[Ruling], key: str = "") -> selections.Outcome:
+    """Keep or change labels. Neither is disputed again. One that was replaced meanwhile is left alone."""
+    asked = dict.fromkeys(ruling.image_id for ruling in rulings)
+    if len(asked) < len(rulings):
+        raise Refusal("An image can have only one ruling.")
+    action, is_new = actions.begin(project=project, user=user, kind="dispute", key=key)
+    if is_new:
+        current = current_labels.hold(project, asked)
+        timely = [ruling for ruling in rulings if current[ruling.image_id].label_id == ruling.label_id]
+        changes = [
+            labels.NewLabel(image_id, chosen.pk, Origin.CORRECTED)
+            for image_id, _, chosen in timely
+            if chosen.pk != current[image_id].class_id
+        ]
+        labels.record(action=action, labels=changes)
+        kept = {ruling.image_id: ruling.label_id for ruling in timely} | dict(action.labels.values_list("image", "pk"))
+        actions.store(action, KeptLabel, ["label_id"], kept.items())
+    return selections.outcome(action, asked)

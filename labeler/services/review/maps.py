@@ -1,0 +1,76 @@
+"""The stored map of a project's images."""
+
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+from django.core.files.storage import default_storage
+from django.db import transaction
+from numpy.typing import NDArray
+
+from labeler.models.jobs import Job
+from labeler.models.labels import LABELLED
+from labeler.models.maps import Map
+from labeler.models.projects import Project
+from labeler.models.vectors import Encoding
+from labeler.services.common import id_arrays, stored_arrays
+from labeler.services.embedding import vectors
+from labeler.services.jobs import jobs
+from labeler.services.suggestions import suggestions
+from station.errors import Refusal
+
+FORMAT = 1
+MOST_POINTS = 100_000  # Of a larger project, a random sample is drawn: more would only hide one another.
+SIDE = 65_535  # Places run from 0 to this.
+NOTHING_EMBEDDED = "No image is embedded yet, so there is nothing to draw."
+
+
+def current(project: Project) -> Map | None:
+    return Map.objects.filter(project=project).first()
+
+
+def is_outdated(project: Project, drawn: Map) -> bool:
+    return drawn.encoding != vectors.active_encoding(project) or drawn.count != vectors.embedded_count(project)
+
+
+def latest_job(project: Project) -> Job | None:
+    return project.jobs.filter(kind="map").last()
+
+
+def request_drawing(*, project: Project) -> Job:
+    if not vectors.embedded_count(project):
+        raise Refusal(NOTHING_EMBEDDED)
+    return jobs.enqueue(project=project, kind="map")
+
+
+@transaction.atomic
+def store(*, encoding: Encoding, image_ids: NDArray[np.int64], places: NDArray[np.float32], count: int) -> None:
+    """Replace the project's map. `places` (n, 2) may be in any units, and `count` images were embedded."""
+    centred = places - (places.min(axis=0) + places.max(axis=0)) / 2
+    whole = np.rint((centred / (np.ptp(centred, axis=0).max() or 1) + 0.5).clip(0, 1) * SIDE).astype(np.uint16)
+    name = f"maps/{encoding.project_id}/{uuid4().hex}.npz"
+    stored_arrays.save(name, version=FORMAT, image_ids=image_ids, places=whole)
+    if old := current(encoding.project):
+        transaction.on_commit(partial(default_storage.delete, old.file))
+    Map.objects.update_or_create(
+        project=encoding.project, defaults={"encoding": encoding, "file": name, "count": count}
+    )
+
+
+def points(project: Project, drawn: Map) -> dict[str, Any]:
+    """Columns with a row for each image: its place, and its class today, by label or else by suggestion."""
+    try:
+        arrays = stored_arrays.load(drawn.file, version=FORMAT)
+    except FileNotFoundError:
+        raise Refusal("The map's file is missing from the storage. Draw it again.") from None
+    ids, places = arrays["image_ids"], arrays["places"]
+    class_ids, labelled = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.int8)
+    pending = suggestions.pending(project)
+    class_ids[np.isin(ids, pending.image_ids)] = pending.class_ids[id_arrays.places(ids, pending.image_ids)]
+    given = id_arrays.read_table(project.images.filter(LABELLED), "pk", "image_class")
+    given_ids, given_classes = given[np.argsort(given[:, 0])].T
+    rows = np.isin(ids, given_ids)
+    class_ids[rows], labelled[rows] = given_classes[id_arrays.places(ids, given_ids)], 1
+    columns = {"ids": ids, "x": places[:, 0], "y": places[:, 1], "classes": class_ids, "labelled": labelled}
+    return {name: column.tolist() for name, column in columns.items()}

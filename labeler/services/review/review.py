@@ -1,0 +1,87 @@
+"""Accepting, correcting and rejecting suggestions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from labeler.models.labels import UNLABELLED, Origin, Rejection
+from labeler.models.projects import ImageClass, Project
+from labeler.services.common import bulk
+from labeler.services.labelling import actions, current_labels, labels, selections, tiles
+from labeler.services.review import gallery
+from labeler.services.suggestions import suggestions
+from station.errors import Refusal
+
+
+class Verdict(NamedTuple):
+    image_id: int
+    shown: ImageClass  # The suggestion that the reviewer saw, whatever a refresh has made of it since.
+    chosen: ImageClass | None  # None rejects it.
+    confidence: float | None = None
+
+
+def page(
+    project: Project,
+    *,
+    suggested: ImageClass | None = None,
+    group: str = "",
+    least_confidence: float | None = None,
+    most_confidence: float | None = None,
+    order: str = "least_confident",
+    after: tiles.Cursor | None = None,
+    count: int = 100,
+) -> tiles.Page:
+    filters = gallery.Filters(
+        image_class=suggested,
+        origin=gallery.SUGGESTED,
+        group=group,
+        least_confidence=least_confidence,
+        most_confidence=most_confidence,
+        order=order,
+    )
+    found = gallery.page(project, filters, after=after, count=count)
+    # A refresh or a label may land between choosing the images and describing them.
+    still = [tile for tile in found.tiles if tile["suggested"]]
+    return found._replace(tiles=[tile for tile in still if not suggested or tile["suggested"]["id"] == suggested.pk])
+
+
+def classes_that_wait(project: Project) -> set[int]:
+    """The ids of the classes that have a suggestion to review."""
+    suggested = suggestions.pending(project).class_ids
+    return {image_class.pk for image_class in project.classes if image_class.pk in suggested}
+
+
+@transaction.atomic
+def decide(*, project: Project, user: User, verdicts: Sequence[Verdict], key: str = "") -> selections.Outcome:
+    """Store a page of review as one action. An image that somebody decided meanwhile is left alone."""
+    by_image = {verdict.image_id: verdict for verdict in verdicts}
+    if len(by_image) < len(verdicts):
+        raise Refusal("An image can have only one verdict.")
+    action, is_new = actions.begin(project=project, user=user, kind="review", key=key)
+    if is_new:
+        undecided = _undecided(project, by_image)
+        rejected = [(verdict.image_id, verdict.shown.pk) for verdict in undecided if verdict.chosen is None]
+        actions.store(action, Rejection, ["image_class_id"], rejected)
+        new = [
+            labels.NewLabel(pk, chosen.pk, Origin.ACCEPTED if chosen == shown else Origin.CORRECTED, confidence=sure)
+            for pk, shown, chosen, sure in undecided
+            if chosen
+        ]
+        labels.record(action=action, labels=new)
+    return selections.outcome(action, by_image)
+
+
+def _undecided(project: Project, verdicts: dict[int, Verdict]) -> list[Verdict]:
+    current = current_labels.hold(project, verdicts)
+    ruled_out = {
+        pair
+        for batch in bulk.batches(verdicts)
+        for pair in Rejection.objects.filter(image__in=batch, action__undone=None).values_list("image", "image_class")
+    }
+    return [
+        verdict
+        for pk, verdict in verdicts.items()
+        if current[pk].origin == UNLABELLED and (pk, verdict.shown.pk) not in ruled_out
+    ]

@@ -1,0 +1,88 @@
+"""Per-image logits from sources slower than the probe, kept round by round for the refresh to join."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+from django.core.files.storage import default_storage
+from django.db import transaction
+from numpy.typing import NDArray
+
+from labeler.models.logits import LogitRound
+from labeler.models.projects import Project
+from labeler.services.common import stored_arrays
+from labeler.services.suggestions import suggestions
+
+FORMAT = 1
+SPECIALIST, PATCHES = "specialist", "patches"
+ROUNDS_KEPT = 3
+
+
+@dataclass(frozen=True)
+class Logits:
+    image_ids: NDArray[np.int64]  # Sorted.
+    class_ids: NDArray[np.int64]  # As they were then: some may since have been merged.
+    logits: NDArray[np.float32]  # [images, classes]
+    ages: NDArray[np.int32]  # For each image, how many rounds ago its logits were computed.
+    seen_ids: NDArray[np.int64]  # Images whose labels this round, or one that it went on from, learned from.
+
+
+def rounds(project: Project, *, source: str = SPECIALIST) -> list[LogitRound]:
+    """Newest first."""
+    return list(project.logit_rounds.filter(source=source).order_by("-pk"))
+
+
+def sources(project: Project) -> list[str]:
+    """Those that a refresh joins. The patches take the specialist's place: it has seen the labels that prove them."""
+    names = list(project.logit_rounds.order_by("source").values_list("source", flat=True).distinct())
+    return [PATCHES] if PATCHES in names else names
+
+
+def load(stored: LogitRound) -> Logits:
+    arrays = stored_arrays.load(stored.file, version=FORMAT)
+    arrays["logits"] = arrays["logits"].astype(np.float32)
+    return Logits(**arrays)
+
+
+def recent(project: Project, *, source: str = SPECIALIST) -> list[Logits]:
+    """Newest first."""
+    return [load(stored) for stored in rounds(project, source=source)[:ROUNDS_KEPT]]
+
+
+def write(
+    *, project: Project, source: str, logits: Logits, conditions: dict[str, Any], state: bytes = b""
+) -> LogitRound:
+    """Store a round's files, outside any transaction. Nothing reads them until `publish`."""
+    name = f"logits/{project.pk}/{uuid4().hex}"
+    stored = LogitRound(
+        project=project,
+        source=source,
+        file=f"{name}.npz",
+        state_file=f"{name}.safetensors" if state else "",
+        label_count=len(logits.seen_ids),
+        conditions=conditions,
+    )
+    stored_arrays.save(stored.file, version=FORMAT, **vars(logits) | {"logits": logits.logits.astype(np.float16)})
+    if state:
+        stored_arrays.save_bytes(stored.state_file, state)
+    return stored
+
+
+@transaction.atomic
+def publish(*, stored: LogitRound) -> None:
+    stored.save()
+    # One more is kept than is ever read, so that a refresh under way does not lose its oldest file.
+    for old in rounds(stored.project, source=stored.source)[ROUNDS_KEPT + 1 :]:
+        for name in filter(None, (old.file, old.state_file)):
+            transaction.on_commit(partial(default_storage.delete, name))
+        old.delete()
+    suggestions.request_refresh(stored.project)
+
+
+@transaction.atomic
+def withdraw(*, project: Project, source: str) -> None:
+    """The files are left to the daily clean-up, since a refresh may be reading them."""
+    project.logit_rounds.filter(source=source).delete()
+    suggestions.request_refresh(project)

@@ -1,0 +1,102 @@
+"""What a refresh of the suggestions reads from the database, as arrays."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from django.db.models import Max
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+from numpy.typing import NDArray
+
+from labeler.models.images import Split
+from labeler.models.labels import LABELLED, UNLABELLED, VOTING, Label, Origin, Rejection, Skip, in_split
+from labeler.models.projects import Project
+from labeler.models.queue import Reason
+from labeler.models.suggestions import ImportedSuggestion
+from labeler.services.common import id_arrays
+from labeler.services.projects import classes
+from labeler.services.suggestions import junk
+
+HARD_REASONS = (Reason.ACTIVE, Reason.REJECTED, Reason.LIVE)
+UNKNOWN_CONFIDENCE = 0.5
+
+IMAGE = np.dtype([("id", "i8"), ("shuffle", "i8"), ("unlabelled", "?"), ("test", "?")])
+VOTER = np.dtype([("id", "i8"), ("label", "i8"), ("class", "i8"), ("group", "i8"), ("hard", "?"), ("test", "?")])
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Classes are given by their place in `project.classes`."""
+
+    last_label_id: int
+    images: NDArray[np.void]  # Of IMAGE, by id.
+    voters: NDArray[np.void]  # Of VOTER, by id.
+    rejected: dict[int, frozenset[int]]  # Image id -> classes.
+
+    @property
+    def unlabelled(self) -> NDArray[np.void]:
+        return np.compress(self.images["unlabelled"], self.images)
+
+
+def class_places(project: Project) -> dict[int, int]:
+    """Every id that a class has had -> its place in `project.classes`."""
+    places = {image_class.pk: place for place, image_class in enumerate(project.classes)}
+    return {pk: places[today.pk] for pk, today in classes.by_id(project).items() if today.pk in places}
+
+
+def last_label_id() -> int:
+    return int(Label.objects.aggregate(last=Max("pk", default=0))["last"])
+
+
+def read(project: Project) -> Inputs:
+    places = class_places(project)
+    rows = project.images.filter(origin__in=VOTING).values_list(
+        "pk", "label", "image_class", "group", "origin", "label__reason", "split"
+    )
+    voters = [
+        (pk, label, places[class_id], group, reason in HARD_REASONS or origin == Origin.CORRECTED, split == Split.TEST)
+        for pk, label, class_id, group, origin, reason, split in rows.iterator()
+        if class_id in places  # A class that was added just now waits for the next refresh.
+    ]
+    # Read after the voters, so that none of them is newer.
+    newest = last_label_id()
+    table = _images(project)
+    table["unlabelled"] &= ~np.isin(table["id"], junk.image_ids(project))
+
+    rejected = defaultdict(set)
+    rejections = Rejection.objects.filter(action__project=project, action__undone=None, image__origin=UNLABELLED)
+    for image_id, class_id in rejections.filter(image_class__in=places).values_list("image", "image_class"):
+        rejected[image_id].add(places[class_id])
+    barred = {image_id: frozenset(class_places) for image_id, class_places in rejected.items()}
+    return Inputs(newest, _by_id(table), _by_id(np.array(voters, VOTER)), barred)
+
+
+def _images(project: Project) -> NDArray[np.void]:
+    ids, places = id_arrays.read_table(project.images.all(), "pk", "shuffle").T
+    labelled, test = (id_arrays.read(project.images.filter(which)) for which in (LABELLED, in_split(Split.TEST)))
+    table = np.empty(len(ids), IMAGE)
+    table["id"], table["shuffle"] = ids, places
+    table["unlabelled"], table["test"] = ~np.isin(ids, labelled), np.isin(ids, test)
+    return table
+
+
+def _by_id(table: NDArray[np.void]) -> NDArray[np.void]:
+    return table[np.argsort(table["id"])]
+
+
+def imported_suggestions(project: Project) -> dict[int, tuple[int, float]]:
+    """Image id -> the class and confidence that the newest file gave it, for images with no label."""
+    places = class_places(project)
+    rows = ImportedSuggestion.objects.filter(
+        action__project=project, action__undone=None, image__origin=UNLABELLED, image_class__in=places
+    ).exclude(image__in=junk.images(project))
+    columns = rows.order_by("pk").values_list("image", "image_class", Coalesce("confidence", UNKNOWN_CONFIDENCE))
+    return {image_id: (places[class_id], confidence) for image_id, class_id, confidence in columns.iterator()}
+
+
+def already_offered(project: Project) -> list[int]:
+    """Images that are on somebody's screen, or that somebody could not answer."""
+    leased = project.leases.filter(expires__gt=timezone.now())
+    skipped = Skip.objects.filter(action__project=project, action__undone=None)
+    return [*leased.values_list("image", flat=True), *skipped.values_list("image", flat=True)]

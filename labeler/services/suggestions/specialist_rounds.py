@@ -1,0 +1,46 @@
+"""When the specialist is worth another round."""
+
+import numpy as np
+
+from labeler.models.jobs import PENDING
+from labeler.models.projects import Project
+from labeler.models.suggestions import Snapshot
+from labeler.services.jobs import jobs
+from labeler.services.suggestions import logits
+from labeler.services.suggestions.refresh_inputs import Inputs
+
+NEW_LABELS = 120
+GROWTH = 1.25  # Of the labels, or of the images, since the last round.
+LEAST_OF_A_CLASS = 5
+LEAST_UNLABELLED = 300  # Fewer are labelled sooner than a round ends.
+
+
+def request_if_due(*, snapshot: Snapshot, inputs: Inputs) -> None:
+    """Call it in the transaction that publishes the snapshot. A round that fails waits its turn like any other."""
+    project = snapshot.project
+    if not (_could_help(snapshot, inputs) and _enough_is_new(snapshot, len(inputs.images))):
+        return
+    if not project.jobs.filter(kind__in=("pseudolabel", "specialist"), status__in=PENDING).exists():
+        snapshot.round_images = len(inputs.images)
+        snapshot.save(update_fields=["round_images"])
+        jobs.enqueue(project=project, kind="pseudolabel", params={"for_specialist": True})
+
+
+def _could_help(snapshot: Snapshot, inputs: Inputs) -> bool:
+    teachers = np.bincount(inputs.voters["class"][~inputs.voters["test"]])
+    return (
+        snapshot.project.vote_space == Project.VoteSpace.LEARNED
+        and (snapshot.probe_error or 0) > snapshot.project.error_bound
+        and len(inputs.unlabelled) >= LEAST_UNLABELLED
+        and int((teachers >= LEAST_OF_A_CLASS).sum()) > 1
+        and logits.PATCHES not in logits.sources(snapshot.project)
+    )
+
+
+def _enough_is_new(snapshot: Snapshot, image_count: int) -> bool:
+    rounds = snapshot.project.snapshots.exclude(round_images=None).order_by("pk")
+    labels_then, images_then = rounds.values_list("label_count", "round_images").last() or (0, None)
+    # Undone labels count too: the specialist has learned from them.
+    changed = abs(snapshot.label_count - labels_then)
+    new_labels = changed >= max(NEW_LABELS, (GROWTH - 1) * labels_then)
+    return new_labels or (images_then is not None and image_count >= GROWTH * images_then)

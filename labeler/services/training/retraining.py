@@ -1,0 +1,64 @@
+"""The rule that trains again after every so many new labels."""
+
+from typing import Any
+
+from django.db import transaction
+
+from labeler import training_options
+from labeler.models.jobs import PENDING
+from labeler.models.labels import VOTING, Label
+from labeler.models.projects import Project
+from labeler.models.training import RetrainRule
+from labeler.services.common import change_log
+from labeler.services.suggestions.refresh_inputs import last_label_id
+from labeler.services.training import training
+from station.errors import Refusal
+
+FEWEST_LABELS, MOST_LABELS = 10, 1_000_000  # Between two runs.
+OFF = "off"
+
+
+def rule_of(project: Project) -> RetrainRule | None:
+    return RetrainRule.objects.filter(project=project).first()
+
+
+def labels_since(rule: RetrainRule) -> int:
+    labels = Label.objects.filter(action__project=rule.project_id, action__undone=None, opinion=False)
+    return labels.filter(origin__in=VOTING, pk__gt=rule.last_label_id).count()
+
+
+@transaction.atomic
+def set_rule(*, project: Project, every: int, preset: str = "tuned", **chosen: Any) -> None:
+    """From now on, train with these options after every `every` new labels."""
+    if not FEWEST_LABELS <= every <= MOST_LABELS:
+        raise Refusal(f"Retrain after {FEWEST_LABELS} to {MOST_LABELS:,} new labels.")
+    options = training_options.complete(preset, chosen)
+    change_log.record(project, "Retraining", in_force(project), in_words(every, options))
+    rule = {"every": every, "options": options, "last_label_id": last_label_id()}
+    RetrainRule.objects.update_or_create(project=project, defaults=rule)
+
+
+@transaction.atomic
+def stop(*, project: Project) -> None:
+    change_log.record(project, "Retraining", in_force(project), OFF)
+    RetrainRule.objects.filter(project=project).delete()
+
+
+def in_force(project: Project) -> str:
+    return in_words(rule.every, rule.options) if (rule := rule_of(project)) else OFF
+
+
+def in_words(every: int, options: dict[str, Any]) -> str:
+    chosen = (f"{name.replace('_', ' ')} {change_log.as_text(value) or 'automatic'}" for name, value in options.items())
+    return f"after every {every:,} new labels, with {', '.join(sorted(chosen))}"
+
+
+def start_if_due(project: Project) -> None:
+    rule = rule_of(project)
+    if rule is None or labels_since(rule) < rule.every or training.runs(project).filter(status__in=PENDING).exists():
+        return
+    if not training.what_is_missing(project, rule.options["preset"]):
+        with transaction.atomic():
+            unspent = RetrainRule.objects.filter(pk=rule.pk, last_label_id=rule.last_label_id)
+            if unspent.update(last_label_id=last_label_id()):
+                training.start(project=project, **rule.options)

@@ -1,0 +1,71 @@
+"""Running a stored model."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labeler.models.projects import Project
+from labeler.models.training import TrainedModel
+from labeler.services.common import stored_arrays
+from labeler.services.suggestions.refresh_inputs import class_places
+from station import imaging
+from station.classifier import Classifier, ModelFormatError, Reading
+from station.errors import Refusal
+
+FORMAT = 1
+PROJECTS_KEPT_LOADED = 16
+FILES_KEPT_LOADED = 3  # For each: a model with its check for unfamiliar frames, and another that somebody looks at.
+
+Runner = TypeVar("Runner")
+
+
+def newest(project: Project) -> TrainedModel | None:
+    return project.trained_models.filter(twin_of=None).defer("history", "scores").order_by("-number").first()
+
+
+def loaded(model: TrainedModel, file: str, runner: Callable[[bytes], Runner]) -> Runner:
+    """One of the model's ONNX files, ready to run."""
+    found: Runner = _loader(model.project_id)(file, runner)
+    return found
+
+
+@lru_cache(maxsize=PROJECTS_KEPT_LOADED)
+def _loader(project_id: int) -> Callable[..., Any]:
+    """A cache for each project, so that one line's frames never push another line's model out."""
+    return lru_cache(maxsize=FILES_KEPT_LOADED)(_load)
+
+
+def _load(file: str, runner: Callable[[bytes], object]) -> object:
+    try:
+        return runner(stored_arrays.load_bytes(file))
+    except FileNotFoundError:
+        raise Refusal("A file of the model is missing from the storage. Train a new model.") from None
+    except ModelFormatError as error:
+        raise Refusal(f"{error} Train a new model.") from None
+
+
+def classifier(model: TrainedModel) -> Classifier:
+    return loaded(model, model.onnx_file, Classifier)
+
+
+def read(model: TrainedModel, data: bytes) -> Reading:
+    """The model's answer for an image file, with its heat map over the model's region."""
+    return read_frame(model, imaging.Decoder(data, white=model.white_level))
+
+
+def read_frame(model: TrainedModel, frame: imaging.Decoder) -> Reading:
+    size = None if model.reads_patches else (model.width, model.height)
+    return classifier(model).read(np.asarray(frame.decode(size=size, region=model.region)))
+
+
+def to_current_classes(model: TrainedModel) -> NDArray[np.float32]:
+    """The matrix that takes its probabilities to `project.classes`: merged ones add up, and new ones get 0."""
+    places = class_places(model.project)
+    matrix = np.zeros((len(model.class_ids), len(model.project.classes)), np.float32)
+    for row, class_id in enumerate(model.class_ids):
+        if class_id in places:
+            matrix[row, places[class_id]] = 1
+    return matrix

@@ -1,0 +1,123 @@
+"""Starting a training run, and storing what it made."""
+
+from datetime import datetime
+from typing import Any
+from uuid import uuid4
+
+from django.contrib.auth.models import User
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.db.models import Count, Max, Q, QuerySet
+
+from labeler import training_options
+from labeler.models.images import Image, Split
+from labeler.models.jobs import PENDING, Job
+from labeler.models.labels import UNLABELLED, VOTING
+from labeler.models.projects import Project
+from labeler.models.training import TrainedModel
+from labeler.services.jobs import jobs
+from labeler.services.suggestions import junk
+from station.errors import Refusal
+
+RUNS_TIDIED = 20
+FEWEST_LABELS = 5  # Of each of two classes.
+
+
+def labelled_images(project: Project) -> QuerySet[Image]:
+    return project.images.filter(split=Split.TRAIN, origin__in=VOTING)
+
+
+def unlabelled_images(project: Project) -> QuerySet[Image]:
+    return project.images.filter(split=Split.TRAIN, origin=UNLABELLED).exclude(pk__in=junk.images(project))
+
+
+def label_counts(project: Project) -> dict[int, int]:
+    """People's labels in training groups, for each class id."""
+    counts = dict(labelled_images(project).values_list("image_class").annotate(Count("pk")))
+    return {image_class.pk: counts.get(image_class.pk, 0) for image_class in project.classes}
+
+
+def what_is_missing(project: Project, preset: str) -> str:
+    """Why the project cannot train yet; empty if it can."""
+    counts = label_counts(project)
+    likeliest = sorted(project.classes, key=lambda image_class: -counts[image_class.pk])[:2]
+    wanted = [f"{FEWEST_LABELS - counts[c.pk]} more of “{c.name}”" for c in likeliest if counts[c.pk] < FEWEST_LABELS]
+    if wanted:
+        return (
+            f"Training needs {FEWEST_LABELS} labels of each of two classes in the training groups, "
+            f"which leave out the validation and test images. Label at least {' and '.join(wanted)}."
+        )
+    if preset == "mixmatch" and not unlabelled_images(project).exists():
+        return "MixMatch learns from unlabelled images, and every image in the training groups has a label."
+    return ""
+
+
+def check_ready(project: Project, preset: str) -> None:
+    if missing := what_is_missing(project, preset):
+        raise Refusal(missing)
+
+
+@transaction.atomic
+def start(*, project: Project, user: User | None = None, preset: str = "tuned", **chosen: Any) -> Job:
+    """A new run, or the unfinished one that would make the same model, so that a request may be sent twice."""
+    options = training_options.complete(preset, chosen)
+    check_ready(project, preset)
+    Project.objects.select_for_update(no_key=True).get(pk=project.pk)  # The two may come at once.
+    last = runs(project).filter(status__in=PENDING).first()
+    if last and last.params == options and not _changed_since(project, last.created):
+        return last
+    after = jobs.enqueue(project=project, kind="pseudolabel") if options.get("use_suggestions") else None
+    return jobs.enqueue(project=project, kind="train", params=options, user=user, after=after)
+
+
+def _changed_since(project: Project, moment: datetime) -> bool:
+    decided = project.actions.filter(Q(created__gt=moment) | Q(undone__gt=moment))
+    return decided.exists() or project.changes.filter(created__gt=moment).exists()
+
+
+def runs(project: Project) -> QuerySet[Job]:
+    return project.jobs.filter(kind="train").order_by("-pk")
+
+
+def warnings(result: dict[str, Any]) -> list[str]:
+    """What a finished run had to do without."""
+    said = []
+    if left_out := result.get("classes_left_out"):
+        said.append(f"It never answers {', '.join(left_out)}: no image in the training groups has that label.")
+    if unreadable := result.get("unreadable_labels"):
+        said.append(f"Labelled images left out because their stored file is missing or damaged: {unreadable:,}.")
+    if result.get("no_suggestions"):
+        said.append("It learned from no suggestions, because the job that chooses them did not finish.")
+    if why := result.get("no_novelty"):
+        said.append(f"It never answers “unfamiliar”. {why}")
+    return said
+
+
+def time_in_words(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
+
+
+def new_folder(project: Project) -> str:
+    return f"models/{project.pk}/{uuid4().hex}"
+
+
+def checkpoint_file(folder: str, run_name: str) -> str:
+    return f"{folder}/{run_name}/checkpoint.safetensors"
+
+
+def discard_checkpoints(job: Job) -> None:
+    """Of a run that has finished, and of those before it that stopped: tried again, they start from the beginning."""
+    earlier = runs(job.project).filter(pk__lte=job.pk, result__has_key="curves").exclude(status__in=PENDING)
+    for result in earlier.values_list("result", flat=True)[:RUNS_TIDIED]:
+        for run_name in result["curves"]:
+            default_storage.delete(checkpoint_file(result["folder"], run_name))
+
+
+@transaction.atomic
+def publish(*, model: TrainedModel) -> None:
+    """Give a model whose files are stored its number and its row."""
+    Project.objects.select_for_update(no_key=True).get(pk=model.project_id)  # Two workers may finish together.
+    model.number = model.project.trained_models.aggregate(last=Max("number", default=0))["last"] + 1
+    model.save()

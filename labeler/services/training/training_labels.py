@@ -1,0 +1,60 @@
+"""What a model learned from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labeler.models.images import Image
+from labeler.models.training import TrainedModel
+from labeler.services.common import bulk, stored_arrays
+from labeler.services.common.id_arrays import Ids
+
+FORMAT = 1
+PARTS = ("labelled", "certified", "suggested", "validation")  # Each is stored as two rows: image ids and class ids.
+
+
+@dataclass(frozen=True)
+class Labelled:
+    image_ids: Ids
+    class_ids: Ids
+
+
+@dataclass(frozen=True)
+class TrainingLabels:
+    """Exactly what a run learns from, fixed when it starts."""
+
+    labelled: Labelled  # People's labels in training groups.
+    certified: Labelled
+    suggested: Labelled
+    validation: Labelled  # Only chooses the epoch.
+    unlabelled_ids: Ids
+
+    @property
+    def parts(self) -> dict[str, Labelled]:
+        return {name: getattr(self, name) for name in PARTS}
+
+
+def save(name: str, labels: TrainingLabels) -> None:
+    arrays = {use: np.stack([part.image_ids, part.class_ids]) for use, part in labels.parts.items()}
+    stored_arrays.save(name, version=FORMAT, unlabelled_ids=labels.unlabelled_ids, **arrays)
+
+
+def load(name: str) -> TrainingLabels:
+    arrays = stored_arrays.load(name, version=FORMAT)
+    return TrainingLabels(**{use: Labelled(*arrays[use]) for use in PARTS}, unlabelled_ids=arrays["unlabelled_ids"])
+
+
+class Seen:
+    """The bytes, pixels and groups of the images that shaped a model."""
+
+    def __init__(self, model: TrainedModel, *, with_validation: bool) -> None:
+        labels = load(model.labels_file)
+        parts = [part.image_ids for use, part in labels.parts.items() if with_validation or use != "validation"]
+        self.hashes, self.fingerprints, self.groups = set[str](), set[int](), set[object]()
+        for batch in bulk.batches(np.concatenate([labels.unlabelled_ids, *parts]).tolist()):
+            rows = Image.objects.filter(pk__in=batch).values_list("sha256", "fingerprint", "group")
+            for sha256, fingerprint, group in rows:
+                self.hashes.add(sha256)
+                self.groups.add(group)
+                if fingerprint is not None:
+                    self.fingerprints.add(fingerprint)

@@ -1,0 +1,221 @@
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from labeler import permissions
+from labeler.charts import Axis, Series, line_chart
+from labeler.models.images import Split
+from labeler.models.people import Role
+from labeler.models.training import TrainedModel
+from labeler.services.common import edits
+from labeler.services.evaluation import (
+    evaluation_sets,
+    evaluations,
+    held_out_answers,
+    held_out_sets,
+    model_files,
+    model_reports,
+    operating_points,
+    releases,
+)
+from labeler.templatetags.shares import as_typed
+from labeler.training_options import NETWORKS, PRESET_TITLES
+from labeler.views.base import ProjectRequest, back, project_page
+from labeler.views.edits import as_shown
+from labeler.views.fields import PercentField
+from labeler.views.forms import cleaned
+from labeler.wording import counted
+
+MISTAKES_SHOWN = 12
+MODELS_A_PAGE = 20
+BEARABLE = "the number of bad images in 100 that may pass"
+
+
+class ShownForm(forms.Form):
+    evaluation = forms.IntegerField(required=False)
+    measure = forms.ChoiceField(choices=held_out_sets.MEASURES.items(), required=False)
+    at_most = PercentField(required=False)
+
+
+class PairForm(forms.Form):
+    first = forms.IntegerField()
+    second = forms.IntegerField()
+
+
+class PointForm(forms.Form):
+    bearable = PercentField(required=False)
+
+
+class SourceForm(forms.Form):
+    file = forms.FileField(required=False)
+    seen_groups = forms.BooleanField(required=False)
+
+
+class DrawsForm(forms.Form):
+    count = forms.IntegerField()
+    split = forms.ChoiceField(choices=[(split, split) for split in (Split.TEST, Split.VAL)])
+
+
+def _model(request: ProjectRequest, number: int) -> TrainedModel:
+    return get_object_or_404(request.project.trained_models, number=number)
+
+
+def _recipe(model: TrainedModel) -> str:
+    if model.reads_patches:
+        return "DINOv2 patches · top-k scorer"
+    preset = "labels only" if hasattr(model, "twin_of") else PRESET_TITLES.get(model.settings.get("preset"), "")
+    return f"{NETWORKS.get(model.settings.get('network'), '')} · {preset}"
+
+
+def _comparison(first: TrainedModel, second: TrainedModel) -> dict[str, Any]:
+    compared = model_reports.compare(first, second)
+    return compared | {
+        "rows": model_reports.side_by_side(compared["models"]) + model_reports.on_the_line(compared["models"]),
+        "unchecked": any(one["unchecked"] for one in compared["models"]),
+        "recipes": [_recipe(first), _recipe(second)],
+    }
+
+
+@project_page(Role.REVIEWER)
+def model_list(request: ProjectRequest) -> HttpResponse:
+    models = request.project.trained_models.select_related("twin_of", "operating_point").defer("history", "scores")
+    page = Paginator(models.order_by("-number"), MODELS_A_PAGE).get_page(request.GET.get("page"))
+    labels = evaluation_sets.HeldOutLabels(request.project)
+    context = {
+        "page": page,
+        "models": [(model, _recipe(model), model_reports.summary(model, labels)) for model in page],
+        "numbers": models.order_by("-number").values_list("number", flat=True),
+        "answering": releases.answering(request.project),
+        "releases": request.project.releases.select_related("model", "user").order_by("-pk")[:10],
+    }
+    return render(request, "models/list.html", context)
+
+
+@project_page(Role.REVIEWER)
+def one_model(request: ProjectRequest, number: int) -> HttpResponse:
+    project, model, shown = request.project, _model(request, number), cleaned(ShownForm(request.GET))
+    evaluation = get_object_or_404(model.evaluations, pk=shown["evaluation"]) if shown["evaluation"] else None
+    found = model_reports.cases_of(model, evaluation)
+    report = model_reports.report(model, found, evaluation)
+    mistakes, twin = model_reports.mistakes(project, found), model.twin or getattr(model, "twin_of", None)
+    context = {
+        "model": model,
+        "recipe": _recipe(model),
+        "report": report,
+        "rows": model_reports.side_by_side(list(filter(None, (report, report["random_draws"])))),
+        "classes": list(zip(project.classes, report["classes"], report["confusion"], strict=True)),
+        "show_matrix": len(project.classes) <= model_reports.LARGEST_MATRIX,
+        "tags": [(row, model_reports.side_by_side([row])[:2]) for row in report["tags"]],
+        "curve": _curve(report["curve"]["points"]),
+        "mistakes": mistakes if "all_mistakes" in request.GET else mistakes[:MISTAKES_SHOWN],
+        "mistake_count": int((~found.right).sum()),
+        "more_mistakes": len(mistakes) > MISTAKES_SHOWN and "all_mistakes" not in request.GET,
+        "comparison": _comparison(model, twin) if twin and not report["source"] else None,
+        "answering": releases.answering(project),
+        "successor": releases.answering(project, without=model),
+        "line_rows": model_reports.on_the_line([report]),
+        "point": (point := releases.operating_point(model)),
+        "point_outdated": point and operating_points.is_outdated(point),
+        "bad_validation": len(operating_points.bad_scores(model)),
+        "unscored_validation": held_out_answers.count_unscored(model, Split.VAL),
+        "evaluations": model.evaluations.exclude(source="").order_by("-pk")[:20],
+        "job": evaluations.last_job(model),
+        "files": model_files.KINDS,
+        "waiting_draws": held_out_sets.waiting(project).count(),
+    }
+    if not report["source"]:
+        terms: dict[str, Any] = {"measure": shown["measure"] or "error", "at_most": shown["at_most"] or 0.05}
+        context |= {"terms": terms, "claim": held_out_sets.claim(project, found, **terms)}
+    return render(request, "models/model.html", context)
+
+
+def _curve(points: list[list[float]]) -> str:
+    if not points:
+        return ""
+    lowest = min(0.9, min(precision for _, precision in points))
+    return line_chart(
+        [Series("", [(recall, precision) for recall, precision in [[0, points[0][1]], *points]])],
+        x=Axis("Recall", percent=True, high=1),
+        y=Axis("Precision", percent=True, low=lowest, high=1),
+    )
+
+
+@project_page(Role.REVIEWER)
+def compare(request: ProjectRequest) -> HttpResponse:
+    pair = [_model(request, number) for number in cleaned(PairForm(request.GET)).values()]
+    if request.method == "POST":
+        permissions.require(request.role, Role.ADMIN)
+        for model in pair:
+            evaluations.start(model=model, user=request.user)
+        return back(request)
+    context = {
+        "pair": pair,
+        "comparison": _comparison(*pair),
+        "answering": releases.answering(request.project),
+        "jobs": [job for model in pair if (job := evaluations.last_job(model)) and job.pending],
+    }
+    return render(request, "models/compare.html", context)
+
+
+@project_page(Role.ADMIN)
+@require_POST
+def change(request: ProjectRequest, number: int, step: str) -> HttpResponse:
+    model = _model(request, number)
+    if step == "release":
+        releases.release(model=model, user=request.user)
+        messages.success(request, f"{model.name} is released.")
+    elif step == "roll-back":
+        successor = releases.roll_back(model=model, expected=request.POST.get("successor"))
+        messages.success(request, f"{model.name} is off the line. Verdicts now come from {successor or 'no model'}.")
+    elif step == "operating-point":
+        _set_operating_point(request, number, **cleaned(PointForm(request.POST)))
+    elif (source := cleaned(SourceForm(request.POST, request.FILES)))["file"]:
+        evaluations.start_on_file(model=model, user=request.user, name=source["file"].name, **source)
+    else:
+        evaluations.start(model=model, user=request.user)
+    return redirect("model", request.project.slug, number)
+
+
+def _set_operating_point(request: ProjectRequest, number: int, bearable: float | None) -> None:
+    def stored() -> float | None:
+        point = releases.operating_point(_model(request, number))
+        return point.bearable if point else None
+
+    def typed(share: float | None) -> edits.Values:
+        return {BEARABLE: "" if share is None else as_typed(share)}
+
+    seen = as_shown(request, BEARABLE)
+    with edits.merging(request.project, lambda: typed(stored()), expected=seen, given=typed(bearable)) as edited:
+        chosen = bearable if edited else stored()
+        evaluations.set_operating_point(model=_model(request, number), user=request.user, bearable=chosen)
+
+
+@project_page(Role.REVIEWER)
+@require_POST
+def test_draws(request: ProjectRequest) -> HttpResponse:
+    if "withdraw" in request.POST:
+        held_out_sets.withdraw(project=request.project)
+    else:
+        held_out_sets.ask(project=request.project, **cleaned(DrawsForm(request.POST)))
+        waiting = counted(held_out_sets.waiting(request.project).count(), "random draw")
+        messages.success(request, f"The label screen now begins with {waiting}.")
+    return back(request)
+
+
+MODELS = "p/<slug:slug>/models/"
+urlpatterns = [
+    path(MODELS, model_list, name="models"),
+    path(MODELS + "compare/", compare, name="compare-models"),
+    path(MODELS + "test-draws/", test_draws, name="test-draws"),
+    path(MODELS + "<int:number>/", one_model, name="model"),
+    *(
+        path(f"{MODELS}<int:number>/{step}/", change, {"step": step}, name=f"model-{step}")
+        for step in ("release", "roll-back", "operating-point", "evaluate")
+    ),
+]

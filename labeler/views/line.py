@@ -1,0 +1,55 @@
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+
+from labeler import permissions
+from labeler.models.people import Role
+from labeler.services.evaluation import releases
+from labeler.services.line import live, verdict_log
+from labeler.views.base import ProjectRequest, project_page
+from labeler.views.edits import Edit
+from labeler.views.forms import refusals_shown_in
+
+LISTED_VERDICTS = 100
+ENOUGH_LABELS = 299  # With no mistake among them, the error is under 1% at 95% confidence.
+
+
+@project_page(Role.ANNOTATOR)
+def live_page(request: ProjectRequest) -> HttpResponse:
+    return render(request, "live/live.html", {"answering": releases.answering(request.project)})
+
+
+@project_page(Role.REVIEWER)
+def try_an_image(request: ProjectRequest) -> HttpResponse:
+    return render(request, "live/predict.html", {"answering": releases.answering(request.project)})
+
+
+@project_page(Role.REVIEWER)
+def log(request: ProjectRequest) -> HttpResponse:
+    project, rules = request.project, verdict_log.rules(request.project)
+    edit = Edit.of_columns(request, lambda: verdict_log.rules(project), verdict_log.RULES)
+    if (form := edit.form).is_bound:
+        permissions.require(request.role, Role.ADMIN)
+    if form.is_valid():
+        with refusals_shown_in(form), edit.saving() as edited:
+            verdict_log.change_rules(project=project, **edited)
+            messages.success(request, "Settings saved.")
+            return redirect("verdicts", project.slug)
+    context = {
+        "answering": releases.answering(project),
+        "form": form,
+        "rules": rules,
+        "waiting": live.waiting(project),
+        "accuracy": verdict_log.accuracy(project),
+        "enough_labels": ENOUGH_LABELS,
+        "verdicts": verdict_log.newest_first(project)[:LISTED_VERDICTS],
+    }
+    return render(request, "live/log.html", context)
+
+
+urlpatterns = [
+    path("p/<slug:slug>/live/", live_page, name="live"),
+    path("p/<slug:slug>/verdicts/", log, name="verdicts"),
+    path("p/<slug:slug>/predict/", try_an_image, name="predict"),
+]

@@ -1,0 +1,99 @@
+"""Cross-validating the learners by group, beside the vote on whole images."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from scipy.special import logit, logsumexp
+from sklearn.metrics import roc_auc_score
+
+from mlworker.ml.core.appearance import SAMPLE, fit_appearance
+from mlworker.ml.core.arrays import Floats, Ints
+from mlworker.ml.defects.mil.bag_of_words import BagOfWords
+from mlworker.ml.defects.mil.bags import UNKNOWN, YES, Bag, Learner, Targets, classes_of
+from mlworker.ml.defects.mil.detector import DefaultLearner, folds_of
+from mlworker.ml.defects.mil.em_dd import EmDd
+from mlworker.ml.defects.mil.label_propagation import Propagation
+from mlworker.ml.defects.mil.miml_boost import MimlBoost
+from mlworker.ml.defects.mil.miml_svm import MimlSvm
+from mlworker.ml.defects.mil.one_vs_rest import OneVsRest
+from mlworker.ml.defects.mil.simple_mil import POOLINGS, SimpleMil
+from mlworker.ml.suggest.labelled_set import Labels
+from mlworker.ml.suggest.suggester import fit_suggester
+
+DEFAULT, WHOLE_IMAGE = "default", "whole-image"
+CLASSIC: dict[str, Callable[[], Learner]] = {
+    **{f"label-propagation-{kernel}": partial(Propagation, kernel) for kernel in ("knn", "rbf")},
+    **{f"one-vs-rest-{kernel}": partial(OneVsRest, kernel) for kernel in ("rbf", "linear")},
+    **{f"simple-mil-{pooling}": partial(SimpleMil, pooling) for pooling in POOLINGS},
+    "bag-of-words": BagOfWords,
+    "em-dd": EmDd,
+    "miml-boost": MimlBoost,
+    "miml-svm": MimlSvm,
+}
+NAMES = (DEFAULT, WHOLE_IMAGE, *CLASSIC)
+NEVER = -100.0  # Log odds.
+
+
+@dataclass(frozen=True)
+class Contest:
+    bags: Sequence[Bag]
+    vectors: Floats  # (bags, dimensions), of the whole images
+    targets: Targets  # The defect classes, and then the tags.
+    groups: Ints
+    class_count: int  # Of defects.
+    neighbours: int = 5
+
+    @cached_property
+    def classes(self) -> Ints:
+        return classes_of(self.targets[:, : self.class_count] == YES)
+
+    @cached_property
+    def folds(self) -> Ints:
+        return folds_of(self.groups, self.classes)
+
+    def run(self, name: str, report: Callable[[float], None] = lambda _: None) -> dict[str, Any]:
+        decisions, started = np.zeros(self.targets.shape, dtype=np.float32), perf_counter()
+        for fold in (folds := np.unique(self.folds)):
+            report(fold / len(folds))
+            held = self.folds == fold
+            decisions[held] = self._decide(name, np.flatnonzero(~held), np.flatnonzero(held))
+        return {"name": name, **self.score(decisions), "seconds": round(perf_counter() - started, 2)}
+
+    def score(self, decisions: Floats) -> dict[str, Any]:
+        """Accuracy is of the class, and AUC of good against defective. The tags are right if all known ones are."""
+        for_classes, for_tags = np.split(decisions, [self.class_count], axis=1)
+        given, defective, tags = classes_of(for_classes), self.classes > 0, self.targets[:, self.class_count :]
+        tags_right = (((for_tags > 0) == (tags == YES)) | (tags == UNKNOWN)).all(axis=1)[(tags != UNKNOWN).any(axis=1)]
+        return {
+            "accuracy": float(np.mean(given == self.classes)),
+            "auc": float(roc_auc_score(defective, logsumexp(for_classes, axis=1))),
+            "escape_rate": float(np.mean(given[defective] == 0)),
+            "tag_accuracy": float(tags_right.mean()) if len(tags_right) else None,
+        }
+
+    def _decide(self, name: str, taught: Ints, held: Ints) -> Floats:
+        if name == WHOLE_IMAGE:
+            by_tag = (
+                self._vote(tag, taught[tag[taught] != UNKNOWN], held, 1) for tag in self.targets.T[self.class_count :]
+            )
+            return np.hstack([self._vote(self.classes, taught, held, self.class_count), *by_tag])
+        learner = DefaultLearner(self.class_count) if name == DEFAULT else CLASSIC[name]()
+        learner.fit([self.bags[row] for row in taught], self.targets[taught], self.groups[taught])
+        return learner.decide([self.bags[row] for row in held])
+
+    def _vote(self, classes: Any, taught: Ints, held: Ints, outputs: int) -> Floats:
+        """The project's ordinary suggestion. Its confidence gives the odds against class 0."""
+        odds = np.full((len(held), outputs), NEVER, dtype=np.float32)
+        if not classes[taught].any():
+            return odds
+        vectors, easy = self.vectors[taught], np.zeros(len(taught), dtype=bool)
+        labels = Labels(taught, vectors, classes[taught].astype(np.intp), self.groups[taught], easy, outputs + 1)
+        appearance = fit_appearance(np.random.default_rng(0).permutation(vectors)[:SAMPLE])
+        made = fit_suggester(labels, appearance, k=self.neighbours).suggest(held, self.vectors[held], {}).suggestions
+        sureness = logit(0.5 + made.confidence.clip(1e-6, 1 - 1e-6) / 2)
+        odds[np.arange(len(held)), (made.classes - 1).clip(0)] = np.where(made.classes > 0, sureness, -sureness)
+        return odds

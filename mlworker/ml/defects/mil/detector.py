@@ -1,0 +1,124 @@
+"""The default learner: top-k scorers for each defect class and tag or, until defects are known, distance to good."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from mlworker.ml.core.arrays import Floats, Ints, Mask
+from mlworker.ml.core.folds import FOLDS, deal_folds
+from mlworker.ml.defects.mil.bags import UNKNOWN, YES, Bag, Targets, classes_of
+from mlworker.ml.defects.mil.calibration import Calibration, calibrate
+from mlworker.ml.defects.mil.novelty import GoodPatches, fit_good_patches
+from mlworker.ml.defects.mil.top_k import Scorers, fit_scorers, pool
+
+FEWEST_GROUPS = 3
+SUSPECT = 3.0  # Standard deviations above the good images that were held out.
+LEAST_SPREAD = 0.03  # Of their mean. Near-copies hardly vary, and everything else would be suspect.
+
+
+class Finding(NamedTuple):
+    """In log odds against a good image. The outputs are the defect classes and then the tags."""
+
+    odds: Floats  # (outputs,)
+    heat: Floats  # (outputs, rows, columns): the odds if the best patches were all like this one
+
+
+class Detector(Protocol):
+    def find(self, bag: Bag) -> Finding: ...
+
+
+@dataclass(frozen=True)
+class TopKDetector:
+    scorers: Scorers
+    calibration: Calibration
+
+    def find(self, bag: Bag) -> Finding:
+        maps = self.scorers.maps(bag)
+        heat = self.calibration(maps).reshape(-1, *bag.grid.shape[:2])
+        return Finding(self.calibration(pool(maps)[:, None])[:, 0], heat)
+
+
+@dataclass(frozen=True)
+class GoodOnlyDetector:
+    """It has one output, for any defect."""
+
+    good: GoodPatches
+    threshold: float
+    spread: float
+
+    def find(self, bag: Bag) -> Finding:
+        heat = (self.good.distances(bag.patches)[None] - self.threshold) / self.spread
+        return Finding(pool(heat), heat.reshape(1, *bag.grid.shape[:2]))
+
+
+def whole_groups(groups: Ints, classes: Ints) -> Mask:
+    """The bags whose groups can be held out whole. The good or the defective side may have too few for that."""
+    sides = np.sign(classes)
+    return ~np.isin(sides, [side for side in (0, 1) if len(set(groups[sides == side])) < FEWEST_GROUPS])
+
+
+def folds_of(groups: Ints, classes: Ints) -> Ints:
+    return deal_folds(np.where(whole_groups(groups, classes), groups, -1 - np.arange(len(groups))), classes + 1)
+
+
+def fit_top_k(
+    bags: Sequence[Bag], targets: Targets, groups: Ints, class_count: int
+) -> tuple[TopKDetector, list[TopKDetector]]:
+    """The detector, and for each bag one that never saw its group. The first `class_count` targets are classes.
+
+    Scorers are fitted without each fold in turn. Their scores on that fold set the thresholds, and their mean
+    is the detector.
+    """
+    classes = np.where(targets[:, 0] == UNKNOWN, UNKNOWN, classes_of(targets[:, :class_count] == YES))
+    folds = folds_of(groups, classes)
+    reads = np.eye(targets.shape[1], dtype=bool)
+    if class_count > 1:
+        # One more scorer learns any defect at all, which lends a rare class what the others have shown.
+        targets = np.column_stack([targets, np.sign(classes)]).astype(np.int8)
+        reads = np.column_stack([reads, np.arange(len(reads)) < class_count])
+    hidden = np.where((folds[:, None] == np.arange(FOLDS))[:, :, None], UNKNOWN, targets[:, None]).astype(np.int8)
+    good = fit_good_patches([bag for bag, is_good in zip(bags, classes == 0, strict=True) if is_good])
+    every = fit_scorers(bags, hidden.reshape(len(bags), -1), good)
+    weights, offsets = every.weights.reshape(len(every.weights), FOLDS, -1), every.offsets.reshape(FOLDS, -1)
+    by_fold = [Scorers(weights[:, fold].copy(), offsets[fold]) for fold in range(FOLDS)]
+    scores = np.stack([pool(by_fold[fold].maps(bag)) for bag, fold in zip(bags, folds, strict=True)])
+
+    taught = (hidden == YES).any(axis=0)  # (folds, scorers)
+    judges = (targets != UNKNOWN) & taught[folds]
+    rows = (classes == 0) | (judges & (targets == YES))[:, :class_count].any(axis=1)
+    parts = [calibrate(scores[rows], classes[rows], reads[:class_count])]
+    for tag in range(class_count, len(reads)):
+        rows = judges[:, tag]
+        parts.append(calibrate(scores[rows], targets[rows, tag].astype(np.intp), reads[tag : tag + 1]))
+    calibration = Calibration(np.vstack([part.slopes for part in parts]), np.hstack([part.offsets for part in parts]))
+    shares = (taught / taught.sum(axis=0).clip(1)).astype(np.float32)
+    mean = Scorers((weights * shares).sum(axis=1), (offsets * shares).sum(axis=0))
+    return TopKDetector(mean, calibration), [TopKDetector(by_fold[fold], calibration) for fold in folds]
+
+
+def fit_good_only(bags: Sequence[Bag], groups: Ints) -> tuple[GoodOnlyDetector, list[GoodOnlyDetector]]:
+    """As `fit_top_k`, from two or more good images."""
+    folds = deal_folds(groups, np.zeros(len(bags), dtype=np.intp))
+    others = {
+        fold: fit_good_patches([bags[row] for row in np.flatnonzero(folds != fold).tolist()])
+        for fold in np.unique(folds)
+    }
+    scores = [pool(others[fold].distances(bag.patches)[None])[0] for bag, fold in zip(bags, folds, strict=True)]
+    usual = float(np.mean(scores))
+    spread = max(float(np.std(scores)), LEAST_SPREAD * usual, 1e-3)
+    scale = usual + SUSPECT * spread, spread
+    return GoodOnlyDetector(fit_good_patches(bags), *scale), [GoodOnlyDetector(others[fold], *scale) for fold in folds]
+
+
+@dataclass
+class DefaultLearner:
+    class_count: int = 1
+
+    def fit(self, bags: Sequence[Bag], targets: Targets, groups: Ints) -> Self:
+        self.detector, _ = fit_top_k(bags, targets, groups, self.class_count)
+        return self
+
+    def decide(self, bags: Sequence[Bag]) -> Floats:
+        return np.stack([self.detector.find(bag).odds for bag in bags])

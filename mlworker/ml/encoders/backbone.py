@@ -1,0 +1,46 @@
+"""Loading DINOv2 through transformers."""
+
+import hashlib
+
+import torch
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoModel, PreTrainedModel
+from transformers.utils.logging import disable_progress_bar
+
+from mlworker.ml.encoders.encoder import BackboneError
+
+MODEL_TYPES = ("dinov2", "dinov2_with_registers")
+
+
+def load_backbone(name: str) -> PreTrainedModel:
+    disable_progress_bar()  # A worker shares its terminal with a command's own bar.
+    try:
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        if config.model_type not in MODEL_TYPES:
+            raise BackboneError(f"{name} is a {config.model_type} model. The backbone must be a DINOv2.")
+        model: PreTrainedModel
+        model, report = AutoModel.from_pretrained(
+            name, config=config, dtype=torch.float32, use_safetensors=True, output_loading_info=True
+        )
+    except (OSError, ValueError, SafetensorError) as error:
+        raise BackboneError(
+            f"The weights of {name} could not be loaded. Check the name and the connection to huggingface.co, or "
+            "put the model's config.json and model.safetensors in a folder on the worker's machine and give that "
+            f"folder as the project's backbone. Labelling works meanwhile. The cause: {error}"
+        ) from error
+    except RuntimeError as error:  # Which is how transformers reports weights of the wrong shape.
+        raise BackboneError(f"The weights of {name} do not match its config.json, or do not fit in memory.") from error
+    # transformers fills in what a checkpoint lacks with random numbers.
+    if missing := sorted(key for key in report["missing_keys"] if not key.endswith("mask_token")):
+        raise BackboneError(f"The checkpoint of {name} lacks {len(missing)} weights, such as {missing[0]}.")
+    return model  # from_pretrained leaves it in evaluation mode.
+
+
+def fingerprint(model: PreTrainedModel) -> str:
+    """The same for the same weights, wherever they came from and however transformers names them."""
+    digests = sorted(
+        hashlib.sha256(weight.detach().contiguous().numpy().data).digest()
+        for name, weight in model.named_parameters()
+        if not name.endswith("mask_token")
+    )
+    return hashlib.sha256(b"".join(digests)).hexdigest()[:16]

@@ -1,0 +1,52 @@
+"""What an encoder is, and how one is chosen.
+
+A vector is the class token, then the mean, maximum and minimum of the patch tokens.
+"""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+# The ImageNet statistics that every DINOv2 was trained with, for pixels of 0 to 255.
+PIXEL_MEAN = 255 * np.array([0.485, 0.456, 0.406], dtype=np.float32)
+PIXEL_STD = 255 * np.array([0.229, 0.224, 0.225], dtype=np.float32)
+
+Precision = Literal["int8", "float"]
+Frame = NDArray[np.uint8]  # [height, width, 3], in whole patches.
+
+
+class BackboneError(Exception):
+    """The backbone cannot be used. The message says what to do about it."""
+
+
+class Encoder(Protocol):
+    version: str  # Vectors can be compared only if their versions are equal.
+    dimensions: int
+    patch_size: int
+
+    def encode(self, frames: Sequence[Frame]) -> NDArray[np.float16]:
+        """One row for each frame. The frames may differ in size."""
+
+
+def best_precision() -> Precision:
+    # Importing torch costs seconds, so it is asked only where NVIDIA's driver is installed.
+    if shutil.which("nvidia-smi") is None:
+        return "int8"
+    import torch
+
+    return "float" if torch.cuda.is_available() else "int8"
+
+
+def load_encoder(backbone: str, *, precision: Precision, cache: Path) -> Encoder:
+    """`backbone` is a DINOv2 name on the Hugging Face hub, or a folder."""
+    if precision == "float":
+        from mlworker.ml.encoders.encoder_torch import TorchEncoder
+
+        return TorchEncoder(backbone)
+    from mlworker.ml.encoders.encoder_onnx import OnnxEncoder
+
+    return OnnxEncoder(backbone, cache=cache)

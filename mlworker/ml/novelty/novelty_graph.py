@@ -1,0 +1,56 @@
+"""An encoder and a detector as one ONNX graph, from a uint8 frame to its novelty."""
+
+import numpy as np
+import onnx
+from onnx import TensorProto, compose, helper
+
+from mlworker.ml.core.onnx_builder import GraphBuilder
+from mlworker.ml.novelty.novelty import Detector
+from mlworker.ml.novelty.novelty_scores import TINY, Score
+
+
+def detector_graph(detector: Detector) -> onnx.ModelProto:
+    """From `vector` to `novelty`, as `Detector.__call__` does it."""
+    graph, width = GraphBuilder(), len(detector.score.mapping)
+    token, mean = (_unit(graph, graph.slice("vector", 0, start, start + width)) for start in (0, width))
+    score = _score(graph, detector.score, _unit(graph, graph.op("Add", token, mean)))
+    span = detector.threshold - detector.typical
+    novelty = graph.op("Div", graph.op("Sub", score, _number(detector.typical)), _number(span))
+    return graph.finish(
+        helper.make_tensor_value_info("vector", TensorProto.FLOAT, [4 * width]),
+        graph.output("novelty", novelty, TensorProto.FLOAT, [1]),
+    )
+
+
+def joined(encoder: onnx.ModelProto, detector: Detector) -> bytes:
+    """It keeps the encoder's metadata, and its one output is the novelty."""
+    head = compose.add_prefix(detector_graph(detector), "detector/", rename_outputs=False)
+    link = (encoder.graph.output[0].name, head.graph.input[0].name)
+    return bytes(compose.merge_models(encoder, head, [link]).SerializeToString())
+
+
+def _score(graph: GraphBuilder, score: Score, view: str) -> str:
+    place = graph.op("MatMul", view, score.mapping)
+    product = graph.op("MatMul", _unit(graph, place) if score.reading == "cosine" else place, score.weights)
+    table = graph.op("Add", product, score.offsets)
+    match score.reading:
+        case "cosine":
+            return graph.op("Neg", graph.op("ReduceMax", table))
+        case "distance":
+            return graph.op("Sub", graph.op("ReduceSumSquare", place), graph.op("ReduceMax", table))
+        case "entropy":
+            terms = graph.op("Mul", graph.op("Softmax", table), graph.op("LogSoftmax", table))
+            return graph.op("Log", graph.op("Sub", _number(TINY), graph.op("ReduceSum", terms)))
+        case "top":
+            rest = graph.op("Sub", _number(1), graph.op("ReduceMax", graph.op("Softmax", table)))
+            return graph.op("Log", graph.op("Add", rest, _number(TINY)))
+        case "energy":
+            return graph.op("Neg", graph.op("ReduceLogSumExp", table))
+
+
+def _unit(graph: GraphBuilder, vector: str) -> str:
+    return graph.op("LpNormalization", vector)
+
+
+def _number(value: float | np.float32) -> np.typing.NDArray[np.float32]:
+    return np.array([value], np.float32)

@@ -1,0 +1,92 @@
+"""The bags of a project's images: read from the storage, or else embedded, and stored while there is room."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+from django.conf import settings
+
+from labeler.models.defects import DefectSetup, StoredBag
+from labeler.models.images import Image
+from labeler.services.common import bulk, pictures
+from labeler.services.defects import patch_bags
+from labeler.services.jobs.attempts import Attempt
+from mlworker.ml.core import spare_cores
+from mlworker.ml.defects.mil.bags import Bag
+from mlworker.ml.defects.patch_encoder import PatchEncoder
+from mlworker.ml.encoders.encoder import BackboneError
+from station import imaging
+from station.errors import Refusal
+
+BATCH = 16
+GB = 10**9
+
+
+class Shelf:
+    def __init__(self, attempt: Attempt, setup: DefectSetup) -> None:
+        self.attempt, self.project = attempt, attempt.project
+        try:
+            self.encoder = _encoder(self.project.backbone, setup.most_patches)
+        except BackboneError as error:
+            raise Refusal(str(error)) from error
+        self.version = f"{self.encoder.version} {self.project.region} {self.project.white_level}"
+        with attempt.publishing(gain=False):
+            patch_bags.delete(self.project.stored_bags.exclude(version=self.version))
+        self.stored = self.project.stored_bags.in_bulk()
+        self.room = int(setup.storage_gb * GB) - sum(each.size for each in self.stored.values())
+        self.unreadable: set[int] = set()
+
+    def bags(self, image_ids: Sequence[int], *, must_keep: bool = False) -> Iterator[tuple[int, Bag]]:
+        """In order, less those that cannot be read. With `must_keep`, other images' bags make room for these."""
+        turns = {pk: turn for turn, pk in enumerate(image_ids)}
+        with spare_cores.pool() as pool:
+            for batch in bulk.batches(image_ids, BATCH):
+                files = {pk: self.stored[pk].file for pk in batch if pk in self.stored}
+                grids = dict(zip(files, pool.map(patch_bags.load, files.values()), strict=True))
+                if missing := [pk for pk in batch if grids.get(pk) is None]:
+                    hashes = dict(Image.objects.filter(pk__in=missing).values_list("pk", "sha256"))
+                    fresh = dict(zip(hashes, pool.map(self._embed, hashes.values()), strict=True))
+                    self._keep({pk: grid for pk, grid in fresh.items() if grid is not None}, must_keep)
+                    grids |= fresh
+                if must_keep and self.room < 0:
+                    self._make_room(turns)
+                for pk in batch:
+                    if (grid := grids.get(pk)) is None:
+                        self.unreadable.add(pk)
+                    else:
+                        yield pk, Bag(grid)
+
+    def _embed(self, sha256: str) -> patch_bags.Grid | None:
+        project = self.project
+        try:
+            picture = imaging.decode(pictures.read(sha256), size=None, region=project.region, white=project.white_level)
+        except (FileNotFoundError, imaging.BadImage):
+            return None
+        return self.encoder.encode(np.asarray(picture)).grid
+
+    def _keep(self, grids: dict[int, patch_bags.Grid], must_keep: bool) -> None:
+        self._drop([pk for pk in grids if pk in self.stored])  # Their files were damaged.
+        kept = []
+        for pk, grid in grids.items():
+            if must_keep or grid.nbytes <= self.room:
+                kept.append(patch_bags.write(project=self.project, image_id=pk, version=self.version, grid=grid))
+                self.stored[pk], self.room = kept[-1], self.room - grid.nbytes
+        with self.attempt.publishing(gain=bool(kept)):
+            StoredBag.objects.bulk_create(kept, ignore_conflicts=True)
+
+    def _make_room(self, turns: dict[int, int]) -> None:
+        """Bags with no turn go first, and then those whose turn is last."""
+        order = sorted(self.stored, key=lambda pk: -turns.get(pk, len(turns)))
+        freed = np.cumsum([self.stored[pk].size for pk in order])
+        self._drop(order[: np.searchsorted(freed, -self.room) + 1])
+
+    def _drop(self, image_ids: list[int]) -> None:
+        for batch in bulk.batches(image_ids):
+            with self.attempt.publishing(gain=False):
+                patch_bags.delete(self.project.stored_bags.filter(pk__in=batch))
+            self.room += sum(self.stored.pop(pk).size for pk in batch)
+
+
+@lru_cache(maxsize=1)
+def _encoder(backbone: str, most_patches: int) -> PatchEncoder:
+    return PatchEncoder(backbone, most_patches=most_patches, cache=settings.CACHE_DIR)

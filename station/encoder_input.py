@@ -1,0 +1,28 @@
+"""How an image file becomes DINOv2's input, in the workers and in the web process."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from station import imaging
+
+PATCHES = 196
+
+
+def input_size(width: float, height: float, patch_size: int) -> tuple[int, int]:
+    """The width and height, in about `PATCHES` whole patches, that keep a frame's aspect best."""
+    short = max(1, round(math.sqrt(PATCHES * min(width, height) / max(width, height))))
+    long = round(PATCHES / short)
+    columns, rows = (long, short) if width >= height else (short, long)
+    return columns * patch_size, rows * patch_size
+
+
+def pixels(data: bytes, patch_size: int, *, region: imaging.Region | None, white: int | None) -> NDArray[np.uint8]:
+    return of_frame(imaging.Decoder(data, white=white), patch_size, region=region)
+
+
+def of_frame(frame: imaging.Decoder, patch_size: int, *, region: imaging.Region | None) -> NDArray[np.uint8]:
+    (width, height), (left, top, right, bottom) = frame.size, region or imaging.WHOLE_FRAME
+    size = input_size(width * (right - left), height * (bottom - top), patch_size)
+    return np.asarray(frame.decode(size=size, region=region))

@@ -1,0 +1,248 @@
+"""The one decoder: screens, embedding, training and prediction all see these pixels.
+
+Colour profiles and gamma are ignored, so a value in the file is the value that a model gets.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from io import BytesIO
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
+from PIL.TiffImagePlugin import TiffImageFile
+
+from station.errors import Refusal
+
+Region = Sequence[float]  # Left, top, right, bottom, as fractions of the upright frame.
+WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
+
+FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+JPEGS = ("JPEG", "MPO")  # As Pillow names them once they are open.
+MOST_PIXELS = 120_000_000
+TOO_MANY_PIXELS = f"It has more than {MOST_PIXELS:,} pixels, which is the limit."
+FULL_RANGE = 65535
+HOT_PIXELS = 0.001  # The share of a 16-bit frame that may lie above white.
+UNUSED_OPACITY = (0, 255, 1023, 4095, 16383)  # What cameras fill a 16-bit picture's fourth channel with.
+BACKDROP = (255, 255, 255, 255)  # Behind transparent pixels.
+PNG_BIT_DEPTH = 24  # Its place in the header.
+REDUCED_COPY = 1  # A bit of a TIFF page's NewSubfileType.
+JPEG_SCAN, JPEG_END = b"\xff\xda", b"\xff\xd9"
+TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+ON_ITS_SIDE = (5, 6, 7, 8)
+
+Image.MAX_IMAGE_PIXELS = MOST_PIXELS
+# Pillow opens a 16-bit TIFF that is WhiteIsZero in the other byte order alone.
+TiffImagePlugin.OPEN_INFO.setdefault((TiffImagePlugin.MM, 0, (1,), 1, (16,), ()), ("I;16B", "I;16B"))
+
+
+class BadImage(Refusal):
+    """Bytes that are not a whole picture in a format that is read here."""
+
+
+class Facts(NamedTuple):
+    width: int  # Upright.
+    height: int
+    peak: int | None  # The brightest 16-bit value, hot pixels aside. None for 8 bits or fewer.
+    fingerprint: int  # Equal for copies that differ only in their metadata or lossless format.
+    pages: int  # Only the first is ever shown.
+
+
+class Decoder:
+    """One file's pixels at several sizes. It is decoded once, or a JPEG once for each scale that it is read at."""
+
+    def __init__(self, data: bytes, *, white: int | None = None, one_page: bool = False) -> None:
+        """`white` is the 16-bit value that shows as white. With `one_page`, a file of several is a BadImage."""
+        self.data, self._white, self._one_page = data, white or FULL_RANGE, one_page
+        self._pictures: dict[tuple[int, int], Image.Image] = {}
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Upright. Only a JPEG's comes from the header: a PNG's EXIF may follow its pixels."""
+        with _opened(self.data) as stored:
+            if stored.format in JPEGS:
+                return _upright(stored, stored.size)
+        return self._picture(None).size
+
+    def decode(self, *, size: tuple[int, int] | None, region: Region | None = None) -> Image.Image:
+        """The upright RGB picture, cropped to `region` and resized to exactly `size`."""
+        left, top, right, bottom = region or WHOLE_FRAME
+        needed = (max(1, int(size[0] / (right - left))), max(1, int(size[1] / (bottom - top)))) if size else None
+        picture = self._picture(needed)
+        box = (left * picture.width, top * picture.height, right * picture.width, bottom * picture.height)
+        if size:
+            picture = picture.resize(size, Image.Resampling.BICUBIC, box)
+        elif region:
+            x, y = min(round(box[0]), picture.width - 1), min(round(box[1]), picture.height - 1)
+            picture = picture.crop((x, y, max(x + 1, round(box[2])), max(y + 1, round(box[3]))))
+        return picture.convert("RGB")
+
+    def _picture(self, needed: tuple[int, int] | None) -> Image.Image:
+        """Whole and upright. A JPEG is reduced as far as leaves it the `needed` size."""
+        with _opened(self.data) as stored:
+            if needed and stored.format in JPEGS:
+                stored.draft(None, (needed[1], needed[0]) if _orientation(stored) in ON_ITS_SIDE else needed)
+            if (scale := stored.size) not in self._pictures:
+                if self._one_page and (pages := _pages(stored)) > 1:
+                    raise BadImage(f"It has {pages:,} pages or frames. Save each as a file of its own.")
+                samples = _deep_samples(stored, self.data)
+                picture = _opaque(stored, None if samples is None else _eight_bit(samples, self._white))
+                if samples is not None and _is_white_at_zero(stored):
+                    picture = ImageOps.invert(picture)  # After the white level, so that 12 bits keep their contrast.
+                turn = TO_UPRIGHT.get(_orientation(stored))
+                self._pictures[scale] = picture if turn is None else picture.transpose(turn)
+        return self._pictures[scale]
+
+
+def decode(
+    data: bytes, *, size: tuple[int, int] | None, region: Region | None = None, white: int | None = None
+) -> Image.Image:
+    """`Decoder.decode`, for a file that is wanted at one size."""
+    return Decoder(data, white=white).decode(size=size, region=region)
+
+
+def examine(data: bytes) -> Facts:
+    """Decode the whole file, as cheaply as its format allows, to prove that it can be shown."""
+    with _opened(data) as stored:
+        stored_size, pages = stored.size, _pages(stored)
+        stored.draft(None, (32, 32))
+        samples = _deep_samples(stored, data)
+        pixels = (_opaque(stored) if samples is None else ~samples if _is_white_at_zero(stored) else samples).tobytes()
+        width, height = _upright(stored, stored_size)
+    digest = hashlib.sha256(f"{width}x{height}".encode())
+    digest.update(pixels)
+    fingerprint = int.from_bytes(digest.digest()[:8], signed=True)
+    peak = None if samples is None else int(np.quantile(samples[..., :3], 1 - HOT_PIXELS, method="higher"))
+    return Facts(width, height, peak, fingerprint, pages)
+
+
+def _pages(stored: Image.Image) -> int:
+    """Thumbnails are no pages, nor are the extra pictures in a phone's JPEG."""
+    if not isinstance(stored, TiffImageFile):
+        return 1 if stored.format in JPEGS else getattr(stored, "n_frames", 1)
+    # A page is a thumbnail if it says so. Many writers leave that out, so a small one of the same shape is one too.
+    (short, long), pages = sorted(stored.size), 1
+    for page in islice(ImageSequence.Iterator(stored), 1, None):
+        page_short, page_long = sorted(page.size)
+        is_small_copy = page_long <= long / 2 and abs(page_short - page_long * short / long) <= 1
+        pages += not (is_small_copy or stored.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & REDUCED_COPY)
+    stored.seek(0)
+    return pages
+
+
+def _upright(stored: Image.Image, size: tuple[int, int]) -> tuple[int, int]:
+    # Pillow reports a TIFF's size upright already.
+    return (size[1], size[0]) if stored.format != "TIFF" and _orientation(stored) in ON_ITS_SIDE else size
+
+
+def browser_type(data: bytes) -> str | None:
+    """The content type, if a browser shows these very bytes just as `decode` does."""
+    with _opened(data) as stored:
+        plain = (
+            stored.format in ("JPEG", "PNG", "WEBP")
+            and stored.mode in ("1", "L", "P", "RGB")
+            and not stored.has_transparency_data
+            and not any(stored.info.get(hint) for hint in ("icc_profile", "gamma", "chromaticity"))
+            and not (stored.format == "PNG" and (data[PNG_BIT_DEPTH] == 16 or b"cICP" in data[:4096]))
+            and getattr(stored, "n_frames", 1) == 1
+            and _orientation(stored) not in TO_UPRIGHT
+        )
+        return Image.MIME[str(stored.format)] if plain else None
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[Image.Image]:
+    try:
+        stored = Image.open(BytesIO(data), formats=FORMATS)
+        if stored.width * stored.height > MOST_PIXELS:  # Pillow only warns, up to twice its limit.
+            raise BadImage(TOO_MANY_PIXELS)
+        if stored.mode == "F":
+            raise BadImage("Its pixels are floating-point numbers. Save it with 8 or 16 bits a channel.")
+        # A file that was given its size first and never filled. libjpeg would decode the zeros without a word.
+        if stored.format == "JPEG" and data.endswith(bytes(16)) and data.rfind(JPEG_END) < data.rfind(JPEG_SCAN):
+            raise BadImage("It is cut short: its end is nothing but zeros.")
+        yield stored
+    except (BadImage, MemoryError):
+        raise
+    except Image.DecompressionBombError:
+        raise BadImage(TOO_MANY_PIXELS) from None
+    except UnidentifiedImageError:
+        unknown = "It is not a JPEG, PNG, BMP, TIFF or WebP image, or its header is damaged."
+        raise BadImage(unknown if data else "The file is empty.") from None
+    except Exception as error:  # Each of Pillow's readers fails in its own ways.
+        raise BadImage(f"It is cut short or damaged: {error}.") from None
+
+
+def _orientation(stored: Image.Image) -> Any:
+    """The turn that is still owed. Pillow turns a TIFF as it loads it, and then drops the tag."""
+    try:
+        return stored.getexif().get(ExifTags.Base.Orientation, 1)
+    except SyntaxError:  # Damaged EXIF, which browsers pass over too.
+        return 1
+
+
+def _deep_samples(stored: Image.Image, data: bytes) -> NDArray[np.uint16] | None:
+    """A 16-bit picture's values, as [height, width, grey or RGBA]. None for any other picture."""
+    if stored.mode.startswith("I") and "transparency" not in stored.info:
+        grey = np.asarray(stored)
+        if grey.min() < 0 or grey.max() > FULL_RANGE:
+            raise BadImage("Its values are negative or need more than 16 bits. Save it as unsigned 16-bit.")
+        return grey.astype(np.uint16)[..., None]
+    if isinstance(stored, TiffImageFile):
+        deep = stored.mode in ("RGB", "RGBA") and 16 in stored.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, ())
+    else:
+        deep = stored.format == "PNG" and data[PNG_BIT_DEPTH] == 16
+    if not deep:
+        return None
+    import av  # Pillow keeps only the high byte of 16-bit colour, which leaves a 12-bit camera 16 levels.
+
+    codec = av.CodecContext.create("png" if stored.format == "PNG" else "tiff", "r")
+    assert isinstance(codec, av.VideoCodecContext)
+    frame = [*codec.decode(av.Packet(data)), *codec.decode(None)][0]
+    samples = np.asarray(frame.to_ndarray(format="rgba64le"), dtype=np.uint16)
+    opacity = samples[..., 3]
+    if _has_no_opacity(stored) or (opacity[0, 0] in UNUSED_OPACITY and (opacity == opacity[0, 0]).all()):
+        opacity[:] = FULL_RANGE
+    return samples
+
+
+def _is_white_at_zero(stored: Image.Image) -> bool:
+    """Pillow inverts such a TIFF itself only up to 8 bits."""
+    return isinstance(stored, TiffImageFile) and stored.tag_v2.get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION) == 0
+
+
+def _has_no_opacity(stored: Image.Image) -> bool:
+    """A TIFF's further channel is opacity only where the file says so. It may be infrared, or height."""
+    return isinstance(stored, TiffImageFile) and not any(stored.tag_v2.get(TiffImagePlugin.EXTRASAMPLES, ()))
+
+
+def _eight_bit(samples: NDArray[np.uint16], white: int) -> Image.Image:
+    shades = np.minimum(np.arange(FULL_RANGE + 1) * (255 / white) + 0.5, 255).astype(np.uint8)
+    pixels = shades[samples]
+    if samples.shape[2] == 1:
+        return Image.fromarray(pixels[..., 0])
+    pixels[..., 3] = samples[..., 3] >> 8  # Opacity always uses the full range.
+    return Image.fromarray(pixels)
+
+
+def _opaque(stored: Image.Image, converted: Image.Image | None = None) -> Image.Image:
+    """The file's picture, or what it was `converted` to: loaded, and grey or RGB."""
+    picture = converted or stored
+    picture.load()
+    if picture.has_transparency_data:
+        picture = picture.convert("RGBA")
+        # Nobody saves a picture that is wholly transparent, but frame grabbers leave the fourth byte at 0.
+        if picture.getbbox(alpha_only=True) and not _has_no_opacity(stored):
+            picture = Image.alpha_composite(Image.new("RGBA", picture.size, BACKDROP), picture)
+    return picture if picture.mode in ("L", "RGB") else picture.convert("RGB")

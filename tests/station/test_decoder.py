@@ -1,0 +1,208 @@
+import struct
+import zipfile
+import zlib
+from io import BytesIO
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageOps
+
+from station import imaging
+from tests.support.imports import ramp, saved
+
+QUARTERS = np.kron(
+    np.array([[[200, 30, 30], [30, 200, 30]], [[30, 30, 200], [220, 220, 220]]]), np.ones((32, 48, 1))
+).astype(np.uint8)
+
+
+def pixels(data, size=None, **options):
+    return np.asarray(imaging.decode(data, size=size, **options)).astype(int)
+
+
+def png(width, height, depth, colour_type, rows=b""):
+    def chunk(name, body):
+        return struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
+
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, depth, colour_type, 0, 0, 0))
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+
+
+def colour_png(samples):
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in samples)
+    return png(samples.shape[1], len(samples), 16, {3: 2, 4: 6}[samples.shape[2]], rows)
+
+
+def tiff(samples, *, orientation=1, photometric=2, extra=None, order="<"):
+    """`samples` is [height, width, channel]. `extra` says what a fourth channel is."""
+    body, (height, width, channels) = samples.astype(samples.dtype.newbyteorder(order)).tobytes(), samples.shape
+    tags = {256: width, 257: height, 258: 8 * samples.itemsize, 259: 1, 262: photometric, 273: 8, 274: orientation}
+    tags |= {277: channels, 278: height, 279: len(body)} | ({} if extra is None else {338: extra})
+    table = b"".join(struct.pack(f"{order}HHIHH", tag, 3, 1, value, 0) for tag, value in tags.items())
+    header = struct.pack(f"{order}2sHI", b"II" if order == "<" else b"MM", 42, 8 + len(body))
+    return header + body + struct.pack(f"{order}H", len(tags)) + table + bytes(4)
+
+
+@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "TIFF", "WEBP"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_comes_upright(file_format, orientation):
+    picture = Image.fromarray(QUARTERS)
+    picture.getexif()[0x0112] = orientation
+    data = saved(QUARTERS, file_format, exif=picture.getexif())
+    upright = ImageOps.exif_transpose(picture)
+
+    assert imaging.examine(data)[:2] == upright.size
+    assert np.abs(pixels(data) - np.asarray(upright)).mean() < 5
+    corner = pixels(data, size=(8, 8), region=(0.6, 0, 1, 0.4))
+    assert np.abs(corner[4, 4] - np.asarray(upright)[0, -1]).max() < 12
+
+
+@pytest.mark.parametrize(
+    ("file_format", "mode"),
+    [
+        ("JPEG", "CMYK"),
+        ("TIFF", "CMYK"),
+        ("PNG", "P"),
+        ("BMP", "P"),
+        ("BMP", "RGB"),
+        ("WEBP", "RGBA"),
+        ("TIFF", "RGBA"),
+    ],
+)
+def test_colours_survive_any_mode(file_format, mode):
+    picture = Image.fromarray(QUARTERS)
+    data = saved(picture.quantize() if mode == "P" else picture.convert(mode), file_format)
+    assert np.abs(pixels(data) - QUARTERS).mean() < 5
+
+
+def test_transparent_pixels_show_white_whatever_lies_under_them():
+    data = saved(np.array([[[9, 9, 9, 0], [0, 0, 0, 128], [9, 9, 9, 255]]], np.uint8))
+    assert pixels(data)[0, :, 0].tolist() == [255, 127, 9]
+
+
+@pytest.mark.parametrize(("file_format", "mode"), [("PNG", "RGB"), ("PNG", "L"), ("TIFF", "RGB"), ("BMP", "RGB")])
+def test_a_fourth_byte_that_is_0_throughout_is_not_transparency(file_format, mode):
+    plain, grabbed = (Image.fromarray(QUARTERS).convert(mode) for _ in range(2))
+    grabbed.putalpha(0)
+    data = saved(grabbed, file_format)
+    assert (pixels(data) == pixels(saved(plain))).all()
+    assert imaging.examine(data).fingerprint == imaging.examine(saved(plain.convert("RGB"))).fingerprint
+
+
+@pytest.mark.parametrize("fill", [0, 4095])
+@pytest.mark.parametrize("save", [colour_png, lambda samples: tiff(samples, extra=2)])
+def test_a_deep_fourth_channel_that_a_camera_filled_is_not_transparency(save, fill):
+    data = save(np.dstack([*[ramp(4095)] * 3, np.full_like(ramp(0), fill)]))
+    assert pixels(data, white=4095)[0, :, 1].tolist() == list(range(256))
+
+
+@pytest.mark.parametrize("depth", [np.uint8, np.uint16])
+@pytest.mark.parametrize(("extra", "shade"), [(None, 0), (0, 0), (2, 255)])
+def test_a_tiffs_fourth_channel_is_opacity_only_if_it_says_so(depth, extra, shade):
+    samples = np.array([[[0, 0, 0, 0], [0, 0, 0, np.iinfo(depth).max]]], depth)
+    assert pixels(tiff(samples, extra=extra))[0, :, 0].tolist() == [shade, 0]
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("top", [4095, 65535])
+def test_a_deep_tiff_in_which_0_is_white_is_no_negative(order, top):
+    data = tiff((top - ramp(top))[..., None], photometric=0, order=order)
+    assert pixels(data, white=imaging.examine(data).peak)[0, :, 1].tolist() == list(range(256))
+
+
+@pytest.mark.parametrize("top", [4095, 65535])
+@pytest.mark.parametrize(
+    "save",
+    [
+        saved,
+        lambda grey: saved(grey, "TIFF"),
+        lambda grey: saved(grey.astype(">u2"), "TIFF"),
+        lambda grey: saved(grey, "TIFF", compression="tiff_lzw"),
+        lambda grey: saved(grey.astype(np.int32), "TIFF"),
+        lambda grey: colour_png(np.dstack([grey] * 3)),
+        lambda grey: tiff(np.dstack([grey] * 3)),
+    ],
+)
+def test_a_deep_ramp_keeps_every_shade(save, top):
+    data = save(ramp(top))
+    assert pixels(data, white=top)[0, :, 1].tolist() == list(range(256))
+    assert imaging.examine(data).peak == top
+
+
+def test_a_deep_colour_tiff_is_turned_once():
+    data = tiff(QUARTERS.astype(np.uint16) * 257, orientation=6)
+    assert (pixels(data) == np.rot90(QUARTERS, -1)).all()
+    assert imaging.examine(data)[:2] == (64, 96)
+
+
+def test_a_hot_pixel_does_not_set_the_range():
+    grey = ramp(4000)
+    grey[3, 3] = 65535
+    assert imaging.examine(saved(grey)).peak == 4000
+
+
+@pytest.mark.parametrize("file_format", imaging.FORMATS)
+@given(share=st.floats(0, 0.9))
+def test_a_file_cut_short_is_refused(file_format, share):
+    data = saved(np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype=np.uint8), file_format)
+    with pytest.raises(imaging.BadImage):
+        imaging.examine(data[: int(len(data) * share)])
+
+
+def test_a_jpeg_whose_end_is_still_zeros_is_refused():
+    data = saved(np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype=np.uint8), "JPEG")
+    with pytest.raises(imaging.BadImage, match="cut short"):
+        imaging.examine(data[: len(data) // 2].ljust(8 * len(data), b"\0"))
+
+
+def test_bytes_after_a_jpeg_and_damaged_exif_do_no_harm():
+    data = saved(QUARTERS, "JPEG", exif=b"Exif\0\0not a table")
+    assert imaging.examine(data + b"a camera's trailer")[:2] == (96, 64)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("file_format", imaging.FORMATS)
+@given(changes=st.lists(st.tuples(st.integers(0, 200), st.integers(0, 255)), min_size=1, max_size=4))
+def test_whatever_passes_the_check_can_be_shown(file_format, changes):
+    data = bytearray(saved(QUARTERS, file_format))
+    for place, value in changes:
+        data[place % len(data)] = value
+    try:
+        facts = imaging.examine(bytes(data))
+    except imaging.BadImage:
+        return
+    assert imaging.decode(bytes(data), size=None).size == facts[:2]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [
+        (b"", "empty"),
+        (b"<svg/>", "not a JPEG"),
+        (png(12_000, 12_000, 8, 0), "120,000,000 pixels"),
+        (png(90_000, 90_000, 8, 0), "120,000,000 pixels"),
+        (saved(np.ones((4, 4), np.float32), "TIFF"), "floating-point"),
+        (saved(np.full((4, 4), -5, np.int32), "TIFF"), "negative"),
+    ],
+    ids=range(6),
+)
+def test_a_refusal_names_its_cause(data, reason):
+    with pytest.raises(imaging.BadImage, match=reason):
+        imaging.examine(data)
+
+
+def test_every_public_sample_looks_right(datasets):
+    with zipfile.ZipFile(datasets / "formats.zip") as archive:
+        for name in archive.namelist():
+            data = archive.read(name)
+            if name.startswith("exif"):
+                first = archive.read(f"{name[:-5]}1.jpg")
+                assert np.abs(pixels(data, (32, 32)) - pixels(first, (32, 32))).mean() < 3, name
+                continue
+            stored = ImageOps.exif_transpose(Image.open(BytesIO(data)))
+            deep = stored.mode.startswith("I")
+            expected = np.asarray((Image.fromarray(np.asarray(stored) / 257) if deep else stored).convert("RGBA"))
+            opaque = expected[..., 3] == 255
+            assert np.abs(pixels(data) - expected[..., :3])[opaque].max(initial=0) <= 1, name

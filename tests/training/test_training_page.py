@@ -1,0 +1,69 @@
+import pytest
+from playwright.sync_api import expect
+
+from labeler.services.training import training
+from tests.support import factories
+from tests.support.browsing import accessibility_faults
+from tests.support.training import labelled_images
+
+API = "/api/projects/mill/training/"
+
+
+def test_an_admin_starts_cancels_and_finishes_a_run_in_the_browser(project, admin, web, browse):
+    page = browse(web, admin, "/p/mill/train/")
+    expect(page.get_by_role("button", name="Start training")).to_be_disabled()
+    labelled_images(project)
+    page.reload()
+    page.get_by_text("Settings", exact=True).last.click()
+    page.get_by_label("Network").select_option("mobilenetv2")
+    page.get_by_label("Epochs").fill("2")
+    page.get_by_label("Image size").fill("48")
+    page.get_by_label("Learn from confident suggestions too").uncheck()
+    page.get_by_label("Train again after").fill("50")
+    assert not accessibility_faults(page)
+    page.get_by_role("button", name="Start training").click()
+    page.get_by_role("button", name="Cancel").click()
+    page.get_by_role("button", name="Retry").click()
+    expect(page.get_by_role("button", name="Cancel")).to_be_visible()
+    factories.run_jobs("train")
+    expect(page.get_by_text("Model 1 is ready")).to_be_visible()
+    expect(page.get_by_text("Of 4 bad images")).to_be_visible()
+    expect(page.locator("#run svg")).to_have_count(2)
+    assert not accessibility_faults(page)
+    page.get_by_role("button", name="Stop retraining").click()
+    expect(page.get_by_text("only when you ask")).to_be_visible()
+
+
+def test_the_api_fills_in_the_preset(project, admin):
+    labelled_images(project)
+    client = factories.client_for(admin)
+    assert client.post(API, {"preset": "published", "epochs": 3}).status_code == 202
+    assert training.runs(project).get().params.items() >= {"epochs": 3, "batch_size": 32, "image_size": 224}.items()
+    state = client.get(API).json()
+    assert (state["labels"], state["latest_run"]["status"]) == ({"aligned": 12, "not_aligned": 12}, "queued")
+
+
+def test_the_api_sets_and_clears_retraining(project, admin):
+    client = factories.client_for(admin)
+    rule = client.put(f"{API}retraining/", {"every": 100, "network": "mobilenetv2"}).json()["retraining"]
+    assert (rule["every"], rule["options"]["network"], rule["labels_since"]) == (100, "mobilenetv2", 0)
+    assert client.delete(f"{API}retraining/").json()["retraining"] is None
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"epochs": 0}, "epochs"),
+        ({"epoch": 3}, "epoch"),
+        ({"learning_rate": "nan"}, "learning_rate"),
+        ({"network": "vgg"}, "vgg"),
+        ({"augmentations": ["rotate"]}, "rotate"),
+        ({"alpha": 1}, "alpha"),
+    ],
+)
+def test_bad_options_are_refused_by_name(project, admin, options, named):
+    labelled_images(project, 20, 0)
+    reply = factories.client_for(admin).post(API, options)
+    assert reply.status_code == 400
+    assert named in reply.content.decode()
+    assert not training.runs(project).exists()
