@@ -17,7 +17,7 @@ from django.db import transaction
 from benchmarks.support.features import cached_features
 from labeler.db.schema import migrate
 from labeler.models.jobs import Job
-from labeler.models.labels import Origin
+from labeler.models.labels import ActionKind, Origin
 from labeler.services.embedding import vectors
 from labeler.services.images import importing
 from labeler.services.jobs import attempts, jobs
@@ -52,7 +52,7 @@ def embedded_project(dataset, features=None):
 @transaction.atomic
 def give_labels(project, classes):
     """Store labels (image id -> class id) as one action, which `actions.undo` takes back."""
-    action, _ = actions.begin(project=project, user=None, kind="import")
+    action, _ = actions.begin(project=project, user=None, kind=ActionKind.BULK)
     labels.record(action=action, labels=[labels.NewLabel(*pair, Origin.IMPORTED) for pair in classes.items()])
     return action
 

@@ -4,8 +4,6 @@ from labeler.models.images import Split
 from labeler.models.labels import Action, Decision, Origin
 from labeler.models.projects import ImageClass, Project
 
-FILE_ACTION = "label_file"  # The kind of the action that imports a label file.
-
 
 class LabelUpload(models.Model):
     """A label file that waits while its preview is looked at."""

@@ -1,9 +1,14 @@
+from typing import Self, TypeVar
+
 from django.contrib.auth.models import User
 from django.db import models
 
+from labeler.db import sql
 from labeler.models.images import Image
 from labeler.models.projects import ImageClass, Project
 from labeler.models.queue import Reason
+
+Row = TypeVar("Row", bound="Decision", covariant=True)
 
 
 class Origin(models.TextChoices):
@@ -27,12 +32,34 @@ def in_split(split: str) -> models.Q:
     return models.Q(origin__in=EVERY_ORIGIN, split=split)
 
 
+class ActionKind(models.TextChoices):
+    LABEL = "label"
+    SKIP = "skip"
+    BULK = "bulk"
+    UNFINISHED_BULK = "unfinished_bulk"
+    REVIEW = "review"
+    DISPUTE = "dispute"
+    RULING = "ruling"  # On a question.
+    CLUSTER = "cluster"
+    JUNK = "junk"
+    TAG = "tag"
+    UNTAG = "untag"
+    TAG_REVIEW = "tag_review"
+    BOXES = "boxes"
+    LABEL_FILE = "label_file"
+    FOLDERS = "folders"  # Class folders, as labels.
+    CERTIFY = "certify"
+
+
+KEYSTROKES = (ActionKind.LABEL, ActionKind.SKIP)
+
+
 class Action(models.Model):
     """One thing that a person did: a keystroke, a page of review, a label file. It is undone as a whole."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="actions")
     user = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")  # None: the command line.
-    kind = models.CharField(max_length=20)
+    kind = models.CharField(max_length=20, choices=ActionKind)
     key = models.CharField(max_length=200)  # The sender's own name for it, so that it is stored once.
     created = models.DateTimeField(auto_now_add=True)
     undone = models.DateTimeField(null=True, blank=True)
@@ -41,11 +68,23 @@ class Action(models.Model):
         constraints = [models.UniqueConstraint(fields=["key", "project", "user"], name="action_once")]
 
 
+class DecisionQuerySet(models.QuerySet[Row]):
+    def active(self) -> Self:
+        """Those whose action has not been undone."""
+        return self.filter(action__undone=None)
+
+    def active_in(self, project: Project) -> Self:
+        """For a table with far fewer rows than the project has actions: the query starts from the table."""
+        return self.active().filter(sql.unindexed("action__project", project.pk))
+
+
 class Decision(models.Model):
-    """What an action says of one image. It stands until the action is undone."""
+    """What an action says of one image. It is active until the action is undone."""
 
     action = models.ForeignKey(Action, models.CASCADE, related_name="%(class)ss")
     image = models.ForeignKey(Image, models.CASCADE, related_name="%(class)ss", related_query_name="%(class)ss")
+
+    objects = DecisionQuerySet.as_manager()
 
     class Meta:
         abstract = True

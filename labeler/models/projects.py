@@ -1,5 +1,5 @@
 from django.core.validators import MaxValueValidator, MinValueValidator
-from django.db import models
+from django.db import connection, models
 from django.utils.functional import cached_property
 
 from labeler.db import sql
@@ -65,6 +65,11 @@ class Project(models.Model):
     def classes(self) -> list["ImageClass"]:
         """In key order: the first is on digit 1."""
         return sql.select(ImageClass, "project_id = %s AND merged_into_id IS NULL ORDER BY position", [self.pk])
+
+    def lock(self) -> None:
+        """Make others who lock the project wait for this transaction. On SQLite all writers wait anyway."""
+        if connection.features.has_select_for_update:
+            sql.run("SELECT id FROM labeler_project WHERE id = %s FOR NO KEY UPDATE", [self.pk])
 
 
 class ImageClass(models.Model):

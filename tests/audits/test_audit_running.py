@@ -5,8 +5,7 @@ from django.db import IntegrityError
 from django.utils import timezone
 
 from labeler.models.audits import Audit, Draw
-from labeler.models.label_files import FILE_ACTION
-from labeler.models.labels import Origin, Rejection, Skip
+from labeler.models.labels import ActionKind, Origin, Rejection, Skip
 from labeler.models.people import Role
 from labeler.services.audits import audits, certificates
 from labeler.services.labelling import actions, labels, questions, queue, queue_status
@@ -158,7 +157,7 @@ def test_a_question_closed_with_no_label_does_not_stall_it(project, audit, annot
     if is_noticed:
         questions.rule(project=project, user=reviewer, image_id=draw.image_id, image_class=None)
     else:
-        ruling, _ = actions.begin(project=project, user=reviewer, kind=questions.RULING)
+        ruling, _ = actions.begin(project=project, user=reviewer, kind=ActionKind.RULING)
         Skip.objects.create(action=ruling, image=draw.image, unsure=True)
     finish(audit, annotator, reviewer)
     assert (audit.status, state_of(audit, draw.image)) == (Status.PASSED, State.SKIPPED)
@@ -172,7 +171,7 @@ def test_a_lease_that_a_review_overtook_does_not_hold_a_draw_back(project, audit
 
 def test_a_blind_label_from_a_file_is_no_look(project, audit, reviewer):
     draw = audit.draws.get(number=1)
-    action, _ = actions.begin(project=project, user=reviewer, kind=FILE_ACTION)
+    action, _ = actions.begin(project=project, user=reviewer, kind=ActionKind.LABEL_FILE)
     labels.record(action=action, labels=[labels.NewLabel(draw.image_id, draw.image_class_id, Origin.HUMAN)])
     assert state_of(audit, draw.image) == State.FIRST_LOOK
 

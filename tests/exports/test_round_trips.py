@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from labeler import paths
 from labeler.formats import cells
 from labeler.models.jobs import Status
-from labeler.models.labels import VOTING, Label, Origin, Skip
+from labeler.models.labels import VOTING, ActionKind, Label, Origin, Skip
 from labeler.models.projects import Project
 from labeler.models.suggestions import ImportedSuggestion
 from labeler.services.exports.archives import imports
@@ -56,7 +56,7 @@ def pair_of_projects(class_names, wanted):
     source, copy = (projects.create_project(slug=slug, class_names=class_names) for slug in ("source", "copy"))
     add_paths(copy, *(each["path"] for each in wanted))
     images = add_paths(source, *(each["path"] for each in wanted))
-    action, _ = actions.begin(project=source, user=None, kind="bulk")
+    action, _ = actions.begin(project=source, user=None, kind=ActionKind.BULK)
     guessed = []
     for image, each in zip(images, wanted, strict=True):
         source.images.filter(pk=image.pk).update(split=each["split"])

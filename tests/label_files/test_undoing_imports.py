@@ -7,11 +7,11 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
-from labeler.models.labels import Label, Origin, Skip
+from labeler.models.labels import ActionKind, Label, Origin, Skip
 from labeler.services.label_files import folder_labels
 from labeler.services.labelling import actions, labels, questions, tags
 from labeler.services.projects import class_changes, classes
-from labeler.services.suggestions import junk, refresh_inputs
+from labeler.services.suggestions import refresh_inputs
 from tests.support import factories
 from tests.support.imports import notes, run_import, write
 from tests.support.label_files import add_paths, export, exported_rows, labels_of, left_out, load, rolled_back
@@ -65,7 +65,7 @@ def test_an_export_that_came_back_does_not_outlive_the_certificate(project, imag
 
 
 def test_a_row_of_junk_is_named_and_never_comes_back(project, images):
-    excluding, _ = actions.begin(project=project, user=None, kind=junk.KIND)
+    excluding, _ = actions.begin(project=project, user=None, kind=ActionKind.JUNK)
     Skip.objects.create(action=excluding, image=images[0], unsure=True)
     report = load(project, FIRST)
     assert (report.new, left_out(report)) == (1, [(2, "junk")])
@@ -75,7 +75,7 @@ def test_a_row_of_junk_is_named_and_never_comes_back(project, images):
 
 def test_junk_in_a_class_folder_is_named_too(project, tmp_path):
     run_import(project, write(tmp_path, ["aligned/a.png", "aligned/b.png"]))
-    excluding, _ = actions.begin(project=project, user=None, kind=junk.KIND)
+    excluding, _ = actions.begin(project=project, user=None, kind=ActionKind.JUNK)
     Skip.objects.create(action=excluding, image=project.images.get(path="aligned/a.png"), unsure=True)
     job = run_import(project, tmp_path, folder_labels=True)
     assert (job.result["labelled"], job.result["junk"], labels_of(project)) == (1, 1, {"aligned/b.png": "aligned"})

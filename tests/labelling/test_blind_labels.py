@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from labeler.models.labels import Origin
+from labeler.models.labels import ActionKind, Origin
 from labeler.models.projects import Project
 from labeler.models.queue import Reason
 from labeler.services.images import importing
@@ -86,7 +86,7 @@ def test_only_tags_given_by_hand_since_the_last_label_are_shown(project, admin):
         (offered,) = client_for(admin).post(API + "leases/", {"holding": [], "count": 1}).json()["results"]
         return offered["tags"]
 
-    from_file, _ = actions.begin(project=project, user=admin, kind="import")
+    from_file, _ = actions.begin(project=project, user=admin, kind=ActionKind.BULK)
     tags.record(action=from_file, taggings=[(image.pk, "pit")])
     tags.tag_images(project=project, user=admin, image_ids=[image.pk], name="short bar")
     assert shown() == ["short bar"]

@@ -4,7 +4,7 @@ from django.utils import timezone
 from labeler.job_kinds import QUEUES
 from labeler.management.commands.suggest import Command as Suggest
 from labeler.models.jobs import Worker
-from labeler.models.labels import Origin
+from labeler.models.labels import ActionKind, Origin
 from labeler.models.suggestions import ImportedSuggestion
 from labeler.services.embedding import vectors
 from labeler.services.labelling import actions, labels
@@ -118,7 +118,7 @@ def test_unfamiliar_images_are_counted_apart_and_the_page_says_so(project, revie
 def test_a_files_word_for_its_confidence_is_no_estimate(project, reviewer):
     with_strangers(project)
     before = overview(reviewer)["estimate"]["error"]
-    action, _ = actions.begin(project=project, user=None, kind="import")
+    action, _ = actions.begin(project=project, user=None, kind=ActionKind.BULK)
     for image in add_images(project, 40):
         ImportedSuggestion.objects.create(action=action, image=image, image_class=project.classes[0], confidence=1)
 
@@ -161,7 +161,7 @@ def test_an_error_that_new_images_have_raised_has_not_stalled(project, reviewer)
 def test_the_counts_add_up_with_junk_before_and_after_a_refresh(project, annotator):
     [strangers] = with_strangers(project, 12)
     add_images(project, 5)
-    action, _ = actions.begin(project=project, user=None, kind=junk.KIND)
+    action, _ = actions.begin(project=project, user=None, kind=ActionKind.JUNK)
     labels.record_skips(action, strangers, unsure=True, note=junk.NOTE)
     assert counts(annotator) == [80, 160, 12, 5]
     refresh(project)
@@ -177,6 +177,6 @@ def test_the_counts_add_up_with_junk_before_and_after_a_refresh(project, annotat
 def test_junk_is_no_work_that_is_left(project, admin):
     images = add_images(project, 30)
     add_labels(project, images[:20])
-    action, _ = actions.begin(project=project, user=None, kind=junk.KIND)
+    action, _ = actions.begin(project=project, user=None, kind=ActionKind.JUNK)
     labels.record_skips(action, [image.pk for image in images[21:]], unsure=True, note=junk.NOTE)
     assert steps(admin)[:2] == ["train", "label"]

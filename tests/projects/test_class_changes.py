@@ -1,6 +1,6 @@
 import pytest
 
-from labeler.models.labels import Label, Rejection
+from labeler.models.labels import ActionKind, Label, Rejection
 from labeler.models.projects import Project
 from labeler.services.labelling import actions
 from labeler.services.projects import class_changes, classes
@@ -62,7 +62,7 @@ def test_a_class_merged_twice_is_still_found(project, images):
 
 
 def test_a_rejection_does_not_spread_to_the_merged_class(project, images, client):
-    action, _ = actions.begin(project=project, user=None, kind="review")
+    action, _ = actions.begin(project=project, user=None, kind=ActionKind.REVIEW)
     Rejection.objects.create(action=action, image=images[3], image_class=project.classes[1])
     merge(client, project.classes[1], project.classes[2])
     assert len(suggestions.pending(project)) == 1

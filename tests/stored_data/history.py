@@ -8,6 +8,7 @@ from PIL import Image as Pillow
 
 from labeler.models.images import Split
 from labeler.models.imports import ImportNote
+from labeler.models.labels import ActionKind
 from labeler.models.people import Role
 from labeler.models.queue import Reason
 from labeler.services.accounts import invitations, password_resets, tokens
@@ -120,7 +121,7 @@ class Mill:
         bulk_labels.give(chosen={pk: self.truth(pk) for pk in ids[65:68]}, **by)
         kept = project.images.get(pk=ids[2])
         disputes.rule(rulings=[disputes.Ruling(kept.pk, kept.label_id, kept.image_class)], **by)
-        labels.record_skips(actions.begin(kind=junk.KIND, **by)[0], ids[68:70], unsure=True, note=junk.NOTE)
+        labels.record_skips(actions.begin(kind=ActionKind.JUNK, **by)[0], ids[68:70], unsure=True, note=junk.NOTE)
 
     def map_defects(self):
         project = self.project

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from labeler.models.jobs import Job, Status
-from labeler.models.labels import Origin, Rejection
+from labeler.models.labels import ActionKind, Origin, Rejection
 from labeler.models.queue import Reason
 from labeler.models.suggestions import ImportedSuggestion, SuggestionBlock
 from labeler.services.jobs import jobs
@@ -40,7 +40,7 @@ def small_blocks(monkeypatch):
 
 
 def decide(model, project, image, class_index, **fields):
-    action, _ = actions.begin(project=project, user=None, kind="test")
+    action, _ = actions.begin(project=project, user=None, kind=ActionKind.REVIEW)
     model.objects.create(action=action, image=image, image_class=project.classes[class_index], **fields)
     return action
 

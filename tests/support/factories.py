@@ -16,7 +16,7 @@ from PIL import ImageDraw
 from rest_framework.test import APIClient
 
 from labeler.models.images import Image, Split, original_name
-from labeler.models.labels import Origin
+from labeler.models.labels import ActionKind, Origin
 from labeler.models.suggestions import Snapshot
 from labeler.services.accounts import tokens
 from labeler.services.labelling import actions, labels
@@ -78,7 +78,7 @@ def add_images(project, count, *, clip_length=4):
 def add_labels(project, images, class_indexes=None, *, origin=Origin.HUMAN, user=None):
     """One action that labels the images: by default, with the first and second class in turn."""
     class_indexes = [index % 2 for index in range(len(images))] if class_indexes is None else class_indexes
-    action, _ = actions.begin(project=project, user=user, kind="bulk")
+    action, _ = actions.begin(project=project, user=user, kind=ActionKind.BULK)
     pairs = zip(images, class_indexes, strict=True)
     labels.record(
         action=action, labels=[labels.NewLabel(image.pk, project.classes[index].pk, origin) for image, index in pairs]

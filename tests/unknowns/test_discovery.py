@@ -8,7 +8,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from playwright.sync_api import expect
 
-from labeler.models.labels import Origin
+from labeler.models.labels import ActionKind, Origin
 from labeler.models.projects import Project
 from labeler.models.queue import Reason
 from labeler.models.suggestions import ImportedSuggestion
@@ -122,7 +122,7 @@ def test_junk_leaves_screens_selections_files_suggestions_and_the_live_queue(pro
     queue.ask(project=project, image_ids=kinds[0], reason=Reason.LIVE)
     queue.next_images(project=project, user=annotator, count=100)
     assert project.leases.filter(image__in=kinds[0]).exists()
-    action, _ = actions.begin(project=project, user=None, kind="import")
+    action, _ = actions.begin(project=project, user=None, kind=ActionKind.BULK)
     ImportedSuggestion.objects.create(action=action, image_id=kinds[0][0], image_class=project.classes[0])
 
     cluster_decisions.decide(project=project, user=None, number=1, exclude=True)
@@ -139,7 +139,7 @@ def test_junk_leaves_screens_selections_files_suggestions_and_the_live_queue(pro
 
 def test_neither_an_audit_nor_training_takes_an_unfamiliar_or_unchecked_image(project, kinds):
     (unembedded,) = factories.add_images(project, 1)
-    action, _ = actions.begin(project=project, user=None, kind="import")
+    action, _ = actions.begin(project=project, user=None, kind=ActionKind.BULK)
     ImportedSuggestion.objects.create(action=action, image=unembedded, image_class=project.classes[0], confidence=1)
     jobs.enqueue(project=project, kind="pseudolabel")
     refresh(project)

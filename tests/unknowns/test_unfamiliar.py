@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from labeler.models.labels import Origin
+from labeler.models.labels import ActionKind, Origin
 from labeler.models.people import Role
 from labeler.models.suggestions import ImportedSuggestion
 from labeler.services.audits import audit_offers, audits
@@ -29,7 +29,7 @@ def test_it_is_flagged_and_gets_no_confident_suggestion(project, strangers):
 
 
 def test_a_files_suggestion_cannot_make_it_confident(project, strangers):
-    action, _ = actions.begin(project=project, user=None, kind="import")
+    action, _ = actions.begin(project=project, user=None, kind=ActionKind.BULK)
     for image_id, (class_id, _) in suggestions.pending(project, among=list(strangers)).by_image().items():
         other = next(each for each in project.classes if each.pk != class_id)
         ImportedSuggestion.objects.create(action=action, image_id=image_id, image_class=other, confidence=1)

@@ -41,7 +41,7 @@ def _give_password(user: User, password: str | None) -> None:
 @transaction.atomic
 def set_role(*, project: Project, user: User, role: Role | None, by: User | None = None) -> None:
     """None removes the person from the project. Their labels stay."""
-    Project.objects.select_for_update(no_key=True).get(pk=project.pk)  # Two admins may remove each other at once.
+    project.lock()  # Two admins may remove each other at once.
     had = project.memberships.filter(user=user).first()
     change_log.record(project, f"Role of {user.username}", had and had.get_role_display(), role and role.label, by=by)
     admins = list(project.memberships.filter(role=Role.ADMIN).values_list("user", flat=True))

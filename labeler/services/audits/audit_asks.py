@@ -83,7 +83,7 @@ def hold_up(audit: Audit) -> HoldUp | None:
 
 def waiting_for(audit: Audit, user: User) -> str:
     """Empty while the queue has a draw for this person. Otherwise it names those who hold the rest or may take them."""
-    seen = Label.objects.filter(image=OuterRef("image"), origin__in=VOTING, action__user=user, action__undone=None)
+    seen = Label.objects.active().filter(image=OuterRef("image"), origin__in=VOTING, action__user=user)
     asks, holders = _asks(audit.draws.all()).filter(answer=None), queue.holders(audit.project)
     allowed = asks.filter(Q(not_for=None) | ~Exists(seen)).values_list("image", flat=True)
     # One more than are held is enough to find a free one.
@@ -109,7 +109,7 @@ def _asks(draws: QuerySet[Draw]) -> QuerySet[Ask]:
 
 def _labellers(draws: QuerySet[Draw]) -> defaultdict[int, list[int]]:
     """By image, the people with a label on it that stands, the latest last."""
-    labels = Label.objects.filter(image__in=draws.values("image"), origin__in=VOTING, action__undone=None)
+    labels = Label.objects.active().filter(image__in=draws.values("image"), origin__in=VOTING)
     people = defaultdict(list)
     for image_id, user_id in labels.exclude(action__user=None).order_by("pk").values_list("image", "action__user"):
         people[image_id].append(user_id)

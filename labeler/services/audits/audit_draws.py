@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from django.db.models import QuerySet
 
 from labeler.models.audits import WAITING, Audit, Draw
-from labeler.models.label_files import FILE_ACTION
-from labeler.models.labels import VOTING, Label, Origin, Skip
+from labeler.models.labels import VOTING, ActionKind, Label, Origin, Skip
 from labeler.models.queue import Reason
 from labeler.services.audits import audit_offers
 from labeler.services.projects import classes
@@ -29,7 +28,7 @@ def extend(audit: Audit, *, drawn: int, to: int) -> None:
 def review(audit: Audit, draws: QuerySet[Draw]) -> None:
     """Work the draws' states out afresh. Only for a running audit: once it has ended, its draws are a record."""
     labels, today = _labels(audit, draws), classes.by_id(audit.project)
-    skips = Skip.objects.filter(image__in=draws.values("image"), action__undone=None).order_by("-action")
+    skips = Skip.objects.active().filter(image__in=draws.values("image")).order_by("-action")
     first_skips = dict(skips.values_list("image", "action"))
     for draw in draws:
         given = labels[draw.image_id]
@@ -67,7 +66,7 @@ def _judge(draw: Draw, labels: Sequence[Label], suggested: int, skipped_in: int 
     looks: list[Label] = []
     standing = agreeing = 0
     for label in labels:
-        if label.origin != Origin.HUMAN or label.action.kind == FILE_ACTION:
+        if label.origin != Origin.HUMAN or label.action.kind == ActionKind.LABEL_FILE:
             continue
         if skipped_in and skipped_in < label.action_id:
             break

@@ -7,7 +7,6 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from labeler.db import sql
 from labeler.models.audits import Audit
 from labeler.models.labels import Skip
 from labeler.models.projects import ImageClass, Project
@@ -115,7 +114,7 @@ def _candidates(project: Project, only_class: ImageClass | None) -> tuple[sugges
     if only_class:
         candidate &= made.class_ids == only_class.pk
     # The queue would not offer a skipped image again, so a draw of it could never be answered.
-    skips = Skip.objects.filter(sql.unindexed("action__project", project.pk), action__undone=None)
+    skips = Skip.objects.active_in(project)
     candidate[id_arrays.places(id_arrays.read(skips, "image"), made.image_ids)] = False
     return made, candidate
 

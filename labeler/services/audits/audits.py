@@ -11,7 +11,7 @@ from django.utils import timezone
 from labeler.db import sql
 from labeler.models.audits import AGAINST, WAITING, Audit, Draw, FrozenSet
 from labeler.models.jobs import PENDING
-from labeler.models.labels import Action, Label, Origin, Skip
+from labeler.models.labels import Action, ActionKind, Label, Origin, Skip
 from labeler.models.projects import ImageClass, Project
 from labeler.services.audits import audit_asks, audit_draws, audit_offers, certificates, certifying
 from labeler.services.labelling import actions
@@ -20,7 +20,6 @@ from labeler.stats.sequential import Verdict
 from station.errors import Refusal
 
 Status = Audit.Status
-CERTIFY = "certify"  # The kind of the action that holds the certified labels.
 LIVE = "SELECT id FROM labeler_audit WHERE project_id = %s AND status IN (%s, %s)"
 
 
@@ -105,10 +104,10 @@ def notice(*, action: Action) -> None:
 
     It refuses the undo of a look on which a certificate rests.
     """
-    if action.kind == CERTIFY and action.undone:
+    if action.kind == ActionKind.CERTIFY and action.undone:
         Audit.objects.filter(certification=action, status=Status.PASSED).update(status=Status.UNDONE)
     # Certified labels are no evidence, but they change how the queue must offer a running audit's draws.
-    statuses = [Status.RUNNING.value, (Status.RUNNING if action.kind == CERTIFY else Status.PASSED).value]
+    statuses = [Status.RUNNING.value, (Status.RUNNING if action.kind == ActionKind.CERTIFY else Status.PASSED).value]
     live_ids = [pk for (pk,) in sql.run(LIVE, [action.project_id, *statuses])]
     if not live_ids:
         return
@@ -223,7 +222,7 @@ def _finish(audit: Audit, status: Audit.Status) -> None:
 
 def _certify(audit: Audit) -> None:
     audit.status = Status.PASSED
-    audit.certification, _ = actions.begin(project=audit.project, user=audit.user, kind=CERTIFY)
+    audit.certification, _ = actions.begin(project=audit.project, user=audit.user, kind=ActionKind.CERTIFY)
     audit.save(update_fields=["status", "certification"])
     certifying.begin(audit=audit)
 
@@ -242,7 +241,7 @@ def _lock(audit: Audit, otherwise: str, *statuses: Audit.Status) -> None:
 
 
 def _refuse_a_second(project: Project) -> None:
-    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+    project.lock()
     if running(project):
         raise Refusal("An audit is running. Finish it or stop it first.")
     if project.jobs.filter(kind=certifying.KIND, status__in=PENDING).exists():

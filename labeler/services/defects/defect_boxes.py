@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from labeler.models.defects import DefectBoxes
 from labeler.models.images import Image
-from labeler.models.labels import VOTING, Action
+from labeler.models.labels import VOTING, Action, ActionKind
 from labeler.models.projects import Project
 from labeler.services.labelling import actions
 from station.errors import Refusal
@@ -20,12 +20,12 @@ Box = list[float]  # Left, top, right and bottom, as fractions of the frame.
 
 
 def of_image(image: Image) -> list[Box]:
-    newest = DefectBoxes.objects.filter(image=image, action__undone=None).order_by("pk").last()
+    newest = DefectBoxes.objects.active().filter(image=image).order_by("pk").last()
     return newest.boxes if newest else []
 
 
 def of_project(project: Project) -> dict[int, list[Box]]:
-    standing = DefectBoxes.objects.filter(action__project=project, action__undone=None)
+    standing = DefectBoxes.objects.active().filter(action__project=project)
     return dict(standing.order_by("pk").values_list("image", "boxes"))
 
 
@@ -45,7 +45,7 @@ def check(boxes: Sequence[Box]) -> None:
 def draw(*, image: Image, user: User | None, boxes: Sequence[Box], key: str = "") -> Action:
     """Replace the image's boxes. With none, all of it is searched again."""
     check(boxes)
-    action, is_new = actions.begin(project=image.project, user=user, kind="boxes", key=key)
+    action, is_new = actions.begin(project=image.project, user=user, kind=ActionKind.BOXES, key=key)
     if is_new:
         actions.store(action, DefectBoxes, ["boxes"], [(image.pk, json.dumps(list(boxes)))])
     return action

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from labeler.models.images import Image
-from labeler.models.labels import VOTING
+from labeler.models.labels import VOTING, ActionKind
 from labeler.models.projects import Project
 from labeler.models.tags import Tagging
 from labeler.services.common.bulk import batches
 from labeler.services.defects import defect_boxes, tag_review
-from labeler.services.labelling.tags import REVIEWED
 from labeler.services.suggestions import junk
 
 MOST_EXAMPLES = 2_000
@@ -35,7 +34,7 @@ def examples(project: Project) -> list[Example]:
     ):
         tags[image_id].add(tag_id)
         # Accepting one suggested tag says nothing of the others.
-        if kind != REVIEWED:
+        if kind != ActionKind.TAG_REVIEW:
             chosen_by_person.add(image_id)
     for denials in tag_review.denials(project):
         for image_id, tag_id in denials.values_list("image", "tag"):

@@ -86,6 +86,6 @@ def to_ask_first(project: Project, count: int) -> list[int]:
     setup = defect_rounds.setup_of(project)
     if setup is None or setup.learner != DefectSetup.Learner.GOOD_ONLY:
         return []
-    skipped = Skip.objects.filter(action__project=project, action__undone=None).values("image")
+    skipped = Skip.objects.active().filter(action__project=project).values("image")
     suspect = project.defect_maps.filter(image__origin=UNLABELLED, score__gt=0).exclude(image__in=skipped)
     return list(suspect.order_by("-score").values_list("pk", flat=True)[:count])

@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from labeler.models.defects import TagRejection, TagSuggestion
+from labeler.models.labels import ActionKind
 from labeler.models.projects import Project
 from labeler.models.tags import Tag, TagChange, Tagging
 from labeler.services.common import bulk
@@ -57,7 +58,7 @@ def decide(
     if set(accepted) & set(rejected):
         raise Refusal("An image can have only one verdict.")
     tag, asked = _tag(project, name), sorted({*accepted, *rejected})
-    action, is_new = actions.begin(project=project, user=user, kind=tags.REVIEWED, key=key)
+    action, is_new = actions.begin(project=project, user=user, kind=ActionKind.TAG_REVIEW, key=key)
     if is_new:
         undecided = set(current_labels.hold(project, asked))
         for rows in (Tagging.objects.all(), *denials(project)):

@@ -92,7 +92,7 @@ def held_out(model: TrainedModel) -> Cases:
 
 def undrawn(project: Project, split: str) -> QuerySet[Image]:
     """The split's images that could score but lack a blind label."""
-    skipped = Skip.objects.filter(image=OuterRef("pk"), action__undone=None)
+    skipped = Skip.objects.active().filter(image=OuterRef("pk"))
     images = project.images.filter(~Exists(skipped), split=split, group__scores=True)
     return images.exclude(origin__in=SCORING)
 

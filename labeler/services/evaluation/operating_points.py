@@ -54,7 +54,7 @@ def save(*, model: TrainedModel, point: OperatingPoint | None) -> None:
     def in_words(each: OperatingPoint | None) -> str | None:
         return f"pass at {each.threshold:.4g}, bearing {100 * each.bearable:g}% escapes" if each else None
 
-    Project.objects.select_for_update(no_key=True).get(pk=model.project_id)
+    model.project.lock()
     old = OperatingPoint.objects.filter(model=model)
     change_log.record(model.project, f"Operating point of {model.name}", in_words(old.first()), in_words(point))
     old.delete()

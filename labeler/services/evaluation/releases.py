@@ -117,5 +117,5 @@ def roll_back(*, model: TrainedModel, expected: str | None = None) -> Answering 
 
 
 def _locked_release(project: Project) -> Release | None:
-    Project.objects.select_for_update(no_key=True).get(pk=project.pk)  # Two admins may press at once.
+    project.lock()  # Two admins may press at once.
     return standing(project).first()

@@ -9,8 +9,7 @@ from django.db.models.functions import Coalesce, NullIf
 
 from labeler.formats.rows import SUGGESTED, Row
 from labeler.models.images import Image
-from labeler.models.label_files import FILE_ACTION
-from labeler.models.labels import Origin
+from labeler.models.labels import ActionKind, Origin
 from labeler.models.projects import Project
 from labeler.models.tags import Tagging
 from labeler.services.common import bulk
@@ -58,7 +57,9 @@ class NamesOfClasses(dict[int, str]):
 
 def author_of(label: str) -> Func:
     """Who made a label, which `label` is the lookup's way to: whom its file named, or else who gave it here."""
-    typed_here = Case(When(~Q(**{f"{label}action__kind": FILE_ACTION}), then=f"{label}action__user__username"))
+    typed_here = Case(
+        When(~Q(**{f"{label}action__kind": ActionKind.LABEL_FILE}), then=f"{label}action__user__username")
+    )
     return Coalesce(NullIf(f"{label}author", Value("")), typed_here, Value(""))
 
 

@@ -45,7 +45,7 @@ def label_studio(project: Project, selection: Selection) -> Chunks:
     from labeler.formats import json_documents, label_studio
 
     names = NamesOfClasses(project)
-    standing = Label.objects.filter(opinion=True, action__undone=None, origin__in=selection.wanted).order_by("pk")
+    standing = Label.objects.active().filter(opinion=True, origin__in=selection.wanted).order_by("pk")
     further = standing.exclude(image__label=F("pk"))
 
     def tasks() -> Iterator[dict[str, Any]]:

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from labeler.formats.rows import SUGGESTED
 from labeler.models.images import Image
-from labeler.models.label_files import FILE_ACTION
-from labeler.models.labels import Label, Origin
+from labeler.models.labels import ActionKind, Label, Origin
 from labeler.models.suggestions import ImportedSuggestion
 from labeler.models.tags import Tagging
 from labeler.services.common import bulk
@@ -116,12 +115,14 @@ class Changes:
 
     def _said(self, image_ids: list[int], current_ids: set[int | None]) -> dict[int, list[Said]]:
         said = defaultdict(list)
-        standing = Label.objects.filter(image__in=image_ids, action__undone=None)
+        standing = Label.objects.active().filter(image__in=image_ids)
         for pk, image_id, class_id, origin, confidence, author, kind in standing.values_list(
             "pk", "image", "image_class", "origin", "confidence", author_of(""), "action__kind"
         ):
             today = self._classes[class_id].pk
-            said[image_id].append(Said(today, origin, confidence, author, pk in current_ids, kind == FILE_ACTION))
+            said[image_id].append(
+                Said(today, origin, confidence, author, pk in current_ids, kind == ActionKind.LABEL_FILE)
+            )
         return said
 
     def _find_edits(self, images: list[list[Entry]], said: dict[int, list[Said]]) -> None:
@@ -180,7 +181,7 @@ class Changes:
 
     def _suggest(self, entries: list[Entry]) -> None:
         newest = {entry.image_id: entry for entry in entries}
-        standing = ImportedSuggestion.objects.filter(image__in=newest, action__undone=None).order_by("pk")
+        standing = ImportedSuggestion.objects.active().filter(image__in=newest).order_by("pk")
         known = {row[0]: row for row in standing.values_list("image", "image_class", "confidence")}
         for row in ((entry.image_id, entry.class_id, entry.confidence) for entry in newest.values()):
             (self.repeated if known.get(row[0]) == row else self.new).suggestions.append(row)

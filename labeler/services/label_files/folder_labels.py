@@ -7,7 +7,7 @@ from labeler import paths
 from labeler.formats.rows import SUGGESTED
 from labeler.models.images import Image, Split
 from labeler.models.jobs import Job
-from labeler.models.labels import VOTING, Action, Origin
+from labeler.models.labels import VOTING, Action, ActionKind, Origin
 from labeler.models.suggestions import ImportedSuggestion
 from labeler.services.images import naming
 from labeler.services.images.importing import Outcome, Status
@@ -19,7 +19,6 @@ from labeler.services.projects import classes
 from labeler.services.suggestions import junk
 from station.errors import Refusal
 
-KIND = "folders"
 NAMES_SHOWN = 12
 
 
@@ -79,7 +78,9 @@ class FolderLabels:
             elif origin != Origin.CERTIFIED:
                 repeated.append(label)
         if new or repeated or guesses:
-            action, _ = actions.begin(project=self.project, user=self.job.user, kind=KIND, key=_key(self.job))
+            action, _ = actions.begin(
+                project=self.project, user=self.job.user, kind=ActionKind.FOLDERS, key=_key(self.job)
+            )
             actions.store(action, ImportedSuggestion, ("image_class_id", "confidence"), guesses)
             repeats.record(action=action, repeated=repeated)
             counts.update(labelled=len(labels.record(action=action, labels=new)), suggested=len(guesses))
@@ -90,7 +91,7 @@ class FolderLabels:
 
 
 def standing_action(job: Job) -> Action | None:
-    return job.project.actions.filter(kind=KIND, key=_key(job), user=job.user_id, undone=None).first()
+    return job.project.actions.filter(kind=ActionKind.FOLDERS, key=_key(job), user=job.user_id, undone=None).first()
 
 
 def undo(*, job: Job) -> None:

@@ -6,14 +6,14 @@ from collections.abc import Collection, Mapping
 from django.db.models import Exists, OuterRef, Subquery
 
 from labeler.models.images import Group, Image
-from labeler.models.label_files import FILE_ACTION, GivenSplit
-from labeler.models.labels import Action
+from labeler.models.label_files import GivenSplit
+from labeler.models.labels import Action, ActionKind
 from labeler.models.projects import Project
 from labeler.services.common import bulk
 from labeler.services.images import splits
 from labeler.services.labelling import actions
 
-STANDS = Exists(GivenSplit.objects.filter(image=OuterRef("pk"), action__undone=None))  # Of images.
+STANDS = Exists(GivenSplit.objects.active().filter(image=OuterRef("pk")))  # Of images.
 
 
 def give(*, action: Action, wished: Mapping[int, str]) -> splits.Given:
@@ -43,12 +43,12 @@ def give_for_good(*, project: Project, wished: Mapping[int, str]) -> splits.Give
 
 def any_given(group_ids: Collection[int]) -> bool:
     """Whether undoing some file could move one of these groups."""
-    return GivenSplit.objects.filter(image__group__in=group_ids, action__undone=None).exists()
+    return GivenSplit.objects.active().filter(image__group__in=group_ids).exists()
 
 
 def take_back(action: Action) -> None:
     """Once a model has been trained they stay, or a later one could be tested on what it learned from."""
-    if action.kind != FILE_ACTION or splits.is_frozen(action.project):
+    if action.kind != ActionKind.LABEL_FILE or splits.is_frozen(action.project):
         return
     Image.objects.filter(~STANDS, pk__in=action.givensplits.values("image")).update(split_given=False)
     for batch in bulk.batches(sorted(set(action.givensplits.values_list("image__group", flat=True)))):

@@ -13,8 +13,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from labeler import paths, storage
-from labeler.models.label_files import FILE_ACTION, ImportedNote, LabelImport
-from labeler.models.labels import Action
+from labeler.models.label_files import ImportedNote, LabelImport
+from labeler.models.labels import Action, ActionKind
 from labeler.models.projects import Project
 from labeler.models.suggestions import ImportedSuggestion
 from labeler.services.common import bulk
@@ -60,7 +60,7 @@ class _Import:
     @cached_property
     def action(self) -> Action:
         """Begun by the first write, so that the same file again leaves no trace."""
-        action, _ = actions.begin(project=self.project, user=self.user, kind=FILE_ACTION)
+        action, _ = actions.begin(project=self.project, user=self.user, kind=ActionKind.LABEL_FILE)
         LabelImport.objects.create(action=action, name=paths.printable(self.name)[-255:])
         self.report.action = action.pk
         return action

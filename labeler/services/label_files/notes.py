@@ -10,7 +10,7 @@ def by_image(**which: Any) -> dict[int, str]:
     """Those from files, then those that people left when they were unsure, each once and on a new line."""
     notes: dict[int, str] = {}
     for kind in (ImportedNote, Skip):
-        standing = kind.objects.filter(action__undone=None, **which).exclude(note="")
+        standing = kind.objects.active().filter(**which).exclude(note="")
         for image_id, note in standing.order_by("image", "pk").values_list("image", "note"):
             known = notes.get(image_id, "")
             if not known or holds(note, known):

@@ -49,11 +49,11 @@ def record(*, action: Action, repeated: Iterable[labels.NewLabel]) -> None:
 
 def take_over(action: Action) -> None:
     """Make labels of the repeats that the undone action's labels stood in for."""
-    waiting = RepeatedLabel.objects.filter(action__undone=None, image_class__merged_into=None)
+    waiting = RepeatedLabel.objects.active().filter(image_class__merged_into=None)
     image_ids = waiting.filter(image__in=action.labels.values("image")).values_list("image", flat=True)
     for batch in bulk.batches(sorted(set(image_ids))):
         standing = defaultdict(list)
-        left = Label.objects.filter(image__in=batch, action__undone=None)
+        left = Label.objects.active().filter(image__in=batch)
         for label in map(Given._make, left.values_list("action", *COLUMNS[:-1], author_of(""))):
             standing[label.image_id].append(label)
         repeats = waiting.filter(image__in=batch).order_by("image").values_list("action", *COLUMNS)

@@ -15,13 +15,12 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from labeler.db import sql
-from labeler.models.labels import Action, Decision, Label, Rejection
+from labeler.models.labels import Action, ActionKind, Decision, Label, Rejection
 from labeler.models.projects import Project
 from labeler.services.common import bulk
 from labeler.services.labelling import current_labels
 from labeler.services.suggestions import junk
 
-LABEL, SKIP = KEYSTROKES = ("label", "skip")
 NOT_FOR_JUNK = (Label, Rejection)
 
 BEGIN = """
@@ -38,11 +37,11 @@ class Listener(NamedTuple):
     undone: Callable[[Action], None] | None = None  # Hears of every action.
 
 
-def begin(*, project: Project, user: User | None, kind: str, key: str = "") -> tuple[Action, bool]:
+def begin(*, project: Project, user: User | None, kind: ActionKind, key: str = "") -> tuple[Action, bool]:
     """The action with this key, and whether it is new. Call it in the transaction that stores its decisions."""
     key, now = key or uuid4().hex, timezone.now()
     # The unique constraint does not cover a null user.
-    if user and (inserted := sql.run(BEGIN, [project.pk, user.pk, kind, key, now])):
+    if user and (inserted := sql.run(BEGIN, [project.pk, user.pk, kind.value, key, now])):
         action = Action(pk=inserted[0][0], project=project, user=user, kind=kind, key=key, created=now)
         action._state.adding, action._state.db = False, connection.alias
         return action, True

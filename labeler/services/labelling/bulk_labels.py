@@ -1,7 +1,7 @@
 """Labelling a selection, as one action.
 
 A large one is stored in parts, so that other people's labels and the line's verdicts need not wait for all of it.
-Its action is UNFINISHED until the last part, and a request with the same key goes on where another stopped.
+Its action is UNFINISHED_BULK until the last part, and a request with the same key goes on where another stopped.
 """
 
 from bisect import bisect_right
@@ -12,12 +12,11 @@ from uuid import uuid4
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from labeler.models.labels import UNLABELLED, Action, Origin
+from labeler.models.labels import UNLABELLED, Action, ActionKind, Origin
 from labeler.models.projects import ImageClass, Project
 from labeler.services.labelling import actions, current_labels, labels, selections
 from station.errors import Refusal
 
-FINISHED, UNFINISHED = "bulk", "unfinished_bulk"  # Kinds of action.
 PART = 2_000
 PAUSE = 0.02  # Seconds. SQLite keeps no queue of writers, so other processes get their turn only in a pause.
 # Nobody looked at these images one by one, so a later selection may replace their labels without being told to.
@@ -38,7 +37,7 @@ def give(
     while True:
         with transaction.atomic():
             action, last_labelled = _take_up(project, user, key)
-            if action.undone or action.kind != UNFINISHED:
+            if action.undone or action.kind != ActionKind.UNFINISHED_BULK:
                 break
             start = max(done, bisect_right(image_ids, last_labelled))
             done = start + PART
@@ -49,7 +48,7 @@ def give(
             ]
             labels.record(action=action, labels=new)
             if done >= len(image_ids):
-                Action.objects.filter(pk=action.pk).update(kind=FINISHED)
+                Action.objects.filter(pk=action.pk).update(kind=ActionKind.BULK)
                 break
         sleep(PAUSE)
     result = selections.outcome(action, chosen)
@@ -59,7 +58,7 @@ def give(
 
 def _take_up(project: Project, user: User, key: str) -> tuple[Action, int]:
     """The action, locked against an undo and a second sender, and the last image that it has labelled."""
-    action, is_new = actions.begin(project=project, user=user, kind=UNFINISHED, key=key)
+    action, is_new = actions.begin(project=project, user=user, kind=ActionKind.UNFINISHED_BULK, key=key)
     if is_new:
         return action, 0
     action = project.actions.select_for_update(no_key=True).get(pk=action.pk)

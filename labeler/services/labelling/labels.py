@@ -8,7 +8,7 @@ from django.db import transaction
 
 from labeler.db import sql
 from labeler.models.examples import Example
-from labeler.models.labels import SCORING, VOTING, Action, Label, Origin, Skip
+from labeler.models.labels import SCORING, VOTING, Action, ActionKind, Label, Origin, Skip
 from labeler.models.people import Role
 from labeler.models.projects import ImageClass, Project
 from labeler.models.queue import FURTHER_LOOKS, Reason
@@ -61,7 +61,7 @@ def label_image(
     *, project: Project, user: User, role: Role, image_id: int, image_class: ImageClass, key: str = ""
 ) -> Action:
     """A blind label. An annotator's never replaces another person's: it is kept as a second opinion."""
-    action, is_new = actions.begin(project=project, user=user, kind=actions.LABEL, key=key)
+    action, is_new = actions.begin(project=project, user=user, kind=ActionKind.LABEL, key=key)
     if is_new:
         before = current_labels.hold(project, [image_id])[image_id]
         reason = queue.end_lease(user=user, image_id=image_id)
@@ -79,7 +79,7 @@ def label_image(
 def skip_image(
     *, project: Project, user: User, image_id: int, unsure: bool = False, note: str = "", key: str = ""
 ) -> Action:
-    action, is_new = actions.begin(project=project, user=user, kind=actions.SKIP, key=key)
+    action, is_new = actions.begin(project=project, user=user, kind=ActionKind.SKIP, key=key)
     if is_new:
         current_labels.hold(project, [image_id])
         reason = queue.end_lease(user=user, image_id=image_id)

@@ -10,13 +10,11 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from labeler.db import sql
 from labeler.models.images import Image
-from labeler.models.labels import SCORING, UNLABELLED, VOTING, Action, Label, Origin, Skip
+from labeler.models.labels import SCORING, UNLABELLED, VOTING, Action, ActionKind, Label, Origin, Skip
 from labeler.models.projects import ImageClass, Project
 from labeler.services.labelling import actions, current_labels, labels
-from labeler.services.suggestions import junk
 from station.errors import Refusal
 
-RULING = "ruling"
 LATER = Q(image=OuterRef("image"), action__gt=OuterRef("action"), action__undone=None)
 SAME_PERSON = sql.unindexed("action__user", OuterRef("action__user"))
 
@@ -30,8 +28,10 @@ class Question:
 
 def unsure(project: Project) -> QuerySet[Skip]:
     """Notes with no ruling after them, and no label by their writer. Whoever else labels the image never saw them."""
-    notes = Skip.objects.filter(_standing_in(project), unsure=True, action__kind=actions.SKIP)
-    settled = Label.objects.filter(LATER, Q(action__kind=RULING) | Q(SAME_PERSON, action__kind=actions.LABEL))
+    notes = Skip.objects.filter(_standing_in(project), unsure=True, action__kind=ActionKind.SKIP)
+    settled = Label.objects.filter(
+        LATER, Q(action__kind=ActionKind.RULING) | Q(SAME_PERSON, action__kind=ActionKind.LABEL)
+    )
     return notes.filter(~Exists(settled), ~_closed())
 
 
@@ -53,7 +53,7 @@ def about(project: Project, image_ids: Sequence[int]) -> list[Question]:
     """`image_ids` come from `waiting`."""
     images = Image.objects.in_bulk(image_ids)
     said: defaultdict[int, dict[int | None, Label]] = defaultdict(dict)
-    standing = Label.objects.filter(image__in=images, origin__in=VOTING, action__undone=None)
+    standing = Label.objects.active().filter(image__in=images, origin__in=VOTING)
     for label in standing.select_related("action__user", "image_class").order_by("pk"):
         said[label.image_id][label.action.user_id] = label
     notes = defaultdict(list)
@@ -65,7 +65,7 @@ def about(project: Project, image_ids: Sequence[int]) -> list[Question]:
 @transaction.atomic
 def rule(*, project: Project, user: User, image_id: int, image_class: ImageClass | None, key: str = "") -> Action:
     """Settle the image's class. With no class, it keeps whatever label it has and is asked of nobody again."""
-    action, is_new = actions.begin(project=project, user=user, kind=RULING, key=key)
+    action, is_new = actions.begin(project=project, user=user, kind=ActionKind.RULING, key=key)
     if not is_new:
         return action
     before = current_labels.hold(project, [image_id])[image_id]
@@ -81,7 +81,7 @@ def rule(*, project: Project, user: User, image_id: int, image_class: ImageClass
 
 def _refuse_if_settled(project: Project, user: User, image_id: int) -> None:
     """Two reviewers can have one question on screen, and the second has not seen the first one's ruling."""
-    ruled = {"image": image_id, "action__kind": RULING, "action__undone": None}
+    ruled = {"image": image_id, "action__kind": ActionKind.RULING, "action__undone": None}
     rulings: list[Label | Skip] = [*Label.objects.filter(**ruled), *Skip.objects.filter(**ruled)]
     last = max(rulings, key=lambda ruling: ruling.action_id, default=None)
     if last is None or last.action.user == user:
@@ -92,7 +92,7 @@ def _refuse_if_settled(project: Project, user: User, image_id: int) -> None:
 
 
 def _closed() -> Exists:
-    return Exists(Skip.objects.filter(LATER, action__kind__in=(RULING, junk.KIND)))
+    return Exists(Skip.objects.filter(LATER, action__kind__in=(ActionKind.RULING, ActionKind.JUNK)))
 
 
 def _standing_in(project: Project) -> Q:

@@ -1,10 +1,10 @@
 """What storing and undoing a decision does to the queue."""
 
 from labeler.db import sql
-from labeler.models.labels import UNLABELLED, Action, Rejection
+from labeler.models.labels import KEYSTROKES, UNLABELLED, Action, Rejection
 from labeler.models.queue import Ask, Reason
 from labeler.services.common import bulk
-from labeler.services.labelling import actions, queue
+from labeler.services.labelling import queue
 
 # A further look is answered only by the label that it asked for, and a test draw only by one that can score.
 ANSWER = """
@@ -32,9 +32,9 @@ def take_back(action: Action) -> None:
     action.answered_asks.update(answer=None)
     labelled, rejected = action.labels.values("image"), action.rejections.values("image")
     Ask.objects.filter(reason=Reason.SECOND_OPINION, image__in=labelled, image__origin=UNLABELLED).delete()
-    still_rejected = Rejection.objects.filter(image__in=rejected, action__undone=None).values("image")
+    still_rejected = Rejection.objects.active().filter(image__in=rejected).values("image")
     Ask.objects.filter(reason=Reason.REJECTED, image__in=rejected).exclude(image__in=still_rejected).delete()
-    if action.kind in actions.KEYSTROKES and action.user:
+    if action.kind in KEYSTROKES and action.user:
         # The image comes back to the person's screen, so nobody else may be given it.
         held = {skip.image_id: skip.reason for skip in action.skips.all()}
         held |= {label.image_id: label.reason for label in action.labels.all()}

@@ -54,7 +54,7 @@ def withdraw_skips(*, project: Project, user: User) -> int:
 
 
 def _skipped(project: Project, user: User) -> QuerySet[Skip]:
-    own = Skip.objects.filter(action__project=project, action__user=user, action__undone=None, unsure=False)
+    own = Skip.objects.active().filter(action__project=project, action__user=user, unsure=False)
     return own.filter(_still_open())
 
 

@@ -10,7 +10,7 @@ from django.db.models import Exists, F, OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce
 
 from labeler.db import sql
-from labeler.models.labels import Action
+from labeler.models.labels import Action, ActionKind
 from labeler.models.projects import Project
 from labeler.models.tags import Tag, TagChange, Tagging
 from labeler.services.common import bulk
@@ -18,7 +18,6 @@ from labeler.services.labelling import actions, current_labels, selections
 from labeler.services.projects import classes
 from station.errors import Refusal
 
-REVIEWED = "tag_review"  # The kind of action that accepts suggested tags.
 MOST_TAGS = 10_000
 LONGEST_NAME = 100
 
@@ -55,7 +54,7 @@ def given_by(user: User, image_ids: Iterable[int]) -> defaultdict[int, list[str]
     """Tag names by image, given by hand since its label. Any other tag could give a class away."""
     given = defaultdict(list)
     since_label = Q(image__label=None) | Q(action__gt=F("image__label__action"))
-    own = Tagging.objects.filter(since_label, image__in=image_ids, action__user=user, action__kind="tag")
+    own = Tagging.objects.filter(since_label, image__in=image_ids, action__user=user, action__kind=ActionKind.TAG)
     for image_id, name in own.values_list("image", "tag__name"):
         given[image_id].append(name)
     return given
@@ -80,7 +79,7 @@ def record(*, action: Action, taggings: Iterable[tuple[int, str]]) -> None:
 
 @transaction.atomic
 def tag_images(*, project: Project, user: User | None, image_ids: Iterable[int], name: str, key: str = "") -> Action:
-    action, is_new = actions.begin(project=project, user=user, kind="tag", key=key)
+    action, is_new = actions.begin(project=project, user=user, kind=ActionKind.TAG, key=key)
     if is_new:
         record(action=action, taggings=[(pk, name) for pk in current_labels.hold(project, image_ids)])
     return action
@@ -91,10 +90,10 @@ def untag_images(
     *, project: Project, user: User | None, image_ids: Iterable[int], name: str, own_only: bool = False, key: str = ""
 ) -> Action:
     """With `own_only`, a tag that somebody else gave stays."""
-    action, is_new = actions.begin(project=project, user=user, kind="untag", key=key)
+    action, is_new = actions.begin(project=project, user=user, kind=ActionKind.UNTAG, key=key)
     if is_new:
         # Also where the tag is off already, so that undoing that earlier removal does not bring it back.
-        ever_given = TagChange.objects.filter(added=True, action__undone=None)
+        ever_given = TagChange.objects.active().filter(added=True)
         again = ever_given.filter(image=OuterRef("image"), tag=OuterRef("tag"), action__gt=OuterRef("action"))
         own = Tagging.objects.filter(~Exists(again.exclude(action__user=user)), action__user=user)
         given = (own if own_only else ever_given).filter(tag=find(project, name))
@@ -106,7 +105,7 @@ def untag_images(
 
 def outcome(action: Action, asked: list[int]) -> selections.Outcome:
     """An action that repeats what an image's tags already say is stored, but the image counts as left alone."""
-    earlier = TagChange.objects.filter(image=OuterRef("image"), action__lt=action.pk, action__undone=None)
+    earlier = TagChange.objects.active().filter(image=OuterRef("image"), action__lt=action.pk)
     before = earlier.filter(sql.unindexed("tag", OuterRef("tag"))).order_by("-action").values("added")[:1]
     changed = set(action.tagchanges.exclude(added=Coalesce(Subquery(before), False)).values_list("image", flat=True))
     return selections.Outcome(action.pk, len(changed), [pk for pk in asked if pk not in changed])

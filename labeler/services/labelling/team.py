@@ -9,10 +9,9 @@ from django.contrib.auth.models import User
 from django.db.models import Count
 
 from labeler.db import sql
-from labeler.models.labels import Action, Label, Skip
+from labeler.models.labels import Action, ActionKind, Label, Skip
 from labeler.models.projects import ImageClass, Project
 from labeler.models.queue import Reason
-from labeler.services.labelling import actions
 from labeler.services.projects import classes
 from labeler.stats import agreement
 
@@ -62,7 +61,7 @@ def report(project: Project) -> Report:
     pairs = Counter(pair for unit in units for pair in combinations(sorted(set(unit.values())), 2))
     by_id = classes.by_id(project)
     owed = project.asks.filter(reason=Reason.SECOND_OPINION, answer=None)
-    with_reviewer = Skip.objects.filter(unsure=True, action__undone=None)
+    with_reviewer = Skip.objects.active().filter(unsure=True)
     return Report(
         agreement=_agreement(units),
         opinions_waiting=owed.exclude(image__in=with_reviewer.values("image")).count(),
@@ -73,7 +72,7 @@ def report(project: Project) -> Report:
 
 def _units(project: Project) -> list[Unit]:
     """The images that several people labelled blind. An audit's second looks are left out: it picks doubtful ones."""
-    blind = Label.objects.filter(action__kind=actions.LABEL, action__undone=None).exclude(reason=Reason.SECOND_LOOK)
+    blind = Label.objects.active().filter(action__kind=ActionKind.LABEL).exclude(reason=Reason.SECOND_LOOK)
     seen_again = Label.objects.filter(sql.unindexed("action__project", project.pk), opinion=True).values("image")
     units: defaultdict[int, Unit] = defaultdict(dict)
     rows = blind.filter(image__in=seen_again).order_by("pk").values_list("image", "action__user", "image_class")
@@ -88,10 +87,10 @@ def _agreement(units: list[Unit]) -> Agreement:
 
 
 def _people(project: Project, units: list[Unit]) -> list[Person]:
-    keystrokes = Action.objects.filter(project=project, kind=actions.LABEL)
+    keystrokes = Action.objects.filter(project=project, kind=ActionKind.LABEL)
     made = keystrokes.values_list("user").annotate(total=Count("*"), withdrawn=Count("undone")).order_by()
     counts = {user_id: (total - withdrawn, withdrawn) for user_id, total, withdrawn in made}
-    skips = Skip.objects.filter(action__project=project, action__kind=actions.SKIP, action__undone=None)
+    skips = Skip.objects.active().filter(action__project=project, action__kind=ActionKind.SKIP)
     passed = Counter(skips.values_list("action__user", "unsure"))
     user_ids = {*counts, *(user_id for user_id, _ in passed), *project.memberships.values_list("user", flat=True)}
     people = []

@@ -60,7 +60,7 @@ def unmerged(project: Project, class_id: int) -> ImageClass:
 
 def lock(project: Project) -> None:
     """Make other changes to the classes wait for this transaction, and read them afresh."""
-    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+    project.lock()
     vars(project).pop("classes", None)
 
 

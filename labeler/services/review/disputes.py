@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, QuerySet
 
-from labeler.models.labels import Origin
+from labeler.models.labels import ActionKind, Origin
 from labeler.models.projects import ImageClass, Project
 from labeler.models.review import KeptLabel
 from labeler.models.suggestions import Dispute
@@ -24,7 +24,7 @@ class Ruling(NamedTuple):
 
 def open_disputes(project: Project) -> QuerySet[Dispute]:
     """The current snapshot's disputes, less those whose label has since been replaced or kept."""
-    kept = KeptLabel.objects.filter(label=OuterRef("label"), action__undone=None)
+    kept = KeptLabel.objects.active().filter(label=OuterRef("label"))
     current = project.snapshots.filter(current=True).values("pk")[:1]
     return Dispute.objects.filter(~Exists(kept), snapshot=current, label__image__label=F("label"))
 
@@ -52,7 +52,7 @@ def rule(*, project: Project, user: User, rulings: Sequence[Ruling], key: str = 
     asked = dict.fromkeys(ruling.image_id for ruling in rulings)
     if len(asked) < len(rulings):
         raise Refusal("An image can have only one ruling.")
-    action, is_new = actions.begin(project=project, user=user, kind="dispute", key=key)
+    action, is_new = actions.begin(project=project, user=user, kind=ActionKind.DISPUTE, key=key)
     if is_new:
         current = current_labels.hold(project, asked)
         timely = [ruling for ruling in rulings if current[ruling.image_id].label_id == ruling.label_id]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from labeler.models.labels import UNLABELLED, Origin, Rejection
+from labeler.models.labels import UNLABELLED, ActionKind, Origin, Rejection
 from labeler.models.projects import ImageClass, Project
 from labeler.services.common import bulk
 from labeler.services.labelling import actions, current_labels, labels, selections, tiles
@@ -59,7 +59,7 @@ def decide(*, project: Project, user: User, verdicts: Sequence[Verdict], key: st
     by_image = {verdict.image_id: verdict for verdict in verdicts}
     if len(by_image) < len(verdicts):
         raise Refusal("An image can have only one verdict.")
-    action, is_new = actions.begin(project=project, user=user, kind="review", key=key)
+    action, is_new = actions.begin(project=project, user=user, kind=ActionKind.REVIEW, key=key)
     if is_new:
         undecided = _undecided(project, by_image)
         rejected = [(verdict.image_id, verdict.shown.pk) for verdict in undecided if verdict.chosen is None]
@@ -78,7 +78,7 @@ def _undecided(project: Project, verdicts: dict[int, Verdict]) -> list[Verdict]:
     ruled_out = {
         pair
         for batch in bulk.batches(verdicts)
-        for pair in Rejection.objects.filter(image__in=batch, action__undone=None).values_list("image", "image_class")
+        for pair in Rejection.objects.active().filter(image__in=batch).values_list("image", "image_class")
     }
     return [
         verdict

@@ -5,13 +5,12 @@ from typing import Any
 from django.db.models import QuerySet
 
 from labeler.db import sql
-from labeler.models.labels import Action, Skip
+from labeler.models.labels import Action, ActionKind, Skip
 from labeler.models.projects import Project
 from labeler.services.common import id_arrays
 from labeler.services.common.id_arrays import Ids
 from labeler.services.suggestions import suggestions
 
-KIND = "junk"
 NOTE = "Excluded as junk"
 # A stored image can have a label that was given after its exclusion, and then the label counts.
 AMONG = """
@@ -23,7 +22,7 @@ AMONG = """
 
 
 def exclusions(project: Project) -> QuerySet[Skip]:
-    return Skip.objects.filter(sql.unindexed("action__project", project.pk), action__kind=KIND, action__undone=None)
+    return Skip.objects.active_in(project).filter(action__kind=ActionKind.JUNK)
 
 
 def images(project: Project) -> "QuerySet[Skip, Any]":
@@ -37,11 +36,11 @@ def image_ids(project: Project) -> Ids:
 
 def among(image_ids: list[int]) -> set[int]:
     """For one batch of images."""
-    return {pk for (pk,) in sql.run(AMONG.format(sql.slots(image_ids)), [*image_ids, KIND])}
+    return {pk for (pk,) in sql.run(AMONG.format(sql.slots(image_ids)), [*image_ids, ActionKind.JUNK.value])}
 
 
 def withdraw(action: Action, image_ids: list[int]) -> None:
     """Take images that have just been excluded off people's screens, and out of the suggestions."""
-    if action.kind == KIND:
+    if action.kind == ActionKind.JUNK:
         action.project.leases.filter(image__in=action.skips.values("image")).delete()
         suggestions.request_refresh(action.project)

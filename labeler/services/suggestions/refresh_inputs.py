@@ -65,7 +65,7 @@ def read(project: Project) -> Inputs:
     table["unlabelled"] &= ~np.isin(table["id"], junk.image_ids(project))
 
     rejected = defaultdict(set)
-    rejections = Rejection.objects.filter(action__project=project, action__undone=None, image__origin=UNLABELLED)
+    rejections = Rejection.objects.active().filter(action__project=project, image__origin=UNLABELLED)
     for image_id, class_id in rejections.filter(image_class__in=places).values_list("image", "image_class"):
         rejected[image_id].add(places[class_id])
     barred = {image_id: frozenset(class_places) for image_id, class_places in rejected.items()}
@@ -88,9 +88,11 @@ def _by_id(table: NDArray[np.void]) -> NDArray[np.void]:
 def imported_suggestions(project: Project) -> dict[int, tuple[int, float]]:
     """Image id -> the class and confidence that the newest file gave it, for images with no label."""
     places = class_places(project)
-    rows = ImportedSuggestion.objects.filter(
-        action__project=project, action__undone=None, image__origin=UNLABELLED, image_class__in=places
-    ).exclude(image__in=junk.images(project))
+    rows = (
+        ImportedSuggestion.objects.active()
+        .filter(action__project=project, image__origin=UNLABELLED, image_class__in=places)
+        .exclude(image__in=junk.images(project))
+    )
     columns = rows.order_by("pk").values_list("image", "image_class", Coalesce("confidence", UNKNOWN_CONFIDENCE))
     return {image_id: (places[class_id], confidence) for image_id, class_id, confidence in columns.iterator()}
 
@@ -98,5 +100,5 @@ def imported_suggestions(project: Project) -> dict[int, tuple[int, float]]:
 def already_offered(project: Project) -> list[int]:
     """Images that are on somebody's screen, or that somebody could not answer."""
     leased = project.leases.filter(expires__gt=timezone.now())
-    skipped = Skip.objects.filter(action__project=project, action__undone=None)
+    skipped = Skip.objects.active().filter(action__project=project)
     return [*leased.values_list("image", flat=True), *skipped.values_list("image", flat=True)]

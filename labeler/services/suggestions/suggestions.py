@@ -103,7 +103,7 @@ def with_pending(project: Project, *, among: Sequence[int] | None = None) -> tup
     made = _published(project)
     if not len(made):
         return made, np.empty(0, bool)
-    rejections = Rejection.objects.filter(action__undone=None)
+    rejections = Rejection.objects.active()
     if among is None:
         waiting = _unlabelled(project, made.image_ids)
         rejections = rejections.filter(sql.unindexed("action__project", project.pk), image__origin=UNLABELLED)

@@ -23,7 +23,7 @@ def rule_of(project: Project) -> RetrainRule | None:
 
 
 def labels_since(rule: RetrainRule) -> int:
-    labels = Label.objects.filter(action__project=rule.project_id, action__undone=None, opinion=False)
+    labels = Label.objects.active().filter(action__project=rule.project_id, opinion=False)
     return labels.filter(origin__in=VOTING, pk__gt=rule.last_label_id).count()
 
 

@@ -62,7 +62,7 @@ def start(*, project: Project, user: User | None = None, preset: str = "tuned", 
     """A new run, or the unfinished one that would make the same model, so that a request may be sent twice."""
     options = training_options.complete(preset, chosen)
     check_ready(project, preset)
-    Project.objects.select_for_update(no_key=True).get(pk=project.pk)  # The two may come at once.
+    project.lock()  # The two may come at once.
     last = runs(project).filter(status__in=PENDING).first()
     if last and last.params == options and not _changed_since(project, last.created):
         return last
@@ -118,6 +118,6 @@ def discard_checkpoints(job: Job) -> None:
 @transaction.atomic
 def publish(*, model: TrainedModel) -> None:
     """Give a model whose files are stored its number and its row."""
-    Project.objects.select_for_update(no_key=True).get(pk=model.project_id)  # Two workers may finish together.
+    model.project.lock()  # Two workers may finish together.
     model.number = model.project.trained_models.aggregate(last=Max("number", default=0))["last"] + 1
     model.save()

@@ -9,7 +9,7 @@ from django.db import transaction
 
 from labeler.models.evaluations import Evaluation
 from labeler.models.jobs import PENDING
-from labeler.models.labels import UNLABELLED, Action, Label, Origin
+from labeler.models.labels import UNLABELLED, Action, ActionKind, Label, Origin
 from labeler.models.projects import ImageClass, Project
 from labeler.models.unknowns import Cluster
 from labeler.services.labelling import actions, current_labels, labels, selections
@@ -17,8 +17,6 @@ from labeler.services.projects import class_changes, classes
 from labeler.services.suggestions import junk
 from labeler.services.unknowns import clusters
 from station.errors import Refusal
-
-KIND = "cluster"
 
 
 @transaction.atomic
@@ -38,7 +36,9 @@ def decide(
         raise Refusal("Choose one: name the cluster as a new class, merge it into a known one, or exclude it as junk.")
     classes.lock(project)  # Two reviewers may decide one cluster at once.
     cluster = clusters.find(project, number)
-    action, is_new = actions.begin(project=project, user=user, kind=junk.KIND if exclude else KIND, key=key)
+    action, is_new = actions.begin(
+        project=project, user=user, kind=ActionKind.JUNK if exclude else ActionKind.CLUSTER, key=key
+    )
     if is_new:
         image_ids = _still_open(cluster, leave_out)
         image_class = merge_into if name is None else classes.add(project=project, names=[name])[0]
@@ -74,7 +74,7 @@ def undo(*, project: Project, number: int) -> dict[str, Any]:
 
 def take_back(action: Action) -> None:
     """Once a naming is undone its class goes too, unless something has come to rest on it."""
-    if action.kind == KIND and (cluster := Cluster.objects.filter(decision=action).first()):
+    if action.kind == ActionKind.CLUSTER and (cluster := Cluster.objects.filter(decision=action).first()):
         classes.lock(project := action.project)
         named = next((each for each in project.classes if each.pk == cluster.new_class_id), None)
         if named and not _in_use(named, action):
@@ -99,7 +99,7 @@ def _in_use(named: ImageClass, naming: Action) -> bool:
         len(project.classes) <= class_changes.FEWEST_CLASSES
         or project.pass_class_id == named.pk
         or project.all_classes.filter(merged_into=named).exists()
-        or Label.objects.filter(action__gt=naming.pk, action__undone=None, image_class=named).exists()
+        or Label.objects.active().filter(action__gt=naming.pk, image_class=named).exists()
         or project.audits.filter(last_action_id__gte=naming.pk).exists()
         or project.trained_models.filter(created__gte=naming.created).exists()
         or Evaluation.objects.filter(model__project=project, created__gte=naming.created).exists()

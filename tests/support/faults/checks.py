@@ -9,10 +9,9 @@ from django.db import connection
 from labeler import outages
 from labeler.db import sql
 from labeler.models.jobs import PENDING, Job, Status
-from labeler.models.labels import VOTING, Label
+from labeler.models.labels import VOTING, ActionKind, Label
 from labeler.services.embedding import vectors
 from labeler.services.jobs import attempts
-from labeler.services.labelling import actions
 from labeler.services.suggestions import suggestions
 
 RECORD_ENDING = "INSERT INTO job_endings VALUES (NEW.id, NEW.status, NEW.message)"
@@ -33,7 +32,7 @@ def record_job_endings():
 
 
 def _stored(project):
-    rows = Label.objects.filter(action__project=project, action__kind=actions.LABEL)
+    rows = Label.objects.filter(action__project=project, action__kind=ActionKind.LABEL)
     stored = defaultdict(list)
     for key, *label in rows.values_list("action__key", "action__user", "image", "image_class__name", "action"):
         stored[key].append(tuple(label))
@@ -49,7 +48,7 @@ def lost_labels(project, ledger):
 def doubled_labels(project, ledger):
     """More rows than were given under a key, or two from one folder."""
     surplus = [key for key, rows in _stored(project).items() if len(rows) > (key in ledger.labels)]
-    imported = Label.objects.filter(action__project=project).exclude(action__kind=actions.LABEL)
+    imported = Label.objects.filter(action__project=project).exclude(action__kind=ActionKind.LABEL)
     return surplus + _repeated(imported.values_list("image", flat=True))
 
 
