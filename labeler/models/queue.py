@@ -23,17 +23,17 @@ RANDOM_DRAWS = (Reason.TEST, Reason.RANDOM)
 FURTHER_LOOKS = (Reason.SECOND_LOOK, Reason.SECOND_OPINION)
 
 
-class Ask(models.Model):
+class QueueItem(models.Model):
     """A wish for a blind label. The queue serves these, by urgency and then by id, before any other image."""
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="asks", db_index=False)
-    image = models.ForeignKey(Image, models.CASCADE, related_name="asks", db_index=False)
+    project = models.ForeignKey(Project, models.CASCADE, related_name="queue_items", db_index=False)
+    image = models.ForeignKey(Image, models.CASCADE, related_name="queue_items", db_index=False)
     reason = models.CharField(max_length=20, choices=Reason)
     urgency = models.PositiveSmallIntegerField()  # 0 is first.
     # With a person here, it is not for anybody else who has labelled the image either.
     not_for = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="+", db_index=False)
     # Undoing that action opens the ask again.
-    answer = models.ForeignKey("Action", models.CASCADE, null=True, blank=True, related_name="answered_asks")
+    answer = models.ForeignKey("Action", models.CASCADE, null=True, blank=True, related_name="answered_items")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["image", "reason"], name="asked_once")]

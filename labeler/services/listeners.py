@@ -6,7 +6,7 @@ from labeler.models.tags import TagChange
 from labeler.services.audits import audits
 from labeler.services.defects import defect_rounds
 from labeler.services.label_files import given_splits, repeats
-from labeler.services.labelling import current_labels, queue_items, tags
+from labeler.services.labelling import current_labels, queue_updates, tags
 from labeler.services.labelling.actions import Listener
 from labeler.services.suggestions import junk, suggestions
 from labeler.services.unknowns import cluster_decisions
@@ -15,8 +15,8 @@ LISTENERS = (
     Listener((Label,), lambda _, image_ids: current_labels.settle(image_ids), current_labels.take_back),
     Listener((TagChange,), lambda _, image_ids: tags.settle(image_ids), tags.take_back),
     Listener(undone=given_splits.take_back),
-    Listener((Label,), queue_items.answer, queue_items.take_back),
-    Listener((Rejection,), queue_items.add_rejected),
+    Listener((Label,), queue_updates.answer, queue_updates.take_back),
+    Listener((Rejection,), queue_updates.add_rejected),
     Listener((Skip,), junk.withdraw),
     Listener(undone=repeats.take_over),
     Listener(undone=cluster_decisions.take_back),

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 from labeler.models.audits import Audit
 from labeler.models.people import Role
 from labeler.models.projects import Project
-from labeler.services.audits import audit_asks, audit_offers, audits, certificates, certifying
+from labeler.services.audits import audit_offers, audit_queue, audits, certificates, certifying
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.fields import PercentField
 from labeler.views.forms import cleaned
@@ -42,7 +42,7 @@ def overview(request: ProjectRequest) -> HttpResponse:
         "audits": project.audits.select_related("only_class").order_by("-pk")[:100],
     }
     if context["running"]:
-        context |= {"progress": audits.progress(context["running"]), "hold_up": audit_asks.hold_up(context["running"])}
+        context |= {"progress": audits.progress(context["running"]), "hold_up": audit_queue.hold_up(context["running"])}
     else:
         try:
             context["offer"] = audit_offers.offer(project, **cleaned(form))
@@ -66,7 +66,7 @@ def one_audit(request: ProjectRequest, audit_id: int) -> HttpResponse:
         "bounds_with_misses": certificates.bounds_with_misses(audit, record),
     }
     if audit.status == Audit.Status.RUNNING:
-        context |= {"hold_up": audit_asks.hold_up(audit), "is_untouched": audits.is_untouched(audit)}
+        context |= {"hold_up": audit_queue.hold_up(audit), "is_untouched": audits.is_untouched(audit)}
     elif audit.status in (Audit.Status.UNDONE, Audit.Status.WITHDRAWN):
         context |= {"carried_on": audit.continuations.first(), "is_intact": audits.is_intact(audit)}
     return render(request, "audits/audit.html", context)

@@ -7,7 +7,7 @@ import pytest
 from django.db import transaction
 
 from labeler.models.labels import Origin
-from labeler.services.audits import audit_asks, audits
+from labeler.services.audits import audit_queue, audits
 from labeler.services.labelling import actions, labels, questions, queue, queue_status
 from station.errors import Refusal
 from tests.support.auditing import answer_next, label, start, suggested_images
@@ -52,11 +52,11 @@ def test_the_work_on_offer_ends_the_audit(project, annotator, reviewer, admin, s
     for _ in range(200):
         if not (audit := audits.running(project)):
             return
-        if person := next((each for each in working if not audit_asks.waiting_for(audit, each)), None):
+        if person := next((each for each in working if not audit_queue.waiting_for(audit, each)), None):
             [image] = queue.next_images(project=project, user=person, count=1, resume=True)
             label(project, person, image)
         else:
-            assert audit_asks.hold_up(audit)
+            assert audit_queue.hold_up(audit)
             assert len(working) < len(people)
             audits.allow_same_person(audit=audit)
     pytest.fail("The audit did not end.")

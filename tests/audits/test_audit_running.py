@@ -46,14 +46,14 @@ def test_a_clean_audit_certifies_the_rest_of_its_set(project, images, audit, ann
         == 380 - project.images.filter(origin="human").count()
     )
     assert not certified(project).filter(pk__in=[image.pk for image in images[380:]]).exists()
-    assert not project.asks.filter(answer=None).exists()
+    assert not project.queue_items.filter(answer=None).exists()
 
 
 def test_a_bad_set_fails_and_certifies_nothing(project, audit, annotator, reviewer):
     finish(audit, annotator, reviewer, wrong=lambda image: image.pk % 3 == 0)
     assert audit.status == Status.FAILED
     assert not certified(project).exists()
-    assert not project.asks.filter(answer=None).exists()
+    assert not project.queue_items.filter(answer=None).exists()
 
 
 def test_later_suggestions_do_not_change_the_frozen_classes(project, images, audit, annotator, reviewer):
@@ -335,7 +335,7 @@ def test_an_audit_that_nobody_saw_costs_nothing(project, audit, reviewer):
     with pytest.raises(Refusal, match="An audit is running"):
         start(project, reviewer)
     audits.stop(audit=audit)
-    assert not project.asks.exists()
+    assert not project.queue_items.exists()
     assert start(project, reviewer).attempt == 1
 
 

@@ -59,7 +59,7 @@ def test_an_example_leaves_the_guideline_when_it_comes_for_a_look(web, browse, p
     add_labels(project, [asked, other], origin=Origin.ACCEPTED)
     for image in (asked, other):
         examples.add(project=project, image_id=image.pk, caption=f"Example {image.pk}")
-    queue.ask(project=project, image_ids=[asked.pk], reason=Reason.TEST)
+    queue.add(project=project, image_ids=[asked.pk], reason=Reason.TEST)
     page = browse(web, annotator, PAGE)
     assert id_on_show(page) == asked.pk
     expect(page.locator("#guide figure:visible")).to_have_text([f"Example {other.pk}"])
@@ -74,7 +74,7 @@ def test_a_second_look_is_not_shown_beside_ones_own_first(web, browse, project, 
     press(page, "1"), press(page, "2")
     saved(page)
     expect(page.locator("#recent button:visible")).to_have_text(["not_aligned", "aligned"])
-    queue.ask(project=project, image_ids=[first], reason=Reason.SECOND_LOOK)
+    queue.add(project=project, image_ids=[first], reason=Reason.SECOND_LOOK)
     assert id_on_show(page) == first
     expect(page.locator("#recent button:visible")).to_have_text(["not_aligned"])
 
@@ -92,7 +92,7 @@ def test_only_tags_given_by_hand_since_the_last_label_are_shown(project, admin):
     assert shown() == ["short bar"]
     queue.end_lease(user=admin, image_id=image.pk)
     label_next(project, admin, 1)
-    queue.ask(project=project, image_ids=[image.pk], reason=Reason.SECOND_LOOK)
+    queue.add(project=project, image_ids=[image.pk], reason=Reason.SECOND_LOOK)
     assert shown() == []
     tags.tag_images(project=project, user=admin, image_ids=[image.pk], name="steam")
     assert shown() == ["steam"]

@@ -108,8 +108,8 @@ def test_a_skipped_image_goes_only_to_others(images, annotator, reviewer):
 
 
 def test_asks_come_first_by_urgency(project, images, annotator):
-    queue.ask(project=project, image_ids=[images[4].pk, images[2].pk], reason=Reason.ACTIVE)
-    queue.ask(project=project, image_ids=[images[5].pk], reason=Reason.REJECTED)
+    queue.add(project=project, image_ids=[images[4].pk, images[2].pk], reason=Reason.ACTIVE)
+    queue.add(project=project, image_ids=[images[5].pk], reason=Reason.REJECTED)
     assert next_ids(client_for(annotator))[:3] == [images[5].pk, images[4].pk, images[2].pk]
 
 

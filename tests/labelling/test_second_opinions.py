@@ -2,7 +2,7 @@ import pytest
 
 from labeler.models.labels import Origin
 from labeler.models.people import Role
-from labeler.models.queue import Ask, Reason
+from labeler.models.queue import QueueItem, Reason
 from labeler.services.labelling import actions, examples, labels, queue
 from tests.support.factories import add_images, add_labels, client_for, member
 from tests.support.labelling import label_next
@@ -38,7 +38,7 @@ def test_the_share_of_images_goes_to_another_person(project, annotator, second):
     assert len(label_next(project, annotator, 0, count=50)) == 20
     assert not label_next(project, annotator, 0)
     assert len(label_next(project, second, 0, count=50)) == 5
-    assert not Ask.objects.filter(answer=None).exists()
+    assert not QueueItem.objects.filter(answer=None).exists()
 
 
 def test_a_second_opinion_is_offered_like_any_other_image(project, image, annotator, second):
@@ -100,7 +100,7 @@ def test_an_unsure_image_goes_to_a_reviewer_alone(project, image, annotator, sec
 
 def test_undoing_a_label_withdraws_its_second_opinion(project, image, annotator, second):
     actions.undo(action=label_next(project, annotator, 0)[image.pk])
-    assert not Ask.objects.exists()
+    assert not QueueItem.objects.exists()
 
 
 def test_a_skipped_second_opinion_stays_one_after_undo(project, image, annotator, second, reviewer):
@@ -118,11 +118,11 @@ def test_an_example_gets_no_second_opinion(project, image, annotator, second):
 
 
 def test_a_test_draw_wants_a_blind_label(project, image, annotator, reviewer):
-    queue.ask(project=project, image_ids=[image.pk], reason=Reason.TEST)
+    queue.add(project=project, image_ids=[image.pk], reason=Reason.TEST)
     add_labels(project, [image], [0], origin=Origin.ACCEPTED, user=reviewer)
     assert label_next(project, annotator, 1)
     assert current(image) == ("not_aligned", "human")
-    assert not Ask.objects.filter(answer=None).exists()
+    assert not QueueItem.objects.filter(answer=None).exists()
 
 
 def test_a_person_who_changes_their_mind_withdraws_their_dissent(project, image, annotator, second, reviewer):

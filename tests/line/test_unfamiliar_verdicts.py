@@ -54,7 +54,7 @@ def test_a_strange_frame_never_passes_and_joins_the_queue(model, project, camera
     assert (strange["verdict"], strange["sure"], strange["passed"]) == ("unfamiliar", False, False)
     assert strange["label"] in ("aligned", "not_aligned")
     assert usual["novelty"] < 1 < strange["novelty"]
-    assert project.verdicts.latest("created").image.asks.exists()
+    assert project.verdicts.latest("created").image.queue_items.exists()
 
 
 def test_the_check_can_be_turned_off(model, project, camera):

@@ -62,7 +62,7 @@ def test_accepts_corrects_and_rejects_and_one_undo_takes_it_back(project, client
     client.post(API + "undo/", {"action": reply["action"]})
     assert current(images[:3]) == [None] * 3
     assert len(suggestions.pending(project)) == 8
-    assert not project.asks.filter(reason=Reason.REJECTED, answer=None).exists()
+    assert not project.queue_items.filter(reason=Reason.REJECTED, answer=None).exists()
 
 
 def test_a_rejected_image_goes_to_the_annotators_first(project, client, images, annotator):

@@ -179,7 +179,7 @@ class Mill:
         verdict_log.change_rules(project=self.project, keep_days=3_650, random_share=1)
         for number, data in enumerate([b"no picture", stranger(40), plate(400), plate(401)]):
             live.take_frame(project=self.project, file=NewFile(f"camera{number}.png", data))
-        assert self.project.asks.filter(reason=Reason.LIVE).exists()
+        assert self.project.queue_items.filter(reason=Reason.LIVE).exists()
 
     def administer(self):
         project = self.project

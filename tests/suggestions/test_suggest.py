@@ -194,8 +194,8 @@ def test_a_skipped_image_is_not_asked_for_again(project, images, annotator):
     labels.skip_image(project=project, user=annotator, image_id=image.pk)
     refresh(project)
 
-    assert project.asks.exists()
-    assert not project.asks.filter(image=image).exists()
+    assert project.queue_items.exists()
+    assert not project.queue_items.filter(image=image).exists()
 
 
 @pytest.mark.parametrize("order", ["random", "file"])
@@ -203,7 +203,7 @@ def test_other_queue_orders_get_no_asks(project, images, order):
     projects.change_settings(project=project, queue_order=order)
     refresh(project)
 
-    assert not project.asks.exists()
+    assert not project.queue_items.exists()
 
 
 def test_images_without_vectors_wait_their_turn(project, images):

@@ -119,7 +119,7 @@ def test_junk_is_left_out_of_everything_until_it_is_undone(project, annotator, k
 
 
 def test_junk_leaves_screens_selections_files_suggestions_and_the_live_queue(project, annotator, reviewer, kinds):
-    queue.ask(project=project, image_ids=kinds[0], reason=Reason.LIVE)
+    queue.add(project=project, image_ids=kinds[0], reason=Reason.LIVE)
     queue.next_images(project=project, user=annotator, count=100)
     assert project.leases.filter(image__in=kinds[0]).exists()
     action, _ = actions.begin(project=project, user=None, kind=ActionKind.BULK)

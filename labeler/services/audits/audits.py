@@ -13,7 +13,7 @@ from labeler.models.audits import AGAINST, WAITING, Audit, Draw, FrozenSet
 from labeler.models.jobs import PENDING
 from labeler.models.labels import Action, ActionKind, Label, Origin, Skip
 from labeler.models.projects import ImageClass, Project
-from labeler.services.audits import audit_asks, audit_draws, audit_offers, certificates, certifying
+from labeler.services.audits import audit_draws, audit_offers, audit_queue, certificates, certifying
 from labeler.services.labelling import actions
 from labeler.services.suggestions import logits, suggestions
 from labeler.stats.sequential import Verdict
@@ -117,7 +117,7 @@ def notice(*, action: Action) -> None:
         draws = touched.filter(audit=audit)
         if audit.status == Status.RUNNING:
             audit_draws.review(audit, draws)
-            audit_asks.withdraw(draws)
+            audit_queue.withdraw(draws)
             _advance(audit)
         elif _is_overturned(audit, draws):
             if action.undone:
@@ -131,7 +131,7 @@ def notice(*, action: Action) -> None:
 def is_untouched(audit: Audit) -> bool:
     """Whether nobody holds a draw, or has answered or skipped one."""
     since = {"image__in": audit.draws.values("image"), "action__gt": audit.last_action_id}
-    seen = Label.objects.filter(origin=Origin.HUMAN, **since), Skip.objects.filter(**since), audit_asks.leases(audit)
+    seen = Label.objects.filter(origin=Origin.HUMAN, **since), Skip.objects.filter(**since), audit_queue.leases(audit)
     return not any(rows.exists() for rows in seen)
 
 
@@ -196,10 +196,10 @@ def _advance(audit: Audit) -> None:
     if now.verdict.outcome != "open":
         # A merge of classes changes draws that no decision has touched.
         audit_draws.review(audit, audit.draws.all())
-        audit_asks.withdraw(audit.draws.all())
+        audit_queue.withdraw(audit.draws.all())
         now = _draw_enough(audit)
     if now.verdict.outcome == "open":
-        audit_asks.renew(audit, next_unseen=now.next_unseen)
+        audit_queue.renew(audit, next_unseen=now.next_unseen)
     elif now.verdict.outcome == "failed":
         _finish(audit, Status.FAILED)
     else:
@@ -214,7 +214,7 @@ def _draw_enough(audit: Audit) -> Progress:
 
 
 def _finish(audit: Audit, status: Audit.Status) -> None:
-    audit_asks.withdraw(audit.draws.all())
+    audit_queue.withdraw(audit.draws.all())
     audit.status, audit.finished = status, timezone.now()
     certificates.write_down(audit)
     audit.save()

@@ -10,7 +10,7 @@ from django.db.models import Count, QuerySet
 from labeler.models.images import Split
 from labeler.models.labels import SCORING
 from labeler.models.projects import Project
-from labeler.models.queue import Ask, Reason
+from labeler.models.queue import QueueItem, Reason
 from labeler.services.evaluation import evaluation_sets, releases
 from labeler.services.evaluation.evaluation_sets import Cases
 from labeler.services.labelling import queue
@@ -27,8 +27,8 @@ class Claim(NamedTuple):
     more_labels: int | None = None
 
 
-def waiting(project: Project) -> QuerySet[Ask]:
-    return project.asks.filter(reason=Reason.TEST, answer=None).exclude(image__origin__in=SCORING)
+def waiting(project: Project) -> QuerySet[QueueItem]:
+    return project.queue_items.filter(reason=Reason.TEST, answer=None).exclude(image__origin__in=SCORING)
 
 
 @transaction.atomic
@@ -39,7 +39,7 @@ def ask(*, project: Project, count: int, split: str = Split.TEST) -> None:
     image_ids = [pk for (pk,) in evaluation_sets.next_undrawn(project, split, count, "pk")]
     if not image_ids:
         raise Refusal(f"Every {split} image that can score has a blind label. Import more clips to get more.")
-    queue.ask(project=project, image_ids=image_ids, reason=Reason.TEST)
+    queue.add(project=project, image_ids=image_ids, reason=Reason.TEST)
 
 
 def withdraw(*, project: Project) -> None:

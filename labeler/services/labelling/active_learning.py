@@ -14,14 +14,14 @@ RANDOM_EVERY = 10  # Random draws find what the model is wrongly sure of, and me
 @transaction.atomic
 def replace(*, project: Project, useful: Sequence[int], draws: Sequence[int], label_count: int) -> None:
     """The draws keep their beat from one refresh to the next, however few labels lie between."""
-    project.asks.filter(reason__in=(Reason.ACTIVE, Reason.RANDOM)).delete()
+    project.queue_items.filter(reason__in=(Reason.ACTIVE, Reason.RANDOM)).delete()
     if not Project.objects.filter(pk=project.pk, queue_order=Project.QueueOrder.SMART).exists():
         return
     start, end = 0, RANDOM_EVERY - 1 - label_count % RANDOM_EVERY
     for draw in draws:
         if start >= len(useful):
             break
-        queue.ask(project=project, image_ids=useful[start:end], reason=Reason.ACTIVE)
-        queue.ask(project=project, image_ids=[draw], reason=Reason.RANDOM, rank_as=Reason.ACTIVE)
+        queue.add(project=project, image_ids=useful[start:end], reason=Reason.ACTIVE)
+        queue.add(project=project, image_ids=[draw], reason=Reason.RANDOM, rank_as=Reason.ACTIVE)
         start, end = end, end + RANDOM_EVERY - 1
-    queue.ask(project=project, image_ids=useful[start:], reason=Reason.ACTIVE)
+    queue.add(project=project, image_ids=useful[start:], reason=Reason.ACTIVE)

@@ -53,7 +53,7 @@ def add(*, project: Project, image_id: int, caption: str = "") -> ShownExample:
     example.caption = caption.strip()
     validate(example)
     example.save()
-    image.asks.filter(reason=Reason.SECOND_OPINION, answer=None).delete()  # No look at it can be blind now.
+    image.queue_items.filter(reason=Reason.SECOND_OPINION, answer=None).delete()  # No look at it can be blind now.
     return _shown(project, example)
 
 

@@ -91,4 +91,4 @@ def _draw_second_opinion(project: Project, user: User, image_id: int, shuffle: i
     # By the image's own random number, so that labelling it again does not throw the dice again.
     drawn = shuffle % SHARE_STEPS < project.second_opinion_share * SHARE_STEPS
     if drawn and not Example.objects.filter(image=image_id).exists():
-        queue.ask(project=project, image_ids=[image_id], reason=Reason.SECOND_OPINION, not_for=user)
+        queue.add(project=project, image_ids=[image_id], reason=Reason.SECOND_OPINION, not_for=user)

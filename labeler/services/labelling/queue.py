@@ -11,14 +11,14 @@ from django.utils import timezone
 from labeler.db import sql, transactions
 from labeler.models.images import Image
 from labeler.models.projects import Project
-from labeler.models.queue import Ask, Reason
+from labeler.models.queue import QueueItem, Reason
 from labeler.services.common import bulk
 
 LEASE_TIME = timedelta(minutes=10)
 
 
 def _still_wanted(table: str) -> str:
-    """SQL: the `image` still needs the label that this ask or lease is for."""
+    """SQL: the `image` still needs the label that this queue item or lease is for."""
     return f"""(image.origin = '' OR {table}.reason IN ('second_look', 'second_opinion')
         OR ({table}.reason = 'test' AND image.origin NOT IN ('human', 'imported')))"""
 
@@ -40,19 +40,19 @@ FREE = f"""
         )
     )
 """
-ASKED = f"""
-    SELECT image.id, image.path, ask.reason
-    FROM labeler_ask AS ask JOIN labeler_image AS image ON image.id = ask.image_id
-    WHERE {FREE} AND ask.project_id = %s AND ask.answer_id IS NULL AND {_still_wanted("ask")}
-    AND COALESCE(ask.not_for_id, 0) <> %s
-    AND NOT ((ask.reason = 'second_opinion' OR ask.not_for_id IS NOT NULL) AND EXISTS (
+QUEUED = f"""
+    SELECT image.id, image.path, item.reason
+    FROM labeler_queueitem AS item JOIN labeler_image AS image ON image.id = item.image_id
+    WHERE {FREE} AND item.project_id = %s AND item.answer_id IS NULL AND {_still_wanted("item")}
+    AND COALESCE(item.not_for_id, 0) <> %s
+    AND NOT ((item.reason = 'second_opinion' OR item.not_for_id IS NOT NULL) AND EXISTS (
         SELECT 1 FROM labeler_label AS label JOIN labeler_action AS act ON act.id = label.action_id
         WHERE label.image_id = image.id AND act.user_id + 0 = %s AND label.origin <> 'certified'
-        AND (ask.reason = 'second_opinion' OR act.undone IS NULL)
+        AND (item.reason = 'second_opinion' OR act.undone IS NULL)
     ))
-    ORDER BY ask.urgency, ask.id LIMIT %s
+    ORDER BY item.urgency, item.id LIMIT %s
 """
-UNASKED = f"""
+UNQUEUED = f"""
     SELECT image.id, image.path FROM labeler_image AS image
     WHERE {FREE} AND image.project_id = %s AND image.origin = ''
     ORDER BY image.{{}} LIMIT %s
@@ -81,7 +81,7 @@ TAKE = f"""
 """
 
 
-def ask(
+def add(
     *,
     project: Project,
     image_ids: Iterable[int],
@@ -91,9 +91,11 @@ def ask(
 ) -> None:
     """Put images in the queue, in this order, behind all that is as urgent as `rank_as` (by default, `reason`)."""
     urgency = list(Reason).index(rank_as or reason)
-    asks = [Ask(project=project, image_id=pk, reason=reason, urgency=urgency, not_for=not_for) for pk in image_ids]
-    Ask.objects.bulk_create(
-        asks, update_conflicts=True, unique_fields=["image", "reason"], update_fields=["urgency", "not_for", "answer"]
+    items = [
+        QueueItem(project=project, image_id=pk, reason=reason, urgency=urgency, not_for=not_for) for pk in image_ids
+    ]
+    QueueItem.objects.bulk_create(
+        items, update_conflicts=True, unique_fields=["image", "reason"], update_fields=["urgency", "not_for", "answer"]
     )
 
 
@@ -160,14 +162,14 @@ def _offers(project: Project, user: User, count: int) -> dict[Image, str]:
     lock = " FOR NO KEY UPDATE SKIP LOCKED" if connection.features.has_select_for_update else ""
     free = [timezone.now(), user.pk, project.pk]
     offers: dict[Image, str] = {}
-    for pk, path, reason in sql.run(ASKED + lock, [*free, user.pk, user.pk, count]):
+    for pk, path, reason in sql.run(QUEUED + lock, [*free, user.pk, user.pk, count]):
         offers.setdefault(_image(pk, path), reason)
     if offers:
         return offers
     order, reason = (
         ("id", Reason.FILE) if project.queue_order == Project.QueueOrder.FILE else ("shuffle", Reason.RANDOM)
     )
-    return {_image(*row): reason.value for row in sql.run(UNASKED.format(order) + lock, [*free, count])}
+    return {_image(*row): reason.value for row in sql.run(UNQUEUED.format(order) + lock, [*free, count])}
 
 
 def _image(pk: int, path: str) -> Image:

@@ -10,8 +10,8 @@ from django.utils import timezone
 from labeler.models.jobs import PENDING
 from labeler.models.labels import LABELLED, UNLABELLED, Skip
 from labeler.models.projects import Project
-from labeler.models.queue import Ask
-from labeler.services.audits import audit_asks, audits
+from labeler.models.queue import QueueItem
+from labeler.services.audits import audit_queue, audits
 from labeler.services.labelling import actions, questions, queue
 
 IMPORTS = ("import_images", "import_archive", "demo")
@@ -39,7 +39,7 @@ def status(project: Project, user: User) -> QueueStatus:
         held_by_others=project.leases.filter(_still_open(), expires__gt=timezone.now()).exclude(user=user).count(),
         skipped=_skipped(project, user).values("image").distinct().count(),
         with_reviewer=questions.unsure(project).values("image").distinct().count(),
-        audit_waits=audit_asks.waiting_for(audit, user) if audit else "",
+        audit_waits=audit_queue.waiting_for(audit, user) if audit else "",
     )
 
 
@@ -59,4 +59,4 @@ def _skipped(project: Project, user: User) -> QuerySet[Skip]:
 
 
 def _still_open() -> Q:
-    return Q(image__origin=UNLABELLED) | Q(Exists(Ask.objects.filter(image=OuterRef("image"), answer=None)))
+    return Q(image__origin=UNLABELLED) | Q(Exists(QueueItem.objects.filter(image=OuterRef("image"), answer=None)))

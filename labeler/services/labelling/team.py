@@ -60,7 +60,7 @@ def report(project: Project) -> Report:
     units = _units(project)
     pairs = Counter(pair for unit in units for pair in combinations(sorted(set(unit.values())), 2))
     by_id = classes.by_id(project)
-    owed = project.asks.filter(reason=Reason.SECOND_OPINION, answer=None)
+    owed = project.queue_items.filter(reason=Reason.SECOND_OPINION, answer=None)
     with_reviewer = Skip.objects.active().filter(unsure=True)
     return Report(
         agreement=_agreement(units),

@@ -53,7 +53,7 @@ def take_frames(*, project: Project, files: Iterable[NewFile], arrived: Mapping[
 
 def waiting(project: Project) -> int:
     """How many live frames wait for a label."""
-    asks = project.asks.filter(reason=Reason.LIVE, answer=None, image__origin=UNLABELLED)
+    asks = project.queue_items.filter(reason=Reason.LIVE, answer=None, image__origin=UNLABELLED)
     return asks.exclude(image__in=junk.images(project)).count()
 
 
@@ -76,7 +76,7 @@ def _record(answering: Answering, file: NewFile, look: Look, arrived: datetime, 
     with transaction.atomic():
         if importer and (image_id := importer.record(checked)[0].image_id):
             verdict.image_id, verdict.drawn = image_id, drawn
-            queue.ask(project=project, image_ids=[image_id], reason=Reason.LIVE)
+            queue.add(project=project, image_ids=[image_id], reason=Reason.LIVE)
         verdict.save()
         _show(LiveFrame(project=project, verdict=verdict, content_type=look.content_type, data=look.shown))
     return verdict

@@ -12,7 +12,7 @@ from labeler.models.jobs import PENDING
 from labeler.models.labels import Origin
 from labeler.models.people import Role
 from labeler.models.projects import Project
-from labeler.services.audits import audit_asks, audit_offers, audits
+from labeler.services.audits import audit_offers, audit_queue, audits
 from labeler.services.defects import defect_rounds, defects
 from labeler.services.evaluation import releases
 from labeler.services.labelling import questions
@@ -82,11 +82,11 @@ def for_person(
 
 
 def _for_annotators(project: Project, user: User, unlabelled: int) -> Iterator[Step]:
-    if (audit := audits.running(project)) and (waiting := audit_asks.waiting_for(audit, user)):
+    if (audit := audits.running(project)) and (waiting := audit_queue.waiting_for(audit, user)):
         yield Step("label", waiting, f"{NO_DRAW_LEFT} Tell a reviewer if nobody else is labelling.")
     elif unlabelled:
         yield Step("label", "Label images", f"{counted(unlabelled, 'image')} to go. The most needed come first.")
-    elif project.asks.filter(answer=None).exclude(image__in=junk.images(project)).exists():
+    elif project.queue_items.filter(answer=None).exclude(image__in=junk.images(project)).exists():
         yield Step("label", "Take a second look", "Some labelled images wait for a blind check.")
 
 
@@ -124,7 +124,7 @@ def _for_the_project(project: Project, user: User, counts: Counts, history: Sequ
 
 
 def _auditing(audit: Audit, user: User) -> Iterator[Step]:
-    waiting, hold_up = audit_asks.waiting_for(audit, user), audit_asks.hold_up(audit)
+    waiting, hold_up = audit_queue.waiting_for(audit, user), audit_queue.hold_up(audit)
     if not waiting:
         progress = audits.progress(audit)
         left = counted(max(1, progress.verdict.draws - progress.settled), "more draw")

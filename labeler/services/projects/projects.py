@@ -86,7 +86,7 @@ def change_settings(*, project: Project, **settings: Any) -> None:
     validate(project)
     change_log.save_settings(project, project, settings)
     if project.queue_order != Project.QueueOrder.SMART:
-        project.asks.filter(reason__in=(Reason.ACTIVE, Reason.RANDOM)).delete()
+        project.queue_items.filter(reason__in=(Reason.ACTIVE, Reason.RANDOM)).delete()
     suggestions.request_refresh(project)
 
 

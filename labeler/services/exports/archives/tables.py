@@ -20,7 +20,7 @@ CARRIED = (
     Table("label"),
     Table("rejection"),
     Table("skip"),
-    Table("ask"),
+    Table("queueitem"),
     Table("tag"),
     Table("tagging"),
     Table("tagchange"),

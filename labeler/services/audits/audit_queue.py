@@ -16,7 +16,7 @@ from django.utils.text import get_text_list
 from labeler.db import sql
 from labeler.models.audits import WAITING, Audit, Draw
 from labeler.models.labels import UNLABELLED, VOTING, Label
-from labeler.models.queue import Ask, Lease, Reason
+from labeler.models.queue import Lease, QueueItem, Reason
 from labeler.services.common import bulk
 from labeler.services.labelling import queue
 from labeler.wording import counted
@@ -29,7 +29,7 @@ TO_WEIGH = """
     SELECT draw.number, image.id, draw.state, image.origin = ''
     FROM labeler_draw AS draw JOIN labeler_image AS image ON image.id = draw.image_id
     WHERE draw.audit_id = %s AND draw.state IN (%s, %s, %s) AND (image.origin <> '' OR NOT EXISTS (
-        SELECT 1 FROM labeler_ask WHERE image_id = image.id AND reason = 'audit' AND COALESCE(answer_id, 0) = 0
+        SELECT 1 FROM labeler_queueitem WHERE image_id = image.id AND reason = 'audit' AND COALESCE(answer_id, 0) = 0
     ))
     ORDER BY draw.number
 """
@@ -51,7 +51,7 @@ def renew(audit: Audit, *, next_unseen: int | None) -> None:
     """`next_unseen` numbers the first draw that nobody has looked at."""
     rows = sql.run(TO_WEIGH, [audit.pk, *map(str, WAITING)])
     for batch in bulk.batches(image_id for _, image_id, _, is_unseen in rows if is_unseen):
-        queue.ask(project=audit.project, image_ids=batch, reason=Reason.AUDIT)
+        queue.add(project=audit.project, image_ids=batch, reason=Reason.AUDIT)
     if not (waiting := [(number, image_id, state) for number, image_id, state, is_unseen in rows if not is_unseen]):
         return
     further = audit.draws.filter(state__in=WAITING).exclude(image__origin=UNLABELLED)
@@ -65,7 +65,7 @@ def renew(audit: Audit, *, next_unseen: int | None) -> None:
         is_due = open_asks[image_id] != not_for if image_id in open_asks else not is_too_soon
         if is_due:
             person = User(pk=not_for) if not_for else None
-            queue.ask(project=audit.project, image_ids=[image_id], reason=Reason.SECOND_LOOK, not_for=person)
+            queue.add(project=audit.project, image_ids=[image_id], reason=Reason.SECOND_LOOK, not_for=person)
 
 
 def withdraw(draws: QuerySet[Draw]) -> None:
@@ -103,8 +103,8 @@ def _any_of(names: Iterable[str]) -> str:
     return get_text_list(sorted(names)) or "another person"
 
 
-def _asks(draws: QuerySet[Draw]) -> QuerySet[Ask]:
-    return Ask.objects.filter(image__in=draws.values("image"), reason__in=LOOKS)
+def _asks(draws: QuerySet[Draw]) -> QuerySet[QueueItem]:
+    return QueueItem.objects.filter(image__in=draws.values("image"), reason__in=LOOKS)
 
 
 def _labellers(draws: QuerySet[Draw]) -> defaultdict[int, list[int]]:

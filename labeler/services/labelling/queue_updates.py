@@ -2,18 +2,19 @@
 
 from labeler.db import sql
 from labeler.models.labels import KEYSTROKES, UNLABELLED, Action, Rejection
-from labeler.models.queue import Ask, Reason
+from labeler.models.queue import QueueItem, Reason
 from labeler.services.common import bulk
 from labeler.services.labelling import queue
 
 # A further look is answered only by the label that it asked for, and a test draw only by one that can score.
 ANSWER = """
-    UPDATE labeler_ask SET answer_id = %s
+    UPDATE labeler_queueitem SET answer_id = %s
     WHERE image_id IN ({}) AND COALESCE(answer_id, 0) = 0 AND EXISTS (
         SELECT 1 FROM labeler_label AS label
-        WHERE label.image_id = labeler_ask.image_id AND label.action_id + 0 = %s
-        AND (labeler_ask.reason NOT IN ('second_look', 'second_opinion') OR label.reason = labeler_ask.reason)
-        AND (labeler_ask.reason <> 'test' OR label.origin IN ('human', 'imported'))
+        WHERE label.image_id = labeler_queueitem.image_id AND label.action_id + 0 = %s
+        AND (labeler_queueitem.reason NOT IN ('second_look', 'second_opinion')
+            OR label.reason = labeler_queueitem.reason)
+        AND (labeler_queueitem.reason <> 'test' OR label.origin IN ('human', 'imported'))
     )
 """
 
@@ -24,16 +25,16 @@ def answer(action: Action, image_ids: list[int]) -> None:
 
 
 def add_rejected(action: Action, image_ids: list[int]) -> None:
-    queue.ask(project=action.project, image_ids=image_ids, reason=Reason.REJECTED)
+    queue.add(project=action.project, image_ids=image_ids, reason=Reason.REJECTED)
 
 
 def take_back(action: Action) -> None:
     """Open the items that the action answered, and drop those that it alone caused."""
-    action.answered_asks.update(answer=None)
+    action.answered_items.update(answer=None)
     labelled, rejected = action.labels.values("image"), action.rejections.values("image")
-    Ask.objects.filter(reason=Reason.SECOND_OPINION, image__in=labelled, image__origin=UNLABELLED).delete()
+    QueueItem.objects.filter(reason=Reason.SECOND_OPINION, image__in=labelled, image__origin=UNLABELLED).delete()
     still_rejected = Rejection.objects.active().filter(image__in=rejected).values("image")
-    Ask.objects.filter(reason=Reason.REJECTED, image__in=rejected).exclude(image__in=still_rejected).delete()
+    QueueItem.objects.filter(reason=Reason.REJECTED, image__in=rejected).exclude(image__in=still_rejected).delete()
     if action.kind in KEYSTROKES and action.user:
         # The image comes back to the person's screen, so nobody else may be given it.
         held = {skip.image_id: skip.reason for skip in action.skips.all()}
