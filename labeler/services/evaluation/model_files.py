@@ -8,8 +8,7 @@ from django.core.files.storage import default_storage
 from django.template.loader import render_to_string
 
 from labeler.models.training import TrainedModel
-from labeler.services.evaluation import model_novelty, model_reports, releases
-from labeler.services.exports import model_labels
+from labeler.services.evaluation import model_labels, model_novelty, model_reports, releases
 from labeler.services.projects import classes
 from station import verdicts
 
