@@ -1,7 +1,9 @@
 """The features that hear of decisions, in the order in which they are told. `actions` is the door that tells them."""
 
 from labeler.models.defects import DefectBoxes, TagRejection
+from labeler.models.label_files import GivenSplit
 from labeler.models.labels import Label, Rejection, Skip
+from labeler.models.suggestions import ImportedSuggestion
 from labeler.models.tags import TagChange
 from labeler.services.audits import audits
 from labeler.services.defects import defect_rounds
@@ -25,7 +27,7 @@ LISTENERS = (
     ),
     Listener((TagChange, TagRejection, DefectBoxes), lambda action, _: defect_rounds.notice(action.project)),
     Listener(
-        (Label, Rejection),
+        (Label, Rejection, ImportedSuggestion, GivenSplit),
         lambda action, _: suggestions.request_refresh(action.project),
         lambda action: suggestions.request_refresh(action.project),
     ),

@@ -8,9 +8,11 @@ from django.apps import apps
 
 from labeler.models.labels import Decision
 from labeler.services.labelling import labels, queue, tags
+from labeler.services.suggestions import suggestions
 from labeler.services.training import training
 from labeler.services.unknowns import cluster_decisions, clusters
-from tests.support.factories import add_images, add_suggestions, client_for
+from tests.support.factories import add_images, add_suggestions, client_for, run_jobs
+from tests.support.label_files import load
 from tests.support.processes import CHECKOUT
 
 API = "/api/projects/mill/"
@@ -48,6 +50,12 @@ def test_a_review_page_that_was_open_leaves_new_junk_alone(project, images, revi
     reply = accept(client_for(reviewer), images).json()
     assert (reply["stored"], reply["left_alone"]) == (2, [images[0].pk])
     assert list(training.labelled_images(project).order_by("pk")) == images[1:]
+
+
+def test_a_file_of_suggestions_alone_brings_them_to_review(project, images):
+    load(project, f"path,label,origin\n{images[0].path},not_aligned,suggested\n")
+    run_jobs("suggest")
+    assert suggestions.pending(project).by_image()[images[0].pk][0] == project.classes[1].pk
 
 
 def test_junk_takes_a_label_only_once_its_exclusion_is_undone(project, images, admin):

@@ -25,6 +25,7 @@ def blurry_images(project, count=200, separation=0.5):
 def rounds_after(project, newly_labelled=()):
     """Label, refresh, and count the rounds that were ever asked for. None of them runs."""
     factories.add_labels(project, newly_labelled)
+    jobs.enqueue(project=project, kind="suggest")
     factories.run_jobs("suggest")
     for job in (rounds := project.jobs.filter(kind="specialist")):
         jobs.cancel(job=job)
