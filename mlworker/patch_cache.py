@@ -9,7 +9,7 @@ from django.conf import settings
 from labeler.models.defects import DefectSetup, StoredBag
 from labeler.models.images import Image
 from labeler.services.common import bulk, pictures
-from labeler.services.defects import patch_bags
+from labeler.services.embedding import patch_bags
 from labeler.services.jobs.attempts import Attempt
 from mlworker.ml.core import spare_cores
 from mlworker.ml.defects.mil.bags import Bag

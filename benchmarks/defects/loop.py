@@ -6,7 +6,8 @@ from benchmarks.support import workbench  # isort: skip
 
 from benchmarks.support import datasets, defect_sets
 from labeler.models.defects import DefectSetup
-from labeler.services.defects import defects, patch_bags
+from labeler.services.defects import defects
+from labeler.services.embedding import patch_bags
 from labeler.services.jobs import attempts
 from labeler.services.labelling import actions
 from labeler.services.suggestions import suggestions

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from benchmarks.support.datasets import CACHE, Dataset
 from benchmarks.support.published import BACKBONE
-from mlworker.ml.encoders.encoder import Precision, load_encoder
+from mlworker.ml.encoders.encoder import Precision
 from mlworker.ml.encoders.encoder_onnx import FORMAT
+from mlworker.ml.encoders.loading import load_encoder
 from station import encoder_input
 
 BATCH = 128

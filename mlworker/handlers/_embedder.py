@@ -21,7 +21,8 @@ from labeler.services.jobs import jobs
 from labeler.services.jobs.attempts import Attempt
 from labeler.services.suggestions import suggestions
 from mlworker.ml.core import spare_cores
-from mlworker.ml.encoders.encoder import Encoder, Frame, Precision, best_precision, load_encoder
+from mlworker.ml.encoders.encoder import Encoder, Frame, Precision
+from mlworker.ml.encoders.loading import best_precision, load_encoder
 from station import encoder_input
 
 FIRST_BATCH = 16  # Batches start small, so that suggestions start early, and double.

@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from labeler.models.jobs import Status
 from labeler.models.projects import Project
-from labeler.services.defects import defect_examples, defects, patch_bags
-from labeler.services.embedding import vectors
+from labeler.services.defects import defect_examples, defects
+from labeler.services.embedding import patch_bags, vectors
 from labeler.services.jobs import jobs
 from labeler.services.jobs.attempts import Attempt
 from mlworker.bag_examples import lesson_of

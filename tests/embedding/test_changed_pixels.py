@@ -3,8 +3,7 @@
 import numpy as np
 from django.core.files.storage import default_storage
 
-from labeler.services.defects import patch_bags
-from labeler.services.embedding import encodings
+from labeler.services.embedding import encodings, patch_bags
 from tests.support.imports import distinct, run_import, write
 
 

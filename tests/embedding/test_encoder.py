@@ -17,8 +17,9 @@ from transformers import AutoConfig
 from labeler.demo import mill
 from mlworker.ml.core.onnx_builder import GraphBuilder
 from mlworker.ml.encoders.backbone import load_backbone
-from mlworker.ml.encoders.encoder import BackboneError, load_encoder
+from mlworker.ml.encoders.encoder import BackboneError
 from mlworker.ml.encoders.encoder_graph import _resizer
+from mlworker.ml.encoders.loading import load_encoder
 from station import imaging
 from station.encoder_input import input_size
 from tests.support import factories, processes
@@ -102,7 +103,7 @@ def test_a_vector_does_not_depend_on_its_batch(encoder):
 def test_a_later_start_needs_neither_torch_nor_the_hub(encoder):
     script = f"""
 import sys, pathlib
-from mlworker.ml.encoders.encoder import load_encoder
+from mlworker.ml.encoders.loading import load_encoder
 print(load_encoder({DINOV2!r}, precision="int8", cache=pathlib.Path(sys.argv[1])).version)
 print({{"torch", "transformers", "huggingface_hub"}} & set(sys.modules))"""
     printed = subprocess.check_output([sys.executable, "-c", script, settings.CACHE_DIR], cwd=processes.CHECKOUT)

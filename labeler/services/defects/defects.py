@@ -13,7 +13,8 @@ from labeler.models.labels import VOTING
 from labeler.models.projects import Project
 from labeler.models.training import PATCHES, TrainedModel
 from labeler.services.common import change_log
-from labeler.services.defects import defect_rounds, patch_bags
+from labeler.services.defects import defect_rounds
+from labeler.services.embedding import patch_bags
 from labeler.services.jobs import jobs
 from labeler.services.suggestions import logits
 from labeler.services.training import training

@@ -21,8 +21,7 @@ from labeler.models.labels import VOTING
 from labeler.models.projects import Project
 from labeler.models.vectors import Encoding, VectorChunk
 from labeler.services.common import change_log, random_order
-from labeler.services.defects import patch_bags
-from labeler.services.embedding import embedding_shares, vectors
+from labeler.services.embedding import embedding_shares, patch_bags, vectors
 from labeler.services.jobs import jobs
 from labeler.services.projects import projects
 from labeler.services.suggestions import suggestions

@@ -1,11 +1,6 @@
-"""What an encoder is, and how one is chosen.
+"""What an encoder is. Its vector is the class token, then the mean, maximum and minimum of the patch tokens."""
 
-A vector is the class token, then the mean, maximum and minimum of the patch tokens.
-"""
-
-import shutil
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Literal, Protocol
 
 import numpy as np
@@ -30,23 +25,3 @@ class Encoder(Protocol):
 
     def encode(self, frames: Sequence[Frame]) -> NDArray[np.float16]:
         """One row for each frame. The frames may differ in size."""
-
-
-def best_precision() -> Precision:
-    # Importing torch costs seconds, so it is asked only where NVIDIA's driver is installed.
-    if shutil.which("nvidia-smi") is None:
-        return "int8"
-    import torch
-
-    return "float" if torch.cuda.is_available() else "int8"
-
-
-def load_encoder(backbone: str, *, precision: Precision, cache: Path) -> Encoder:
-    """`backbone` is a DINOv2 name on the Hugging Face hub, or a folder."""
-    if precision == "float":
-        from mlworker.ml.encoders.encoder_torch import TorchEncoder
-
-        return TorchEncoder(backbone)
-    from mlworker.ml.encoders.encoder_onnx import OnnxEncoder
-
-    return OnnxEncoder(backbone, cache=cache)
