@@ -9,49 +9,23 @@ import numpy as np
 from scipy.stats import nbinom
 
 from labeler.stats import sequential
+from tests.support.simulated_audits import BOUND, audit_by_people, chance_of_passing, errors_drawn
 
 AUDITS = 2_000
-SIZE, BOUND = 14_374, 0.01  # 95% of 15,630 frames less 500 labelled.
+SIZE = 14_374  # 95% of 15,630 frames less 500 labelled.
 ATTEMPTS = 10
 FIXED_SIZES = [nbinom.ppf(0.95, errors + 1, BOUND) + errors + 1 for errors in range(30)]  # 299, 473, 628, ...
 RATES = (0, 0.0002, 0.0005, 0.001, 0.002, 0.003, 0.005, 0.0075, 0.02, 0.05)
-
-
-def errors_drawn(random, size, bad):
-    """The numbers of the wrong draws, when the whole set is shuffled."""
-    return (np.sort(random.choice(size, bad, replace=False)) + 1).tolist()
 
 
 def audit(random, size, bad, attempt=1):
     return sequential.plan(size, BOUND, attempt).verdict(errors_drawn(random, size, bad), size)
 
 
-def audit_by_people(random, size, bad, miss, third_look=True):
-    """Each look overlooks an error with the chance `miss`. Without a third look, the second decides a split."""
-    drawn = np.array(errors_drawn(random, size, bad))
-    first, second, third = random.random((3, bad)) >= miss
-    looked_again = first | (drawn % sequential.CHECK_EVERY == 0)
-    counts = looked_again & (np.where(first == second, second, third) if third_look else second)
-    return sequential.plan(size, BOUND).verdict(drawn[counts].tolist(), size)
-
-
 def passes_when_rechecked(random, size, bad):
     """The baseline: the fixed-size binomial bound, looked at again after every draw, for up to 2,251 draws."""
     wrong = errors_drawn(random, size, bad)
     return any(needed < error and needed <= 2_251 for needed, error in zip(FIXED_SIZES, wrong, strict=False))
-
-
-def chance_of_passing(plan, size, bad):
-    """Exactly, by following every count of errors from draw to draw."""
-    pass_at, fail_by, errors = np.array(plan.pass_at), np.array(plan.fail_by), np.arange(len(plan.pass_at))
-    alive, passed = (errors == 0).astype(float), 0.0
-    for draw in range(1, plan.pass_at[-1] + 1):
-        stumbling = alive * np.clip((bad - errors) / (size - draw + 1), 0, 1)
-        alive -= stumbling
-        alive[1:] += (stumbling * (draw > fail_by))[:-1]
-        passed += alive[pass_at <= draw].sum()
-        alive[pass_at <= draw] = 0
-    return passed
 
 
 def share(trial, audits=AUDITS):

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.audits import audit_by_people, chance_of_passing
 from labeler.stats import sequential
+from tests.support.simulated_audits import audit_by_people, chance_of_passing
 
 sizes = st.integers(1, 20_000)
 bounds = st.floats(0.005, 0.25)

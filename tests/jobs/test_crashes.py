@@ -1,4 +1,4 @@
-"""A short run of benchmarks/crashes.py, proof that its checks see what they look for, and many people at once."""
+"""A short trial under faults, proof that its checks see what they look for, and many people at once."""
 
 import json
 import subprocess
@@ -24,7 +24,8 @@ from tests.support.processes import CHECKOUT
 def test_every_kind_of_fault_loses_nothing(tmp_path):
     setup = "team" if setups.TEAM else "default"
     options = ["--setup", setup, "--faults", "1", "--silence", "5", "--no-training", "--save", tmp_path]
-    done = subprocess.run([sys.executable, "-m", "benchmarks.crashes", *options], cwd=CHECKOUT, capture_output=True)
+    trial = [sys.executable, "-m", "tests.support.faults.run", *options]
+    done = subprocess.run(trial, cwd=CHECKOUT, capture_output=True)
     assert done.returncode == 0, f"{done.stdout.decode()}{done.stderr.decode()}\nThe log is in {tmp_path}"
     result = json.loads((tmp_path / f"{setup}-1.json").read_text())
     assert len(result["faults"]) >= 11

@@ -16,13 +16,14 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.support import workbench  # isort: skip
+from tests.support import scratch_django  # noqa: F401  # isort: skip
 
 from django.apps import apps
 from django.conf import settings
 from django.db import connection
 
 from labeler import VERSION
+from labeler.db.schema import migrate
 from labeler.models.jobs import Job, Worker
 from labeler.services.maintenance.backups import writing
 from mlworker.ml.training import presets
@@ -75,7 +76,7 @@ def main():
     target = Path(__file__).resolve().with_name(f"{VERSION}-{commit}.tar.xz")
     os.environ["PYTHONPATH"] = str(processes.CHECKOUT)
     presets.recipe_for = small_recipe
-    workbench.migrate()
+    migrate()
     with TemporaryDirectory() as scratch, chdir(scratch):
         write_installation()
         with tarfile.open(target, "x:xz", preset=9) as archive:  # Its window spans the three copies of each file.
