@@ -161,6 +161,6 @@ def _asks(project: Project, inputs: Inputs, found: Survey) -> tuple[list[int], l
         )
     else:
         chosen = acquisition.choose_covering(pca_features[rows], answered, ASKS)
-    suspects = np.array(defect_maps.to_ask_first(project, SUSPECT_ASKS), np.int64)
+    suspects = np.array(defect_maps.top_suspect_ids(project, SUSPECT_ASKS), np.int64)
     useful = np.r_[suspects[np.isin(suspects, rest)], found.image_ids[rows[chosen]]]
     return list(dict.fromkeys(useful.tolist())), draws.tolist()

@@ -81,7 +81,7 @@ def suspects(project: Project, *, after: tiles.Cursor | None, count: int) -> til
     return tiles.page(project, rows, order="-score", image="image_id", after=after, count=count)
 
 
-def to_ask_first(project: Project, count: int) -> list[int]:
+def top_suspect_ids(project: Project, count: int) -> list[int]:
     """Until defects are known, no vote can point to one. The images that lie farthest from the good ones do."""
     setup = defect_rounds.setup_of(project)
     if setup is None or setup.learner != DefectSetup.Learner.GOOD_ONLY:
