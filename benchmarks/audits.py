@@ -19,7 +19,7 @@ RATES = (0, 0.0002, 0.0005, 0.001, 0.002, 0.003, 0.005, 0.0075, 0.02, 0.05)
 
 
 def audit(random, size, bad, attempt=1):
-    return sequential.plan(size, BOUND, attempt).verdict(errors_drawn(random, size, bad), size)
+    return sequential.stopping_rule(size, BOUND, attempt).apply(errors_drawn(random, size, bad), size)
 
 
 def passes_when_rechecked(random, size, bad):
@@ -33,14 +33,14 @@ def share(trial, audits=AUDITS):
 
 
 def report_misses(random, size=14_400, audits=100_000):
-    def passing(rate, miss, third_look):
+    def passing(rate, miss, has_third):
         bad = math.ceil(round(rate * size, 6))
-        return share(lambda: audit_by_people(random, size, bad, miss, third_look).outcome == "passed", audits)
+        return share(lambda: audit_by_people(random, size, bad, miss, has_third).outcome == "passed", audits)
 
     print(f"\nFirst audits of {size:,} images that pass, by people who miss errors; {audits:,} audits each.")
     print(f"{'missed':>7} {'two looks':>10} {'third look':>11} {'true bound':>11} {'pass there':>11}")
     for miss in (0, 0.05, 0.1, 0.2):
-        true_bound = BOUND / sequential.found(miss)
+        true_bound = BOUND / sequential.detection_rate(miss)
         two, three = passing(BOUND, miss, False), passing(BOUND, miss, True)
         print(f"{miss:7.0%} {two:10.1%} {three:11.1%} {true_bound:11.2%} {passing(true_bound, miss, True):11.1%}")
 
@@ -57,7 +57,9 @@ def main():
 
         retried = share(lambda passes=passes: any(passes(attempt) for attempt in range(1, ATTEMPTS + 1)))
         baseline = share(lambda size=size, bad=bad: passes_when_rechecked(random, size, bad))
-        exact = np.array([chance_of_passing(sequential.plan(size, BOUND, k + 1), size, bad) for k in range(ATTEMPTS)])
+        exact = np.array(
+            [chance_of_passing(sequential.stopping_rule(size, BOUND, k + 1), size, bad) for k in range(ATTEMPTS)]
+        )
         ever = 1 - np.prod(1 - exact)
         print(f"{size:8,} {share(passes):10.1%} {exact[0]:8.2%} {retried:12.1%} {ever:8.2%} {baseline:9.1%}")
     print(
@@ -67,9 +69,9 @@ def main():
     print(f"\nA first audit of {SIZE:,} images by people who never slip. Decisions include second looks.")
     print(f"{'wrong':>7} {'pass':>7} {'median':>7} {'mean':>6} {'pass within 500':>16}")
     for rate in RATES:
-        verdicts = [audit(random, SIZE, round(rate * SIZE)) for _ in range(AUDITS)]
-        passed = np.array([verdict.outcome == "passed" for verdict in verdicts])
-        cost = np.array([sequential.decisions(verdict.draws, verdict.errors) for verdict in verdicts])
+        results = [audit(random, SIZE, round(rate * SIZE)) for _ in range(AUDITS)]
+        passed = np.array([result.outcome == "passed" for result in results])
+        cost = np.array([sequential.decisions(result.draws, result.errors) for result in results])
         quick = (passed & (cost <= 500)).mean()
         print(f"{rate:7.2%} {passed.mean():7.1%} {np.median(cost):7.0f} {cost.mean():6.0f} {quick:16.1%}")
     report_misses(random)

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 from labeler.api.base import IdField, Paging, ProjectView, Serializer
 from labeler.models.audits import Audit, Draw
 from labeler.models.people import Role
-from labeler.services.audits import audit_offers, audits, certificates
+from labeler.services.audits import audit_draws, audit_offers, audits, certificates
 from labeler.services.projects import classes
 from station.errors import Refusal
 
@@ -53,11 +53,13 @@ class AuditSummary(Serializer):
 
 
 class AuditCounts(Serializer):
-    needed = serializers.IntegerField(source="progress.verdict.draws", help_text="The draw that ends it.")
+    needed = serializers.IntegerField(source="progress.result.draws", help_text="The draw that ends it.")
     counted = serializers.IntegerField(source="progress.counted", help_text="Settled draws, up to the first gap.")
     second_looks_waiting = serializers.IntegerField(source="progress.second_looks_waiting", help_text="Or a third.")
     pass_at = serializers.ListField(
-        source="audit.plan.pass_at", child=serializers.IntegerField(), help_text="Draws to pass with 0, 1, ... errors."
+        source="audit.stopping_rule.pass_at",
+        child=serializers.IntegerField(),
+        help_text="Draws to pass with 0, 1, ... errors.",
     )
     wrong = serializers.IntegerField()
     skipped = serializers.IntegerField()
@@ -109,7 +111,7 @@ class AuditsView(ProjectView):
 
 
 def details(audit: Audit) -> dict[str, Any]:
-    live = {"audit": audit, "progress": audits.progress(audit), "certified": certificates.certified(audit)}
+    live = {"audit": audit, "progress": audit_draws.progress(audit), "certified": certificates.certified(audit)}
     return {**AuditSummary(audit).data, **AuditCounts(vars(certificates.record(audit)) | live).data}
 
 

@@ -51,8 +51,8 @@ class Audit(models.Model):
         return self.record["only_class"] if self.record else self.only_class
 
     @property
-    def plan(self) -> sequential.Plan:
-        return sequential.plan(self.size, self.bound, self.attempt)
+    def stopping_rule(self) -> sequential.StoppingRule:
+        return sequential.stopping_rule(self.size, self.bound, self.attempt)
 
     @property
     def risk(self) -> float:

@@ -26,7 +26,7 @@ REHEARSALS = 400
 CHECK_EVERY = 20  # Of the draws that agree, one in so many gets a second look.
 
 
-class Verdict(NamedTuple):
+class Result(NamedTuple):
     outcome: Literal["passed", "failed", "open"]
     draws: int  # At which it ended or, while it is open, at which it passes if no more are wrong.
     errors: int  # Among those draws.
@@ -39,24 +39,24 @@ class Forecast(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class StoppingRule:
     pass_at: tuple[int, ...]  # With e errors, it passes at draw pass_at[e].
     fail_by: tuple[int, ...]  # One more error by draw fail_by[e] fails it.
 
-    def verdict(self, wrong: Sequence[int], counted: int) -> Verdict:
+    def apply(self, wrong: Sequence[int], counted: int) -> Result:
         """`wrong` numbers the draws known to be wrong, from 1, ascending. The first `counted` are all settled."""
         for errors, (needed, hopeless) in enumerate(zip(self.pass_at, self.fail_by, strict=True)):
             if errors == len(wrong) or wrong[errors] > needed:
-                return Verdict("passed" if counted >= needed else "open", needed, errors)
+                return Result("passed" if counted >= needed else "open", needed, errors)
             if wrong[errors] <= hopeless:
                 break
-        return Verdict("failed", wrong[errors], errors + 1)
+        return Result("failed", wrong[errors], errors + 1)
 
     def forecast(self, error_rate: float) -> Forecast:
         import numpy as np  # Every command loads this module with the tables, and few need NumPy.
 
         gaps = np.random.default_rng(0).geometric(max(error_rate, 1e-9), (REHEARSALS, len(self.pass_at)))
-        ends = [self.verdict(wrong, self.pass_at[-1]) for wrong in gaps.cumsum(axis=1).tolist()]
+        ends = [self.apply(wrong, self.pass_at[-1]) for wrong in gaps.cumsum(axis=1).tolist()]
         return Forecast(*np.mean([(end.outcome == "passed", end.draws, end.errors) for end in ends], axis=0).tolist())
 
 
@@ -70,7 +70,7 @@ def decisions(draws: float, errors: float) -> int:
     return round(draws + errors + draws // CHECK_EVERY)
 
 
-def found(miss: float, *, third_look: bool = True) -> float:
+def detection_rate(miss: float, *, third_look: bool = True) -> float:
     """The least share of the errors that count, if each look overlooks one with the chance `miss`, independently.
 
     The first look must see the error, and then the second or the third. The test's bound holds for the errors that
@@ -85,7 +85,7 @@ def fewest_bad(size: int, bound: float) -> int:
 
 
 @lru_cache(maxsize=256)
-def plan(size: int, bound: float, attempt: int = 1) -> Plan:
+def stopping_rule(size: int, bound: float, attempt: int = 1) -> StoppingRule:
     bad = fewest_bad(size, bound)
 
     def first_draw(errors: int, evidence: float, start: int) -> int:
@@ -98,7 +98,7 @@ def plan(size: int, bound: float, attempt: int = 1) -> Plan:
     for errors in range(min(bad, MOST_ERRORS + 1)):
         pass_at.append(first_draw(errors, 1 / risk_of(attempt), max(errors, pass_at[-1])))
     fail_by = [first_draw(errors, HOPELESS, errors) - 1 for errors in range(1, len(pass_at) - 1)]
-    return Plan(tuple(pass_at[1:]), (*fail_by, size))
+    return StoppingRule(tuple(pass_at[1:]), (*fail_by, size))
 
 
 def _log_evidence(size: int, bad: int, draws: int, errors: int) -> float:

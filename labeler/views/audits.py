@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 from labeler.models.audits import Audit
 from labeler.models.people import Role
 from labeler.models.projects import Project
-from labeler.services.audits import audit_offers, audit_queue, audits, certificates, certifying
+from labeler.services.audits import audit_draws, audit_offers, audit_queue, audits, certificates, certifying
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.fields import PercentField
 from labeler.views.forms import cleaned
@@ -42,7 +42,10 @@ def overview(request: ProjectRequest) -> HttpResponse:
         "audits": project.audits.select_related("only_class").order_by("-pk")[:100],
     }
     if context["running"]:
-        context |= {"progress": audits.progress(context["running"]), "hold_up": audit_queue.hold_up(context["running"])}
+        context |= {
+            "progress": audit_draws.progress(context["running"]),
+            "hold_up": audit_queue.hold_up(context["running"]),
+        }
     else:
         try:
             context["offer"] = audit_offers.offer(project, **cleaned(form))
@@ -54,14 +57,14 @@ def overview(request: ProjectRequest) -> HttpResponse:
 @project_page(Role.REVIEWER)
 def one_audit(request: ProjectRequest, audit_id: int) -> HttpResponse:
     audit = get_object_or_404(request.project.audits, pk=audit_id)
-    record, progress = certificates.record(audit), audits.progress(audit)
+    record, progress = certificates.record(audit), audit_draws.progress(audit)
     context: dict[str, Any] = {
         "audit": audit,
         "record": record,
         "certifying": certifying.unfinished(audit),
         "certified": certificates.certified(audit),
         "progress": progress,
-        "steps": list(enumerate(audit.plan.pass_at))[: max(4, progress.verdict.errors + 2)],
+        "steps": list(enumerate(audit.stopping_rule.pass_at))[: max(4, progress.result.errors + 2)],
         "notable": list(map(record.row, certificates.disagreements(audit, record)[:DRAWS_SHOWN])),
         "bounds_with_misses": certificates.bounds_with_misses(audit, record),
     }

@@ -7,7 +7,7 @@ from django.utils import timezone
 from labeler.models.audits import Audit, Draw
 from labeler.models.labels import ActionKind, Origin, Rejection, Skip
 from labeler.models.people import Role
-from labeler.services.audits import audits, certificates
+from labeler.services.audits import audit_draws, audits, certificates
 from labeler.services.labelling import actions, labels, questions, queue, queue_status
 from labeler.services.projects import class_changes, classes
 from station.errors import Refusal
@@ -37,9 +37,9 @@ def certified(project):
 
 def test_a_clean_audit_certifies_the_rest_of_its_set(project, images, audit, annotator, reviewer):
     finish(audit, annotator, reviewer)
-    record, progress = certificates.record(audit), audits.progress(audit)
+    record, progress = certificates.record(audit), audit_draws.progress(audit)
     assert (audit.status, audit.size, record.wrong) == (Status.PASSED, 380, 0)
-    assert (progress.counted, record.checked, record.same_person) == (audit.plan.pass_at[0], 1, 0)
+    assert (progress.counted, record.checked, record.same_person) == (audit.stopping_rule.pass_at[0], 1, 0)
     assert (
         certificates.certified(audit)
         == certified(project).count()
@@ -67,7 +67,7 @@ def test_an_unanswered_draw_holds_the_audit_back(project, audit, annotator, revi
     [hard] = queue.next_images(project=project, user=member(project, Role.ANNOTATOR, "slow"), count=1)
     for turn in range(60):
         answer_next(project, (annotator, reviewer)[turn % 2])
-    assert (audits.progress(audit).counted, audits.running(project)) == (0, audit)
+    assert (audit_draws.progress(audit).counted, audits.running(project)) == (0, audit)
     label(project, annotator, hard)
     assert not audits.running(project)
 
@@ -77,7 +77,7 @@ def test_a_skipped_draw_counts_against_the_set_whoever_labels_it_later(project, 
     labels.skip_image(project=project, user=annotator, image_id=image.pk)
     label(project, reviewer, image)
     assert state_of(audit, image) == State.SKIPPED
-    assert audits.progress(audit).drawn == audit.plan.pass_at[1]
+    assert audit_draws.progress(audit).drawn == audit.stopping_rule.pass_at[1]
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def first_step(person):
 
 
 def test_the_overview_names_an_absent_colleague_and_offers_the_way_out(project, audit, annotator, reviewer):
-    for _ in range(audit.plan.pass_at[0]):
+    for _ in range(audit.stopping_rule.pass_at[0]):
         answer_next(project, reviewer)
     step = first_step(reviewer)
     assert (step["kind"], step["title"]) == ("same_person", f"The audit waits for {annotator.username}")
@@ -137,7 +137,7 @@ def test_the_overview_names_an_absent_colleague_and_offers_the_way_out(project, 
 
 
 def test_an_annotator_hears_who_is_waited_for_and_that_reviewer_has_the_way_out(project, audit, annotator, reviewer):
-    for _ in range(audit.plan.pass_at[0]):
+    for _ in range(audit.stopping_rule.pass_at[0]):
         answer_next(project, annotator)
     assert first_step(annotator)["title"] == f"The audit waits for {reviewer.username}"
     steps = client_for(reviewer).get("/api/projects/mill/overview/").json()["steps"]
@@ -145,7 +145,7 @@ def test_an_annotator_hears_who_is_waited_for_and_that_reviewer_has_the_way_out(
 
 
 def test_the_overview_names_whoever_holds_the_last_draws(project, audit, annotator, reviewer):
-    queue.next_images(project=project, user=annotator, count=audit.plan.pass_at[0])
+    queue.next_images(project=project, user=annotator, count=audit.stopping_rule.pass_at[0])
     assert first_step(reviewer)["title"] == f"The audit waits for {annotator.username}"
 
 
@@ -211,7 +211,7 @@ def test_labels_from_before_the_freeze_never_count(project, images, reviewer):
     add_labels(project, images[:100])
     actions.undo(action=add_labels(project, images[100:]))
     audit = start(project, reviewer, share=1)
-    assert (audit.size, audits.progress(audit).settled) == (300, 0)
+    assert (audit.size, audit_draws.progress(audit).settled) == (300, 0)
 
 
 def test_certifying_leaves_peoples_decisions_alone(project, images, audit, annotator, reviewer):
@@ -228,7 +228,7 @@ def test_a_certificate_is_undone_and_given_again_in_one_step(project, audit, ann
     before = set(certified(project))
     audits.undo(audit=audit)
     assert (audit.status, certified(project).count()) == (Status.UNDONE, 0)
-    assert project.images.filter(origin=Origin.HUMAN).count() >= audit.plan.pass_at[0]
+    assert project.images.filter(origin=Origin.HUMAN).count() >= audit.stopping_rule.pass_at[0]
     audits.redo(audit=audit)
     assert (audit.status, set(certified(project))) == (Status.PASSED, before)
     actions.undo(action=audit.certification)
@@ -267,8 +267,11 @@ def test_correcting_a_draw_withdraws_the_certificate_and_a_new_audit_carries_on(
     reply = client_for(reviewer).post(f"/p/mill/audits/{audit.pk}/redo/")
     later = audits.running(project)
     assert (reply.url, first_step(reviewer)["title"]) == (f"/p/mill/audits/{later.pk}/", "Finish the audit")
-    assert len(finish(later, annotator, reviewer)) < audit.plan.pass_at[0]
-    assert (later.status, audits.progress(later).verdict[1:]) == (Status.PASSED, (audit.plan.pass_at[1], 1))
+    assert len(finish(later, annotator, reviewer)) < audit.stopping_rule.pass_at[0]
+    assert (later.status, audit_draws.progress(later).result[1:]) == (
+        Status.PASSED,
+        (audit.stopping_rule.pass_at[1], 1),
+    )
     assert (later.attempt, later.created) == (1, audit.created)
     with pytest.raises(Refusal, match="carried this one on"):
         audits.redo(audit=audit)
@@ -328,7 +331,7 @@ def test_a_retry_spends_the_confidence(project, audit, annotator, reviewer):
     audits.stop(audit=audit)
     retry = start(project, reviewer, only_class=project.classes[0])
     assert retry.attempt == 2
-    assert retry.plan.pass_at[0] > 1.5 * audit.plan.pass_at[0]
+    assert retry.stopping_rule.pass_at[0] > 1.5 * audit.stopping_rule.pass_at[0]
 
 
 def test_an_audit_that_nobody_saw_costs_nothing(project, audit, reviewer):

@@ -11,7 +11,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from labeler.models.audits import Audit
 from labeler.models.labels import Label
-from labeler.services.audits import audits, certificates
+from labeler.services.audits import audit_draws, audits, certificates
 from labeler.services.exports.archives.table import MANIFEST
 from labeler.services.projects import class_changes, classes, projects
 from tests.exports.test_archive import restore
@@ -88,7 +88,7 @@ def test_a_failed_audit_counts_every_decision(project, annotator, reviewer):
     for number in range(1, 23):  # One person runs ahead of the second looks.
         answer_next(project, annotator, agree=number > 8)
     finish(audit, reviewer, wrong=lambda image: image in early)
-    assert (audit.status, audits.progress(audit).verdict.draws < 8) == (Status.FAILED, True)
+    assert (audit.status, audit_draws.progress(audit).result.draws < 8) == (Status.FAILED, True)
     assert f"in {Label.objects.count()} blind decisions" in client_for(reviewer).get(f"/p/mill/audits/{audit.pk}/").text
 
 

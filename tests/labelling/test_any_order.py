@@ -172,12 +172,11 @@ class Team(RuleBasedStateMachine):
         """From a page that was opened before anything was decided."""
         classes = self.project.classes
         chosen = {image: origin and (image + (origin == "corrected")) % 2 for image, origin in page.items()}
-        verdicts = [
-            review.Verdict(self.ids[image], classes[image % 2], page[image] and classes[chosen[image]])
-            for image in page
+        choices = [
+            review.Choice(self.ids[image], classes[image % 2], page[image] and classes[chosen[image]]) for image in page
         ]
         stored = [image for image in page if self.is_free(image) and image not in self.reference.rejected()]
-        outcome = review.decide(**self.by(person), verdicts=verdicts)
+        outcome = review.decide(**self.by(person), choices=choices)
         assert (outcome.stored, len(outcome.left_alone)) == (len(stored), len(page) - len(stored))
         labelled = {image: (chosen[image], page[image]) for image in stored if page[image]}
         self.did(outcome.action, labels=labelled, rejected=set(stored) - set(labelled))

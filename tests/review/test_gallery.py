@@ -97,7 +97,7 @@ def test_more_like_this_ranks_by_looks_and_takes_filters(project, client, images
 def test_history_has_every_decision_newest_first(project, client, images, annotator, reviewer):
     image, (aligned, not_aligned) = images[4], project.classes
     labels.skip_image(project=project, user=annotator, image_id=image.pk, unsure=True, note="<b>steam</b>")
-    review.decide(project=project, user=reviewer, verdicts=[review.Verdict(image.pk, aligned, None)])
+    review.decide(project=project, user=reviewer, choices=[review.Choice(image.pk, aligned, None)])
     factories.add_labels(project, [image], [1], user=annotator)
     actions.undo(action=factories.add_labels(project, [image], [0], user=reviewer, origin=Origin.BULK))
     history = client.get(f"{API}images/{image.pk}/").json()["history"]

@@ -89,7 +89,7 @@ def test_accepts_the_class_that_was_shown_after_a_refresh(project, client, image
 
 def test_leaves_alone_what_somebody_decided_meanwhile(project, client, images, admin):
     factories.add_labels(project, images[:1], [1])
-    review.decide(project=project, user=admin, verdicts=[review.Verdict(images[1].pk, project.classes[0], None)])
+    review.decide(project=project, user=admin, choices=[review.Choice(images[1].pk, project.classes[0], None)])
     reply = send(client, *[(image, "aligned", "aligned") for image in images[:3]]).json()
     assert reply["left_alone"] == ids(images[:2])
     assert current(images[:3]) == [("not_aligned", "human"), None, ("aligned", "accepted")]

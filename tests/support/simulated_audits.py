@@ -12,20 +12,20 @@ def errors_drawn(random, size, bad):
     return (np.sort(random.choice(size, bad, replace=False)) + 1).tolist()
 
 
-def audit_by_people(random, size, bad, miss, third_look=True):
-    """Each look overlooks an error with the chance `miss`. Without a third look, the second decides a split."""
+def audit_by_people(random, size, bad, miss, has_third=True):
+    """Each annotation overlooks an error with the chance `miss`. Without a third annotation, the second decides a split."""
     drawn = np.array(errors_drawn(random, size, bad))
     first, second, third = random.random((3, bad)) >= miss
-    looked_again = first | (drawn % sequential.CHECK_EVERY == 0)
-    counts = looked_again & (np.where(first == second, second, third) if third_look else second)
-    return sequential.plan(size, BOUND).verdict(drawn[counts].tolist(), size)
+    labelled_again = first | (drawn % sequential.CHECK_EVERY == 0)
+    counts = labelled_again & (np.where(first == second, second, third) if has_third else second)
+    return sequential.stopping_rule(size, BOUND).apply(drawn[counts].tolist(), size)
 
 
-def chance_of_passing(plan, size, bad):
+def chance_of_passing(rule, size, bad):
     """Exactly, by following every count of errors from draw to draw."""
-    pass_at, fail_by, errors = np.array(plan.pass_at), np.array(plan.fail_by), np.arange(len(plan.pass_at))
+    pass_at, fail_by, errors = np.array(rule.pass_at), np.array(rule.fail_by), np.arange(len(rule.pass_at))
     alive, passed = (errors == 0).astype(float), 0.0
-    for draw in range(1, plan.pass_at[-1] + 1):
+    for draw in range(1, rule.pass_at[-1] + 1):
         stumbling = alive * np.clip((bad - errors) / (size - draw + 1), 0, 1)
         alive -= stumbling
         alive[1:] += (stumbling * (draw > fail_by))[:-1]

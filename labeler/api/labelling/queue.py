@@ -12,6 +12,7 @@ from rest_framework.response import Response
 from labeler.api.base import ProjectView, Serializer
 from labeler.api.labelling.labels import LeasedImage, listed
 from labeler.models.people import Role
+from labeler.services.audits import audit_queue, audits
 from labeler.services.images import sequences
 from labeler.services.labelling import queue_status
 
@@ -41,7 +42,9 @@ class Queue(ProjectView):
     @extend_schema(responses=QueueCounts)
     def get(self, request: Request, slug: str) -> Response:
         """How far labelling has come, and where the images are that you cannot be given."""
-        return Response(asdict(queue_status.status(self.project, self.user)))
+        audit = audits.running(self.project)
+        audit_waits = audit_queue.waiting_for(audit, self.user) if audit else ""
+        return Response({**asdict(queue_status.status(self.project, self.user)), "audit_waits": audit_waits})
 
 
 class WithdrawSkips(ProjectView):

@@ -55,8 +55,8 @@ class Review(GridView):
     def post(self, request: Request, slug: str) -> Response:
         """Accept, correct or reject suggestions, as one action. An image decided meanwhile is left alone."""
         given = self.body(GivenVerdicts)
-        verdicts = [
-            review.Verdict(
+        choices = [
+            review.Choice(
                 verdict["image"],
                 self.find_class(verdict["suggested"]),
                 None if verdict["label"] is None else self.find_class(verdict["label"]),
@@ -64,7 +64,7 @@ class Review(GridView):
             )
             for verdict in given["verdicts"]
         ]
-        return stored(review.decide(project=self.project, user=self.user, verdicts=verdicts, key=given["key"]))
+        return stored(review.decide(project=self.project, user=self.user, choices=choices, key=given["key"]))
 
 
 class Doubt(Serializer):

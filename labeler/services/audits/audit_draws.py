@@ -2,18 +2,45 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from labeler.models.audits import WAITING, Audit, Draw
+from labeler.models.audits import AGAINST, WAITING, Audit, Draw
 from labeler.models.labels import VOTING, ActionKind, Label, Origin, Skip
 from labeler.models.queue import Reason
 from labeler.services.audits import audit_offers
 from labeler.services.projects import classes
-from labeler.stats.sequential import CHECK_EVERY
+from labeler.stats.sequential import CHECK_EVERY, Result
 
 State = Draw.State
 MAJORITY = 2  # Of three looks.
+
+
+@dataclass(frozen=True)
+class Progress:
+    result: Result
+    drawn: int
+    counted: int  # The settled draws before the first that is not.
+    settled: int
+    next_unseen: int | None
+    second_looks_waiting: int  # With the third looks.
+
+
+def progress(audit: Audit) -> Progress:
+    states = list(audit.draws.order_by("number").values_list("state", flat=True))
+    waiting = [number for number, state in enumerate(states, 1) if state in WAITING]
+    wrong = [number for number, state in enumerate(states, 1) if state in AGAINST]
+    unseen = [number for number in waiting if states[number - 1] == State.FIRST_LOOK]
+    counted = waiting[0] - 1 if waiting else len(states)
+    return Progress(
+        result=audit.stopping_rule.apply(wrong, counted),
+        drawn=len(states),
+        counted=counted,
+        settled=len(states) - len(waiting),
+        next_unseen=unseen[0] if unseen else None,
+        second_looks_waiting=len(waiting) - len(unseen),
+    )
 
 
 def extend(audit: Audit, *, drawn: int, to: int) -> None:

@@ -90,10 +90,10 @@ def offer(
         members = ranked[: math.ceil(part * count)]
         attempt = int(tried[: len(members)].max()) + 1
         error = float(np.clip(1 - members["confidence"].mean(dtype=float), 0, 1))
-        plan = sequential.plan(len(members), bound, attempt)
-        chance, draws, errors = plan.forecast(error)
+        rule = sequential.stopping_rule(len(members), bound, attempt)
+        chance, draws, errors = rule.forecast(error)
         decisions = sequential.decisions(draws, errors)
-        return Offer(members, bound, only_class, count, attempt, error, plan.pass_at[0], chance, decisions)
+        return Offer(members, bound, only_class, count, attempt, error, rule.pass_at[0], chance, decisions)
 
     if share:
         return covering(share)

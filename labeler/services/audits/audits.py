@@ -1,7 +1,5 @@
 """Running an audit: freezing its set, counting its draws in order, and certifying or giving up."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from django.contrib.auth.models import User
 from django.db import transaction
@@ -9,28 +7,17 @@ from django.db.models import Exists, Max, OuterRef, QuerySet
 from django.utils import timezone
 
 from labeler.db import sql
-from labeler.models.audits import AGAINST, WAITING, Audit, Draw, FrozenSet
+from labeler.models.audits import Audit, Draw, FrozenSet
 from labeler.models.jobs import PENDING
 from labeler.models.labels import Action, ActionKind, Label, Origin, Skip
 from labeler.models.projects import ImageClass, Project
 from labeler.services.audits import audit_draws, audit_offers, audit_queue, certificates, certifying
 from labeler.services.labelling import actions
 from labeler.services.suggestions import logits, suggestions
-from labeler.stats.sequential import Verdict
 from station.errors import Refusal
 
 Status = Audit.Status
 LIVE = "SELECT id FROM labeler_audit WHERE project_id = %s AND status IN (%s, %s)"
-
-
-@dataclass(frozen=True)
-class Progress:
-    verdict: Verdict
-    drawn: int
-    counted: int  # The settled draws before the first that is not.
-    settled: int
-    next_unseen: int | None
-    second_looks_waiting: int  # With the third looks.
 
 
 def running(project: Project) -> Audit | None:
@@ -81,22 +68,6 @@ def start(
         FrozenSet.objects.create(audit=audit, packed=np.random.default_rng(seed).permutation(offer.members).tobytes())
         _advance(audit)
     return audit
-
-
-def progress(audit: Audit) -> Progress:
-    states = list(audit.draws.order_by("number").values_list("state", flat=True))
-    waiting = [number for number, state in enumerate(states, 1) if state in WAITING]
-    wrong = [number for number, state in enumerate(states, 1) if state in AGAINST]
-    unseen = [number for number in waiting if states[number - 1] == Draw.State.FIRST_LOOK]
-    counted = waiting[0] - 1 if waiting else len(states)
-    return Progress(
-        verdict=audit.plan.verdict(wrong, counted),
-        drawn=len(states),
-        counted=counted,
-        settled=len(states) - len(waiting),
-        next_unseen=unseen[0] if unseen else None,
-        second_looks_waiting=len(waiting) - len(unseen),
-    )
 
 
 def notice(*, action: Action) -> None:
@@ -183,33 +154,33 @@ STEPS = {"stop": stop, "same-person": allow_same_person, "undo": undo, "redo": r
 
 def is_intact(audit: Audit) -> bool:
     """Whether the draws of an audit that passed still bear its certificate out."""
-    return progress(audit).verdict.outcome == "passed" and not _is_overturned(audit, audit.draws.all())
+    return audit_draws.progress(audit).result.outcome == "passed" and not _is_overturned(audit, audit.draws.all())
 
 
 def _is_overturned(audit: Audit, draws: QuerySet[Draw]) -> bool:
     numbers = audit_draws.overturned(audit, draws)
-    return bool(numbers) and numbers[0] <= progress(audit).verdict.draws
+    return bool(numbers) and numbers[0] <= audit_draws.progress(audit).result.draws
 
 
 def _advance(audit: Audit) -> None:
     now = _draw_enough(audit)
-    if now.verdict.outcome != "open":
+    if now.result.outcome != "open":
         # A merge of classes changes draws that no decision has touched.
         audit_draws.review(audit, audit.draws.all())
         audit_queue.withdraw(audit.draws.all())
         now = _draw_enough(audit)
-    if now.verdict.outcome == "open":
+    if now.result.outcome == "open":
         audit_queue.renew(audit, next_unseen=now.next_unseen)
-    elif now.verdict.outcome == "failed":
+    elif now.result.outcome == "failed":
         _finish(audit, Status.FAILED)
     else:
         _finish(audit, Status.PASSED)
         _certify(audit)
 
 
-def _draw_enough(audit: Audit) -> Progress:
-    while (now := progress(audit)).verdict.outcome == "open" and now.drawn < now.verdict.draws:
-        audit_draws.extend(audit, drawn=now.drawn, to=now.verdict.draws)
+def _draw_enough(audit: Audit) -> audit_draws.Progress:
+    while (now := audit_draws.progress(audit)).result.outcome == "open" and now.drawn < now.result.draws:
+        audit_draws.extend(audit, drawn=now.drawn, to=now.result.draws)
     return now
 
 

@@ -13,7 +13,7 @@ from django.db.models import Q, QuerySet
 from labeler.models.audits import AGAINST, LOOK_FIELDS, Audit, Draw
 from labeler.models.images import Image
 from labeler.models.projects import ImageClass, Project
-from labeler.services.audits import audit_offers, audits
+from labeler.services.audits import audit_draws, audit_offers
 from labeler.services.projects import classes
 from labeler.stats import intervals, sequential
 
@@ -99,7 +99,9 @@ def certified(audit: Audit) -> int:
 
 def bounds_with_misses(audit: Audit, record: Record) -> list[tuple[float, float]]:
     """(The share of errors that a look overlooks, the bound on the true errors then.)"""
-    return [(miss, audit.bound / sequential.found(miss, third_look=record.has_third_looks)) for miss in MISS_RATES]
+    return [
+        (miss, audit.bound / sequential.detection_rate(miss, third_look=record.has_third_looks)) for miss in MISS_RATES
+    ]
 
 
 def draws(audit: Audit) -> QuerySet[Draw]:
@@ -124,7 +126,7 @@ def _work_out(audit: Audit, has_third_looks: bool) -> Record:
     today = classes.by_id(audit.project)
     class_ids, sizes = np.unique(audit_offers.members_of(audit)["image_class"], return_counts=True)
     frozen = sorted(zip(class_ids.tolist(), sizes.tolist(), strict=True), key=lambda pair: today[pair[0]].position)
-    verdict = audits.progress(audit).verdict
+    result = audit_draws.progress(audit).result
     columns = [f"{look}__{part}" for part in ("image_class", "action__user__username") for look in LOOK_FIELDS]
     tally: Counter[str] = Counter()
     disputed, people = {}, set()
@@ -133,7 +135,7 @@ def _work_out(audit: Audit, has_third_looks: bool) -> Record:
         agreeing = [look == today[class_id].pk for look in looks]
         if not all(agreeing):
             disputed[str(number)] = [_named(today[look]) for look in looks]
-        if verdict.outcome == "passed" and number > verdict.draws:
+        if result.outcome == "passed" and number > result.draws:
             continue
         people.update(by)
         tally["decisions"] += len(looks) + (state == Draw.State.SKIPPED)

@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from django.db.models import Case, F, Func, Q, Value, When
-from django.db.models.functions import Coalesce, NullIf
+from django.db.models import F
 
 from labeler.formats.rows import SUGGESTED, Row
 from labeler.models.images import Image
-from labeler.models.labels import ActionKind, Origin
+from labeler.models.labels import Origin
 from labeler.models.projects import Project
 from labeler.models.tags import Tagging
 from labeler.services.common import bulk
 from labeler.services.label_files import notes
+from labeler.services.labelling.labels import author_of
 from labeler.services.projects import classes
 from station.errors import Refusal
 
@@ -53,14 +53,6 @@ class NamesOfClasses(dict[int, str]):
         present = {pk: image_class.name for pk, image_class in classes.by_id(self.project).items()}
         self.update(present | self)
         return present[class_id]
-
-
-def author_of(label: str) -> Func:
-    """Who made a label, which `label` is the lookup's way to: whom its file named, or else who gave it here."""
-    typed_here = Case(
-        When(~Q(**{f"{label}action__kind": ActionKind.LABEL_FILE}), then=f"{label}action__user__username")
-    )
-    return Coalesce(NullIf(f"{label}author", Value("")), typed_here, Value(""))
 
 
 def rows(project: Project, selection: Selection, *, split: str = "", guesses: Guesses | None = None) -> Iterator[Row]:

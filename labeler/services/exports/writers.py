@@ -15,7 +15,8 @@ from labeler.models.labels import VOTING, Label, Origin
 from labeler.models.projects import Project
 from labeler.services.common import bulk
 from labeler.services.exports import novelty
-from labeler.services.exports.selection import Guesses, NamesOfClasses, Selection, author_of, rows
+from labeler.services.exports.selection import Guesses, NamesOfClasses, Selection, rows
+from labeler.services.labelling.labels import author_of
 from station.errors import Refusal
 
 Chunks = Iterator[bytes]

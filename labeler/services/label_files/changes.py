@@ -13,12 +13,11 @@ from labeler.models.labels import ActionKind, Label, Origin
 from labeler.models.suggestions import ImportedSuggestion
 from labeler.models.tags import Tagging
 from labeler.services.common import bulk
-from labeler.services.exports.selection import author_of
 from labeler.services.label_files import given_splits, notes
 from labeler.services.label_files.matching import Entry, Matching
 from labeler.services.label_files.options import Existing, Options
 from labeler.services.label_files.report import MOST_LISTED, Why
-from labeler.services.labelling.labels import NewLabel
+from labeler.services.labelling.labels import NewLabel, author_of
 from labeler.services.projects import classes
 from labeler.services.suggestions import junk, suggestions
 

@@ -14,8 +14,8 @@ from django.db.models import F
 from labeler.models.label_files import RepeatedLabel
 from labeler.models.labels import Action, Label, Origin
 from labeler.services.common import bulk
-from labeler.services.exports.selection import author_of
 from labeler.services.labelling import actions, labels
+from labeler.services.labelling.labels import author_of
 
 COLUMNS = ("image_id", "image_class_id", "origin", "opinion", "confidence", "author")
 

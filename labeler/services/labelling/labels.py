@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import Case, Func, Q, Value, When
+from django.db.models.functions import Coalesce, NullIf
 
 from labeler.db import sql
 from labeler.models.examples import Example
@@ -85,6 +87,17 @@ def skip_image(
         reason = queue.end_lease(user=user, image_id=image_id)
         record_skips(action, [image_id], unsure=unsure, note=note, reason=reason)
     return action
+
+
+def author_of(prefix: str) -> Func:
+    """Who made a label: the author that its file named, or else the person who gave it here.
+
+    `prefix` leads from the queried table to the label: "label__" for images, and "" for labels.
+    """
+    given_here = Case(
+        When(~Q(**{f"{prefix}action__kind": ActionKind.LABEL_FILE}), then=f"{prefix}action__user__username")
+    )
+    return Coalesce(NullIf(f"{prefix}author", Value("")), given_here, Value(""))
 
 
 def _draw_second_opinion(project: Project, user: User, image_id: int, shuffle: int) -> None:

@@ -11,7 +11,6 @@ from labeler.models.jobs import PENDING
 from labeler.models.labels import LABELLED, UNLABELLED, Skip
 from labeler.models.projects import Project
 from labeler.models.queue import QueueItem
-from labeler.services.audits import audit_queue, audits
 from labeler.services.labelling import actions, questions, queue
 
 IMPORTS = ("import_images", "import_archive", "demo")
@@ -25,13 +24,11 @@ class QueueStatus:
     held_by_others: int
     skipped: int
     with_reviewer: int
-    audit_waits: str  # Whom a running audit waits for, once it has no draw for this person.
 
 
 def status(project: Project, user: User) -> QueueStatus:
     importing = project.jobs.filter(kind__in=IMPORTS, status__in=PENDING).exists()
     labelled = project.images.filter(LABELLED).count()
-    audit = audits.running(project)
     return QueueStatus(
         images=project.images.count(),
         labelled=labelled,
@@ -39,7 +36,6 @@ def status(project: Project, user: User) -> QueueStatus:
         held_by_others=project.leases.filter(_still_open(), expires__gt=timezone.now()).exclude(user=user).count(),
         skipped=_skipped(project, user).values("image").distinct().count(),
         with_reviewer=questions.unsure(project).values("image").distinct().count(),
-        audit_waits=audit_queue.waiting_for(audit, user) if audit else "",
     )
 
 

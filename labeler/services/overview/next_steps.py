@@ -12,7 +12,7 @@ from labeler.models.jobs import PENDING
 from labeler.models.labels import Origin
 from labeler.models.people import Role
 from labeler.models.projects import Project
-from labeler.services.audits import audit_offers, audit_queue, audits
+from labeler.services.audits import audit_draws, audit_offers, audit_queue, audits
 from labeler.services.defects import defect_rounds, defects
 from labeler.services.evaluation import releases
 from labeler.services.labelling import questions
@@ -126,8 +126,8 @@ def _for_the_project(project: Project, user: User, counts: Counts, history: Sequ
 def _auditing(audit: Audit, user: User) -> Iterator[Step]:
     waiting, hold_up = audit_queue.waiting_for(audit, user), audit_queue.hold_up(audit)
     if not waiting:
-        progress = audits.progress(audit)
-        left = counted(max(1, progress.verdict.draws - progress.settled), "more draw")
+        progress = audit_draws.progress(audit)
+        left = counted(max(1, progress.result.draws - progress.settled), "more draw")
         yield Step("label", "Finish the audit", f"It needs {left} to certify {counted(audit.size, 'image')}.")
     if hold_up and (waiting or hold_up.is_all_that_is_left):
         why = f"{hold_up} If nobody else is labelling, whoever has looked may look again. The certificate will say so."

@@ -15,7 +15,9 @@ from labeler.services.suggestions import suggestions
 from station.errors import Refusal
 
 
-class Verdict(NamedTuple):
+class Choice(NamedTuple):
+    """What a reviewer made of one suggestion."""
+
     image_id: int
     shown: ImageClass  # The suggestion that the reviewer saw, whatever a refresh has made of it since.
     chosen: ImageClass | None  # None rejects it.
@@ -54,34 +56,36 @@ def classes_that_wait(project: Project) -> set[int]:
 
 
 @transaction.atomic
-def decide(*, project: Project, user: User, verdicts: Sequence[Verdict], key: str = "") -> selections.Outcome:
+def decide(*, project: Project, user: User, choices: Sequence[Choice], key: str = "") -> selections.Outcome:
     """Store a page of review as one action. An image that somebody decided meanwhile is left alone."""
-    by_image = {verdict.image_id: verdict for verdict in verdicts}
-    if len(by_image) < len(verdicts):
+    by_image = {choice.image_id: choice for choice in choices}
+    if len(by_image) < len(choices):
         raise Refusal("An image can have only one verdict.")
     action, is_new = actions.begin(project=project, user=user, kind=ActionKind.REVIEW, key=key)
     if is_new:
         undecided = _undecided(project, by_image)
-        rejected = [(verdict.image_id, verdict.shown.pk) for verdict in undecided if verdict.chosen is None]
+        rejected = [(choice.image_id, choice.shown.pk) for choice in undecided if choice.chosen is None]
         actions.store(action, Rejection, ["image_class_id"], rejected)
         new = [
-            labels.NewLabel(pk, chosen.pk, Origin.ACCEPTED if chosen == shown else Origin.CORRECTED, confidence=sure)
-            for pk, shown, chosen, sure in undecided
+            labels.NewLabel(
+                pk, chosen.pk, Origin.ACCEPTED if chosen == shown else Origin.CORRECTED, confidence=confidence
+            )
+            for pk, shown, chosen, confidence in undecided
             if chosen
         ]
         labels.record(action=action, labels=new)
     return selections.outcome(action, by_image)
 
 
-def _undecided(project: Project, verdicts: dict[int, Verdict]) -> list[Verdict]:
-    current = current_labels.hold(project, verdicts)
+def _undecided(project: Project, choices: dict[int, Choice]) -> list[Choice]:
+    current = current_labels.hold(project, choices)
     ruled_out = {
         pair
-        for batch in bulk.batches(verdicts)
+        for batch in bulk.batches(choices)
         for pair in Rejection.objects.active().filter(image__in=batch).values_list("image", "image_class")
     }
     return [
-        verdict
-        for pk, verdict in verdicts.items()
-        if current[pk].origin == UNLABELLED and (pk, verdict.shown.pk) not in ruled_out
+        choice
+        for pk, choice in choices.items()
+        if current[pk].origin == UNLABELLED and (pk, choice.shown.pk) not in ruled_out
     ]

@@ -23,7 +23,7 @@ from labeler.services.exports import originals
 from labeler.services.exports.archives import upgrades
 from labeler.services.exports.archives.table import FORMAT, LARGEST_FILE, MANIFEST, Table, image_member
 from labeler.services.exports.archives.tables import CARRIED, LEFT_OUT, PROJECT
-from labeler.services.exports.selection import author_of
+from labeler.services.labelling.labels import author_of
 from station.errors import Refusal
 
 
