@@ -16,8 +16,9 @@ STORED = Path(__file__).with_name("stored_data")
 RELEASES = sorted(STORED.glob("*-*.tar.xz"))
 SLUGS = ("mill", "signals")
 # What a migration changes on purpose, as `table` or `table.column`. A test of that migration holds it instead.
-MIGRATED = {"untagging", "imageclass.name", "imageclass.former_names"}
+MIGRATED = {"untagging", "imageclass.name", "imageclass.former_names", "trainedmodel.scores"}
 RENAMED_TABLES = {"ask": "queueitem"}
+RENAMED_COLUMNS = {"operatingpoint.bearable": "max_escape_rate", "evaluation.flattered": "leaked"}
 RENAMED = {"unreadable": "unreadable_class", "fault": "fault_class"}
 
 
@@ -87,7 +88,11 @@ def assert_nothing_lost(old_archive, new_archive):
     now = tables(new_archive)
     for name, rows in tables(old_archive).items():
         for pk, row in rows.items() if name not in MIGRATED else ():
-            kept = {column: value for column, value in row.items() if f"{name}.{column}" not in MIGRATED}
+            kept = {
+                RENAMED_COLUMNS.get(f"{name}.{column}", column): value
+                for column, value in row.items()
+                if f"{name}.{column}" not in MIGRATED
+            }
             assert kept.items() <= now[RENAMED_TABLES.get(name, name)][pk].items(), name
     lost = dict(files(old_archive).items() - files(new_archive).items())
     assert set(lost) <= {"plumbline-archive.json"}

@@ -4,7 +4,7 @@ from labeler.models.training import TrainedModel
 
 
 class Evaluation(models.Model):
-    """A model's stored answers for some labelled images. Scores are worked out from them when asked for."""
+    """A model's stored outputs for some labelled images. Scores are worked out from them on demand."""
 
     model = models.ForeignKey(TrainedModel, models.CASCADE, related_name="evaluations")
     created = models.DateTimeField(auto_now_add=True)
@@ -12,5 +12,5 @@ class Evaluation(models.Model):
     source = models.CharField(max_length=255, blank=True)
     file = models.CharField(max_length=200)
     left_out = models.JSONField(default=dict)  # Why -> how many images.
-    flattered = models.PositiveIntegerField(default=0)  # Images scored although the model saw others of their group.
+    leaked = models.PositiveIntegerField(default=0)  # Images scored although the model learned from their group.
     milliseconds = models.JSONField(default=dict)  # From file to class on one thread: mean, q1, median, q3.

@@ -6,7 +6,7 @@ from labeler.models.training import TrainedModel
 
 
 class Release(models.Model):
-    """The newest one that is not rolled back answers for the project."""
+    """The model of the newest release that is not rolled back answers for the project."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="releases")
     model = models.ForeignKey(TrainedModel, models.CASCADE, related_name="releases")
@@ -16,13 +16,13 @@ class Release(models.Model):
 
 
 class OperatingPoint(models.Model):
-    """How sure a model must be to pass an image. It lapses if the project takes another pass class."""
+    """How sure a model must be to pass an image. The point lapses if the project's pass class changes."""
 
     model = models.OneToOneField(TrainedModel, models.CASCADE, related_name="operating_point")
     pass_class = models.ForeignKey(ImageClass, models.DO_NOTHING, related_name="+", db_index=False)
-    bearable = models.FloatField()  # The share of bad images that the admin can bear to see passed.
+    max_escape_rate = models.FloatField()  # The share of bad images that may pass. Users know it as `bearable`.
     threshold = models.FloatField()
-    bad_images = models.PositiveIntegerField()  # In the validation labels that chose it.
+    bad_images = models.PositiveIntegerField()  # In the validation labels that chose the threshold.
 
     @property
     def least_showable(self) -> float:

@@ -28,7 +28,7 @@ class TrainedModel(models.Model):
 
     folder = models.CharField(max_length=200)
     format_version = models.PositiveSmallIntegerField()
-    novelty_file = models.CharField(max_length=250, blank=True)  # Without one, it calls no frame unfamiliar.
+    novelty_file = models.CharField(max_length=250, blank=True)  # Empty: the model calls no frame unfamiliar.
 
     label_count = models.PositiveIntegerField()
     suggestion_count = models.PositiveIntegerField(default=0)
@@ -36,7 +36,6 @@ class TrainedModel(models.Model):
     history = models.JSONField(default=list)  # For each epoch: epoch, loss, and val_error and val_loss if known.
     best_epoch = models.PositiveIntegerField()
     seconds = models.FloatField()
-    scores = models.JSONField(default=dict)  # As its run reported them. model_reports.summary gives today's.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "number"], name="model_number_once")]
@@ -47,7 +46,7 @@ class TrainedModel(models.Model):
 
     @property
     def reads_patches(self) -> bool:
-        """It then takes a picture at the camera's own size."""
+        """A patch model takes a frame at the camera's own size."""
         return bool(self.settings.get("preset") == PATCHES)
 
     @property

@@ -108,13 +108,13 @@ def precision_recall(wanted: NDArray[np.bool_], scores: NDArray[np.float32]) -> 
     }
 
 
-def pass_threshold(bad_scores: NDArray[np.float32], bearable: float) -> float:
-    """The least probability to pass at which a new bad image escapes with a chance of at most `bearable`.
+def pass_threshold(bad_scores: NDArray[np.float32], max_escape_rate: float) -> float:
+    """The least probability to pass at which a new bad image escapes with a chance of at most `max_escape_rate`.
 
     A new bad image is as likely to rank anywhere among these, so it beats the k-th highest k times in n + 1.
-    With too few to vouch for `bearable`, it stops them all and is no lower than by default.
+    With too few to vouch for `max_escape_rate`, it stops them all and is no lower than by default.
     """
-    rank = min(math.floor(bearable * (len(bad_scores) + 1) + 1e-9), len(bad_scores))
+    rank = min(math.floor(max_escape_rate * (len(bad_scores) + 1) + 1e-9), len(bad_scores))
     stopped = np.sort(bad_scores)[-max(rank, 1)]
     return max(float(np.nextafter(stopped, np.float32(2))), 0.5 if rank else SURE)
 

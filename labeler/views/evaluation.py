@@ -34,7 +34,7 @@ from labeler.wording import counted
 
 MISTAKES_SHOWN = 12
 MODELS_A_PAGE = 20
-BEARABLE = "the number of bad images in 100 that may pass"
+ESCAPE_RATE_FIELD = "the number of bad images in 100 that may pass"
 
 
 class ShownForm(forms.Form):
@@ -84,7 +84,7 @@ def _comparison(first: TrainedModel, second: TrainedModel) -> dict[str, Any]:
 
 @project_page(Role.REVIEWER)
 def model_list(request: ProjectRequest) -> HttpResponse:
-    models = request.project.trained_models.select_related("twin_of", "operating_point").defer("history", "scores")
+    models = request.project.trained_models.select_related("twin_of", "operating_point").defer("history")
     page = Paginator(models.order_by("-number"), MODELS_A_PAGE).get_page(request.GET.get("page"))
     labels = evaluation_sets.HeldOutLabels(request.project)
     context = {
@@ -174,7 +174,7 @@ def change(request: ProjectRequest, number: int, step: str) -> HttpResponse:
         successor = releases.roll_back(model=model, expected=request.POST.get("successor"))
         messages.success(request, f"{model.name} is off the line. Verdicts now come from {successor or 'no model'}.")
     elif step == "operating-point":
-        _set_operating_point(request, number, **cleaned(PointForm(request.POST)))
+        _set_operating_point(request, number, cleaned(PointForm(request.POST))["bearable"])
     elif (source := cleaned(SourceForm(request.POST, request.FILES)))["file"]:
         evaluations.start_on_file(model=model, user=request.user, name=source["file"].name, **source)
     else:
@@ -182,18 +182,18 @@ def change(request: ProjectRequest, number: int, step: str) -> HttpResponse:
     return redirect("model", request.project.slug, number)
 
 
-def _set_operating_point(request: ProjectRequest, number: int, bearable: float | None) -> None:
+def _set_operating_point(request: ProjectRequest, number: int, max_escape_rate: float | None) -> None:
     def stored() -> float | None:
         point = releases.operating_point(_model(request, number))
-        return point.bearable if point else None
+        return point.max_escape_rate if point else None
 
     def typed(share: float | None) -> edits.Values:
-        return {BEARABLE: "" if share is None else as_typed(share)}
+        return {ESCAPE_RATE_FIELD: "" if share is None else as_typed(share)}
 
-    seen = as_shown(request, BEARABLE)
-    with edits.merging(request.project, lambda: typed(stored()), expected=seen, given=typed(bearable)) as edited:
-        chosen = bearable if edited else stored()
-        evaluations.set_operating_point(model=_model(request, number), user=request.user, bearable=chosen)
+    seen = as_shown(request, ESCAPE_RATE_FIELD)
+    with edits.merging(request.project, lambda: typed(stored()), expected=seen, given=typed(max_escape_rate)) as edited:
+        chosen = max_escape_rate if edited else stored()
+        evaluations.set_operating_point(model=_model(request, number), user=request.user, max_escape_rate=chosen)
 
 
 @project_page(Role.REVIEWER)

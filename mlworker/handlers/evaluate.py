@@ -112,7 +112,7 @@ def _score_samples(attempt: Attempt, evaluation: Evaluation) -> None:
         if group in seen.groups and not params["seen_groups"]:
             left_out[SAME_GROUP] += 1
             continue
-        evaluation.flattered += group in seen.groups
+        evaluation.leaked += group in seen.groups
         number = group_numbers.setdefault(group, len(group_numbers))
         rows.append((sample.path, found.sha256, number, sample.class_id, found.probabilities, found.novelty))
         timed += [found.data][: TIMED - len(timed)]

@@ -69,14 +69,14 @@ def run(attempt: Attempt) -> dict[str, Any]:
     stored_arrays.save_bytes(model.weights_file, safetensors.numpy.save(weights, texts))
     training_labels.save(model.labels_file, labels := _labels(lesson))
     model_novelty.store(attempt, model, labels.labelled)
-    evaluations.score_new(model, lambda _: attempt.report(0.8, "Scoring on the held-out images"))
+    scores = evaluations.score_new(model, lambda _: attempt.report(0.8, "Scoring on the held-out images"))
     with attempt.publishing():
         training.publish(model=model)
         evaluations.start(model=model)  # It times the model, for its page.
         result: dict[str, Any] = attempt.job.result | {
             "model": model.number,
             "labels": model.label_count,
-            "scores": model.scores,
+            "scores": scores,
         }
         attempt.finish(result)
     return result

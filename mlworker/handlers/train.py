@@ -23,6 +23,7 @@ from mlworker.training_plan import Plan, fixed_plan, load_data
 
 CHECKPOINT_INTERVAL = 30.0
 REPORT_INTERVAL = 1.0
+SCORES_KEYS = {"model": "scores", "labels-only": "labels_only_scores"}
 MIXMATCH_COST = 1.35  # Of an unlabelled view, which is guessed and then trained on, against a labelled image.
 
 
@@ -34,7 +35,11 @@ def run(attempt: Attempt) -> dict[str, Any]:
     recipes["model"] = recipe
     progress = _Progress(attempt, recipes)
     with learning.refusing_divergence():
-        models = [_train(attempt, plan, data, name, progress) for name in recipes]
+        models, scores = [], {}
+        for name in recipes:
+            model = _store(attempt, plan, name, _train(attempt, plan, data, name, progress))
+            models.append(model)
+            scores[SCORES_KEYS[name]] = evaluations.score_new(model, lambda _: progress.report_scoring())
     with attempt.publishing():
         twin = None
         for model in models:
@@ -42,7 +47,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
             training.publish(model=model)
             evaluations.start(model=model)  # It times the model, for its page.
             twin = model
-        result: dict[str, Any] = attempt.job.result | _outcome(models[-1])
+        result: dict[str, Any] = attempt.job.result | _outcome(models[-1]) | scores
         attempt.finish(result)
     training.discard_checkpoints(attempt.job)
     return result
@@ -72,8 +77,11 @@ class _Progress:
             epoch, left = min(len(run.history) + 1, recipe.epochs), training.time_in_words(result["seconds_left"])
             self.attempt.report(done / self.total, f"{doing} {epoch} of {recipe.epochs}, {left} left", result)
 
+    def report_scoring(self) -> None:
+        self.attempt.report(sum(self.done.values()) / self.total, "Scoring on the held-out images")
 
-def _train(attempt: Attempt, plan: Plan, data: TrainingData, name: str, progress: _Progress) -> TrainedModel:
+
+def _train(attempt: Attempt, plan: Plan, data: TrainingData, name: str, progress: _Progress) -> Training:
     recipe, checkpoint = progress.recipes[name], training.checkpoint_file(plan.folder, name)
     run = Training(learning.fresh_network(recipe, len(plan.class_ids)), recipe, data)
     if default_storage.exists(checkpoint):
@@ -87,11 +95,11 @@ def _train(attempt: Attempt, plan: Plan, data: TrainingData, name: str, progress
             stored_arrays.save_bytes(checkpoint, run.checkpoint())
             with attempt.publishing():
                 saved = monotonic()
-    return _store(attempt, plan, name, run, progress)
+    return run
 
 
-def _store(attempt: Attempt, plan: Plan, name: str, run: Training, progress: _Progress) -> TrainedModel:
-    """Write the model's files and score it through its own ONNX file. Its row is not saved yet."""
+def _store(attempt: Attempt, plan: Plan, name: str, run: Training) -> TrainedModel:
+    """Write the model's files. Its row is not saved yet."""
     framing, job, network = plan.framing, attempt.job, run.best.cpu()
     labels = plan.labels if run.recipe.mixmatch else replace(plan.labels, unlabelled_ids=np.empty(0, np.int64))
     model = TrainedModel(
@@ -121,14 +129,11 @@ def _store(attempt: Attempt, plan: Plan, name: str, run: Training, progress: _Pr
     stored_arrays.save_bytes(model.onnx_file, onnx_file)
     training_labels.save(model.labels_file, labels)
     model_novelty.store(attempt, model, labels.labelled, labels.validation)
-
-    share = sum(progress.done.values()) / progress.total
-    evaluations.score_new(model, lambda _: attempt.report(share, "Scoring on the held-out images"))
     return model
 
 
 def _outcome(model: TrainedModel) -> dict[str, Any]:
     left_out = [c.name for c in model.project.classes if c.pk not in model.class_ids]
     outcome = {"model": model.number, "best_epoch": model.best_epoch, "seconds_left": 0, "classes_left_out": left_out}
-    counts = {"labels": model.label_count, "suggestions": model.suggestion_count, "scores": model.scores}
-    return outcome | counts | ({"labels_only_scores": model.twin.scores} if model.twin else {})
+    counts = {"labels": model.label_count, "suggestions": model.suggestion_count}
+    return outcome | counts

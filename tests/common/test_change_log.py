@@ -60,7 +60,7 @@ def test_releases_are_logged(project, admin, monkeypatch):
     releases.release(model=first, user=None)
     client.post(API + "models/2/release/")
     client.post(API + "models/2/roll-back/")
-    evaluations.set_operating_point(model=second, bearable=0.4)
+    evaluations.set_operating_point(model=second, max_escape_rate=0.4)
     *released, point = logged(client)
     assert released == [
         ("", "Released model", "", "Model 1"),

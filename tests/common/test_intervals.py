@@ -51,7 +51,7 @@ def test_average_precision_agrees_with_scikit_learn(rows):
     assert found["points"][-1][0] == 1
 
 
-def test_the_threshold_keeps_new_escapes_bearable():
+def test_the_threshold_keeps_new_escapes_within_the_max_escape_rate():
     bad = np.random.default_rng(0).random((4_000, 100), np.float32)
     escaped = [row[-1] >= scores.pass_threshold(row[:-1], 0.05) for row in bad]
     assert np.mean(escaped) == pytest.approx(0.05, abs=0.01)

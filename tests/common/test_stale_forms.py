@@ -288,6 +288,6 @@ def test_an_operating_point_outlasts_a_page_that_never_showed_it(project, admin)
 
     untouched.save()
     assert "may pass is now “2”" in retyped.save(bearable=30)
-    assert OperatingPoint.objects.get().bearable == 0.02
+    assert OperatingPoint.objects.get().max_escape_rate == 0.02
     retyped.save(bearable="")
     assert not OperatingPoint.objects.exists()

@@ -62,7 +62,7 @@ def test_patches_go_from_labels_to_a_released_model(db):
     suggested = suggestions.pending(project)
     assert suggested.class_ids.tolist() == [project.classes[number % 2].pk for number in range(24, 36)]
     model = project.trained_models.get()
-    assert (model.label_count, model.scores["accuracy"]) == (20, 1)
+    assert (model.label_count, model.job.result["scores"]["accuracy"]) == (20, 1)
     assert client.post(f"{API}models/1/release/").status_code < 300
     for kind, label in (("ok", "ok"), ("scratch", "bad")):
         upload = BytesIO(flaws.plate(500, kind)[0])

@@ -52,7 +52,7 @@ def test_new_labels_reach_the_list_and_the_operating_point(project, images, clie
         return model["scores"]["images"], model["operating_point"]["bad_images"], model["operating_point"]["outdated"]
 
     model = train(project)
-    assert evaluations.set_operating_point(model=model, bearable=0.3) is None
+    assert evaluations.set_operating_point(model=model, max_escape_rate=0.3) is None
     assert state() == (8, 4, False)
 
     add_labels(project, add_images(project, 20))

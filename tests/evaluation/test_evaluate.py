@@ -189,7 +189,7 @@ def test_the_newest_is_a_trial_until_one_is_released_and_releases_roll_back(proj
     assert answering() == (1, False)
 
     OperatingPoint.objects.create(
-        model=model, pass_class=project.pass_class, bearable=0.01, threshold=0.95, bad_images=100
+        model=model, pass_class=project.pass_class, max_escape_rate=0.01, threshold=0.95, bad_images=100
     )
     rows = np.array([[0.96, 0.04], [0.9, 0.1], [0.1, 0.9], [0.4, 0.6], [np.nan, np.nan]], np.float32)
     sure = verdicts.decide(rows, None, releases.answering(project).rule).sure

@@ -17,7 +17,9 @@ MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 def model(project):
     add_labels(project, add_images(project, 40))
     model = with_answers(project, rightly)
-    OperatingPoint.objects.create(model=model, pass_class=project.pass_class, bearable=0.1, threshold=0.6, bad_images=4)
+    OperatingPoint.objects.create(
+        model=model, pass_class=project.pass_class, max_escape_rate=0.1, threshold=0.6, bad_images=4
+    )
     return model
 
 

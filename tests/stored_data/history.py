@@ -137,7 +137,7 @@ class Mill:
         first, second = (training.trained_model(project, **TRAINING | {"epochs": epochs}) for epochs in (12, 3))
         evaluations.start(model=first)
         settle(project)
-        evaluations.set_operating_point(model=first, bearable=0.25)
+        evaluations.set_operating_point(model=first, max_escape_rate=0.25)
         for model in (first, second):
             releases.release(model=model, user=self.admin)
         releases.roll_back(model=second)

@@ -26,7 +26,7 @@ def add_model(project):
 
 def doubt_every_pass(model):
     OperatingPoint.objects.create(
-        model=model, pass_class=model.project.pass_class, bearable=0, threshold=2, bad_images=1
+        model=model, pass_class=model.project.pass_class, max_escape_rate=0, threshold=2, bad_images=1
     )
 
 

@@ -41,7 +41,7 @@ def test_a_model_learns_and_is_scored_on_blind_labels_of_unseen_groups(project):
     model = job.trained_models.get()
     assert training_labels.load(model.labels_file).labelled.image_ids.tolist() == ids(images[:40], Split.TRAIN)
     assert held_out_answers.stored(model)[Split.TEST].image_ids.tolist() == [image.pk for image in images[16:20]]
-    assert model.scores["confusion"] == [[2, 0], [0, 2]]
+    assert job.result["scores"]["confusion"] == [[2, 0], [0, 2]]
     assert "Of 2 bad images, 0 would pass." in Command().describe(job.result)
     assert not default_storage.exists(training.checkpoint_file(job.result["folder"], "model"))
     assert "head.weight" in safetensors.numpy.load(stored_arrays.load_bytes(model.weights_file))

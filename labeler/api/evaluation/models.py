@@ -24,7 +24,9 @@ from labeler.services.evaluation import (
 
 
 class ChosenPoint(Serializer):
-    bearable = serializers.FloatField(allow_null=True, help_text="The share of bad images that may pass. Null clears.")
+    bearable = serializers.FloatField(
+        source="max_escape_rate", allow_null=True, help_text="The share of bad images that may pass. Null clears."
+    )
 
 
 class StoredPoint(ChosenPoint):

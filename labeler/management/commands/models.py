@@ -88,7 +88,7 @@ def _one_model(project: Project, options: dict[str, Any], wait: Callable[[Job], 
     if options["compare"] is not None:
         result["comparison"] = model_reports.compare(model, evaluations.find_model(project, options["compare"]))
     if options["bearable"] is not None or options["no_bearable"]:
-        if job := evaluations.set_operating_point(model=model, bearable=options["bearable"]):
+        if job := evaluations.set_operating_point(model=model, max_escape_rate=options["bearable"]):
             wait(job)
         model = evaluations.find_model(project, model.number)
     if options["release"]:
@@ -98,8 +98,12 @@ def _one_model(project: Project, options: dict[str, Any], wait: Callable[[Job], 
     if options["download"]:
         result["files"] = [_download(model, kind, options["download"]) for kind in model_files.KINDS]
     if point := releases.operating_point(model):
-        result["operating_point"] = {name: getattr(point, name) for name in ("bearable", "threshold", "least_showable")}
-        result["operating_point"]["outdated"] = operating_points.is_outdated(point)
+        result["operating_point"] = {
+            "bearable": point.max_escape_rate,
+            "threshold": point.threshold,
+            "least_showable": point.least_showable,
+            "outdated": operating_points.is_outdated(point),
+        }
     return result | {"scores": model_reports.report(model, model_reports.cases_of(model, None))}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import PurePath
-from typing import IO
+from typing import IO, Any
 from uuid import uuid4
 
 import numpy as np
@@ -33,12 +33,12 @@ def find_model(project: Project, number: int | None) -> TrainedModel:
     return model
 
 
-def score_new(model: TrainedModel, report: Callable[[float], None]) -> None:
-    """Store the held-out answers of a model that has no row yet, and fill in its scores."""
+def score_new(model: TrainedModel, report: Callable[[float], None]) -> dict[str, Any]:
+    """Store the held-out outputs of a model that has no row yet, and return its test scores."""
     answers, _ = held_out_answers.complete(model, {}, report)
     held_out_answers.save(model.held_out_file, answers)
     found = evaluation_sets.HeldOutLabels(model.project).cases(model, answers[Split.TEST])
-    model.scores = model_reports.measure(model.project, found)
+    return model_reports.measure(model.project, found)
 
 
 def last_job(model: TrainedModel) -> Job | None:
@@ -78,19 +78,19 @@ def start_on_folder(*, model: TrainedModel, location: str, seen_groups: bool = F
     return start(model=model, user=user, source=source, seen_groups=seen_groups, location=location)
 
 
-def set_operating_point(*, model: TrainedModel, bearable: float | None, user: User | None = None) -> Job | None:
-    """Pass as many good images as `bearable` escapes allow. None clears it.
+def set_operating_point(*, model: TrainedModel, max_escape_rate: float | None, user: User | None = None) -> Job | None:
+    """Pass as many good images as `max_escape_rate` escapes allow. None clears it.
 
     If the model has not been run on every validation label, this gives the job that takes the rest in.
     """
-    if bearable is None:
+    if max_escape_rate is None:
         operating_points.save(model=model, point=None)
         return None
-    if not 0 <= bearable <= 0.5:
+    if not 0 <= max_escape_rate <= 0.5:
         raise Refusal("The share of bad images that may pass must be between 0% and 50%.")
     if model.project.pass_class_id is None:
         raise Refusal("Only a project with a pass class has escapes. Choose one in the settings.")
-    point, unscored = operating_points.fit(model, bearable), held_out_answers.count_unscored(model, Split.VAL)
+    point, unscored = operating_points.fit(model, max_escape_rate), held_out_answers.count_unscored(model, Split.VAL)
     if point is None:
         way = "Score it again" if unscored else "Queue some validation labels, label them and score it again"
         raise Refusal(f"{model.name} has been run on no bad validation image. {way}.")

@@ -96,7 +96,7 @@ def report(model: TrainedModel, found: Cases, evaluation: Evaluation | None = No
         "source": evaluation.source if evaluation else "",
         "unscored": held_out_answers.count_unscored(model, Split.TEST) if is_own else 0,
         "left_out": evaluation.left_out if evaluation else {},
-        "flattered": evaluation.flattered if evaluation else 0,
+        "flattered": evaluation.leaked if evaluation else 0,
         "milliseconds": evaluation.milliseconds if evaluation else {},
         "random_draws": measure(project, found[found.random]) if is_own else None,
         "tags": _by_tag(project, found),

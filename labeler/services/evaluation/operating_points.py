@@ -25,17 +25,21 @@ def bad_scores(model: TrainedModel) -> NDArray[np.float32]:
     return np.asarray(answers.probabilities[rows] @ trained_models.to_current_classes(model))[:, passing]
 
 
-def fit(model: TrainedModel, bearable: float) -> OperatingPoint | None:
+def fit(model: TrainedModel, max_escape_rate: float) -> OperatingPoint | None:
     """Unsaved. None if there is no bad validation image to choose it on."""
     if not len(bad := bad_scores(model)):
         return None
-    chosen = {"bearable": bearable, "threshold": scores.pass_threshold(bad, bearable), "bad_images": len(bad)}
+    chosen = {
+        "max_escape_rate": max_escape_rate,
+        "threshold": scores.pass_threshold(bad, max_escape_rate),
+        "bad_images": len(bad),
+    }
     return OperatingPoint(model=model, pass_class_id=model.project.pass_class_id, **chosen)
 
 
 def is_outdated(point: OperatingPoint) -> bool:
     """Whether validation labels have been given or changed since it was chosen."""
-    today = fit(point.model, point.bearable)
+    today = fit(point.model, point.max_escape_rate)
     differs = today is None or (today.threshold, today.bad_images) != (point.threshold, point.bad_images)
     return differs or held_out_answers.count_unscored(point.model, Split.VAL) > 0
 
@@ -45,14 +49,14 @@ def refit(*, model: TrainedModel) -> None:
     """Choose the threshold again for the same share of escapes. With nothing to choose it on, it stays."""
     # Read again under the lock: the point or the pass class may have changed while the model was being scored.
     model = Project.objects.select_for_update(no_key=True).get(pk=model.project_id).trained_models.get(pk=model.pk)
-    if (old := releases.operating_point(model)) and (point := fit(model, old.bearable)):
+    if (old := releases.operating_point(model)) and (point := fit(model, old.max_escape_rate)):
         save(model=model, point=point)
 
 
 @transaction.atomic
 def save(*, model: TrainedModel, point: OperatingPoint | None) -> None:
     def in_words(each: OperatingPoint | None) -> str | None:
-        return f"pass at {each.threshold:.4g}, bearing {100 * each.bearable:g}% escapes" if each else None
+        return f"pass at {each.threshold:.4g}, bearing {100 * each.max_escape_rate:g}% escapes" if each else None
 
     model.project.lock()
     old = OperatingPoint.objects.filter(model=model)

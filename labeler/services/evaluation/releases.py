@@ -44,7 +44,7 @@ class Answering:
 def standing(project: Project) -> QuerySet[Release]:
     """The release that answers, then those that rolling back would return to."""
     rows = project.releases.filter(_STANDS).select_related("model__operating_point")
-    return rows.defer("model__history", "model__scores").order_by("-pk")
+    return rows.defer("model__history").order_by("-pk")
 
 
 def answering(project: Project, *, without: TrainedModel | None = None) -> Answering | None:

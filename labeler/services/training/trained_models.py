@@ -23,7 +23,7 @@ Runner = TypeVar("Runner")
 
 
 def newest(project: Project) -> TrainedModel | None:
-    return project.trained_models.filter(twin_of=None).defer("history", "scores").order_by("-number").first()
+    return project.trained_models.filter(twin_of=None).defer("history").order_by("-number").first()
 
 
 def loaded(model: TrainedModel, file: str, runner: Callable[[bytes], Runner]) -> Runner:

@@ -62,7 +62,7 @@ CARRIED = (
     Table("draw"),
     Table(
         "trainedmodel",
-        plain=["settings", "class_names", "region", "history", "scores"],
+        plain=["settings", "class_names", "region", "history"],
         id_lists={"class_ids": "imageclass"},
         files={"novelty_file": ".onnx"},
         folders={"folder": ["model.onnx", "weights.safetensors", "labels.npz", "held-out.npz"]},
