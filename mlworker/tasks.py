@@ -13,7 +13,7 @@ from django.db.backends.signals import connection_created
 
 from labeler import context, outages
 from labeler.celery import WAKE_TASK, app
-from labeler.processes.repeating import repeat
+from labeler.services.common.repeating import repeat
 from labeler.services.images import watches
 from labeler.services.jobs import attempts
 from labeler.services.jobs.attempts import Attempt, Superseded

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from django.db import transaction
 
-from labeler.processes.repeating import repeat
+from labeler.services.common.repeating import repeat
 from labeler.services.jobs import attempts, jobs
 from labeler.services.jobs.attempts import Attempt
 

@@ -12,10 +12,10 @@ from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
 from labeler import storage
-from labeler.db.schema import migrate
 from labeler.models.people import Role
 from labeler.services.common import ownership
 from labeler.services.maintenance import stored_files
+from labeler.services.maintenance.schema import migrate
 from labeler.services.projects import projects
 from tests.support import browsing, factories, processes, setups
 

@@ -15,13 +15,13 @@ django.setup()
 from django.db import transaction
 
 from benchmarks.support.features import cached_features
-from labeler.db.schema import migrate
 from labeler.models.jobs import Job
 from labeler.models.labels import ActionKind, Origin
 from labeler.services.embedding import vectors
 from labeler.services.images import importing
 from labeler.services.jobs import attempts, jobs
 from labeler.services.labelling import actions, labels
+from labeler.services.maintenance.schema import migrate
 from labeler.services.projects import projects
 from mlworker import tasks
 from tests.support.new_files import add_files

@@ -7,10 +7,10 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 
 from labeler import outages
-from labeler.db import schema
 from labeler.models.jobs import Job
 from labeler.models.projects import Project
 from labeler.permissions import existing_projects
+from labeler.services.maintenance import schema
 from station.errors import Refusal
 
 

@@ -67,8 +67,9 @@ class Project(models.Model):
         return sql.select(ImageClass, "project_id = %s AND merged_into_id IS NULL ORDER BY position", [self.pk])
 
     def lock(self) -> None:
-        """Make others who lock the project wait for this transaction. On SQLite all writers wait anyway."""
-        if connection.features.has_select_for_update:
+        """Make others who lock the project wait for this transaction, and read the classes afresh."""
+        vars(self).pop("classes", None)
+        if connection.features.has_select_for_update:  # On SQLite all writers wait anyway.
             sql.run("SELECT id FROM labeler_project WHERE id = %s FOR NO KEY UPDATE", [self.pk])
 
 

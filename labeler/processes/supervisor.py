@@ -22,7 +22,7 @@ from django.conf import settings
 from django.db import Error, connection
 
 from labeler.processes import worker_locks
-from labeler.processes.repeating import repeat
+from labeler.services.common.repeating import repeat
 
 logger = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ import numpy as np
 from labeler.models.vectors import Encoding
 from labeler.services.common.id_arrays import Ids
 from labeler.services.embedding import encodings, sketches, vectors
+from labeler.services.jobs import jobs
 from labeler.services.jobs.attempts import Attempt
-from labeler.services.suggestions import suggestions
 from mlworker.handlers._embedder import Embedder, encoder_for, images_by_priority, turn_is_over
 from mlworker.ml.encoders.encoder import BackboneError
 from station.errors import Refusal
@@ -81,7 +81,7 @@ def _finish(embedder: Embedder, encoding: Encoding) -> None:
         if not encoding.active and encoding.chunks.exists():
             encodings.activate(encoding=encoding)
         elif embedder.tally.added and vectors.count(encoding) > embedder.count_at_refresh:
-            suggestions.request_refresh(embedder.project)
+            jobs.request_refresh(embedder.project)
         if encoding.active:
             sketches.request_if_due(encoding)
         encodings.prune(project=embedder.project)

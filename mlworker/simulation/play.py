@@ -16,9 +16,9 @@ from labeler.models.people import Role
 from labeler.models.projects import Project
 from labeler.processes.supervisor import Supervisor
 from labeler.services.audits import audits, certifying
+from labeler.services.jobs import jobs
 from labeler.services.labelling import labels, queue
 from labeler.services.projects import classes
-from labeler.services.suggestions import suggestions
 from labeler.simulation.scratch import Plan
 from mlworker import tasks
 from mlworker.simulation import measures
@@ -49,7 +49,7 @@ def play(project: Project, plan: Plan) -> dict[str, Any]:
     budget = min(plan.budget, len(truth) - 1)
     with Supervisor() as supervisor, Progress(console=Console(stderr=True)) as bar:
         task = bar.add_task("Labelling", total=budget)
-        suggestions.request_refresh(project)
+        jobs.request_refresh(project)
         _finish_jobs(project, supervisor)
         while spent < budget:
             step = EARLY_STEP if spent < EARLY_LABELS else STEP * (1 + spent // 1_000)

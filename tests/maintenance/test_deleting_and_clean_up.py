@@ -13,6 +13,7 @@ from labeler.models.operations import Change, Installation
 from labeler.models.projects import Project
 from labeler.services.common import ownership, stored_arrays
 from labeler.services.embedding import vectors
+from labeler.services.exports.archives import emptying
 from labeler.services.images import importing
 from labeler.services.maintenance import clean_up, deleting, stored_files
 from labeler.services.projects import projects
@@ -50,7 +51,7 @@ def no_grace(monkeypatch):
 
 
 def test_deleting_frees_exactly_what_no_other_project_uses(transactional_db, monkeypatch):
-    monkeypatch.setattr(deleting, "ROWS_TOGETHER", 7)
+    monkeypatch.setattr(emptying, "ROWS_TOGETHER", 7)
     filled(projects.create_project(slug="other"), 20)
     Job.objects.all().delete()
     files, counts = stored(), row_counts()

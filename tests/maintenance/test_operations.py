@@ -18,10 +18,10 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from labeler import configuration
-from labeler.db import schema
 from labeler.models.jobs import Status, Worker
 from labeler.services.common import ownership
 from labeler.services.jobs import jobs, readiness
+from labeler.services.maintenance import schema
 from station.errors import Refusal
 from tests.support import factories, setups
 from tests.support.processes import CHECKOUT, Serve, command

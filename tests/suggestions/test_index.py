@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from labeler.services.jobs import jobs
 from labeler.services.suggestions import suggestions
 from mlworker.ml.core.arrays import unit_rows
 from mlworker.ml.suggest import search_effort
@@ -51,7 +52,7 @@ def test_a_refresh_searches_no_less_than_gives_the_exact_votes(project, monkeypa
 
     monkeypatch.setattr(search_effort, "worth_cutting", lambda *counts: True)
     monkeypatch.setattr(search_effort, "PROBES", probes)
-    suggestions.request_refresh(project)
+    jobs.request_refresh(project)
     factories.run_jobs("suggest")
     assert project.jobs.filter(kind="suggest").last().result["searched_cells"] in expected
     assert np.array_equal(suggestions.pending(project).class_ids, exact)

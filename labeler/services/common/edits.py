@@ -9,7 +9,6 @@ from django.db.models import Model
 
 from labeler.models.projects import Project
 from labeler.services.common import change_log
-from labeler.services.projects import classes
 from station.errors import Refusal
 
 Values = Mapping[str, Any]
@@ -33,7 +32,7 @@ def merging(
     `expected` is what they saw, and `read` gives what is stored. A field that is not in `expected` is saved as given.
     """
     with transaction.atomic():
-        classes.lock(project)
+        project.lock()
         project.refresh_from_db()
         stored, seen = read(), plain(expected)
         edited = {name: value for name, value in plain(given).items() if name not in seen or value != seen[name]}

@@ -11,7 +11,7 @@ from labeler.models.images import Group, Image, Split, SplitTally
 from labeler.models.jobs import Status
 from labeler.models.projects import Project
 from labeler.services.common import bulk
-from labeler.services.suggestions import suggestions
+from labeler.services.jobs import jobs
 from station.errors import Refusal
 
 SHARES: dict[str, float] = {Split.TRAIN: 0.7, Split.TEST: 0.15, Split.VAL: 0.15}
@@ -87,7 +87,7 @@ def give(*, project: Project, splits: Mapping[int, str], dry_run: bool = False) 
     if dry_run:
         transaction.set_rollback(True)
     elif changed:
-        suggestions.request_refresh(project)
+        jobs.request_refresh(project)
     return Given(changed, refused, cut_groups)
 
 

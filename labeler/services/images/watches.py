@@ -17,8 +17,8 @@ from labeler.models.imports import Watch, WatchedFile
 from labeler.models.jobs import PENDING, Worker
 from labeler.models.projects import Project
 from labeler.paths import Kind
-from labeler.processes.repeating import repeat
 from labeler.services.common import bulk, change_log
+from labeler.services.common.repeating import repeat
 from labeler.services.images import sources
 from labeler.services.images.sources import Entry
 from labeler.services.jobs import jobs

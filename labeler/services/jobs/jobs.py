@@ -26,6 +26,7 @@ from station.errors import Refusal
 logger = logging.getLogger(__name__)
 
 WORKER_SILENCE = timedelta(seconds=0.4 * settings.SILENCE_SECONDS)
+REFRESH_DELAY = timedelta(seconds=2)  # Lets a burst of labels share one refresh.
 HASTEN = "UPDATE labeler_job SET due = CASE WHEN due < %s THEN due ELSE %s END WHERE merge_key = %s RETURNING id"
 
 
@@ -59,6 +60,11 @@ def ensure(*, project: Project, kind: str, delay: timedelta = timedelta()) -> No
         Job.objects.bulk_create([Job(project=project, kind=kind, merge_key=key, due=due)], ignore_conflicts=True)
     if not delay:
         transaction.on_commit(partial(wake, KINDS[kind].queue))
+
+
+def request_refresh(project: Project) -> None:
+    """Have the project's suggestions made again soon."""
+    ensure(project=project, kind="suggest", delay=REFRESH_DELAY)
 
 
 def _merge_key(project: Project, kind: str) -> str:

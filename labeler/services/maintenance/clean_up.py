@@ -15,8 +15,8 @@ from labeler.models.imports import Upload
 from labeler.models.label_files import LabelUpload
 from labeler.models.operations import Installation, PasswordReset
 from labeler.models.people import Invitation
-from labeler.processes.repeating import repeat
 from labeler.services.common import bulk, ownership
+from labeler.services.common.repeating import repeat
 from labeler.services.images import uploads
 from labeler.services.label_files import uploads as label_uploads
 from labeler.services.maintenance import deleting, stored_files

@@ -5,10 +5,9 @@ from django.db.models import ManyToOneRel
 
 from labeler.models.labels import Rejection
 from labeler.models.projects import ImageClass, Project
-from labeler.services.audits import certificates
 from labeler.services.common import change_log
-from labeler.services.projects import classes
-from labeler.services.suggestions import suggestions
+from labeler.services.jobs import jobs
+from labeler.services.projects import classes, renaming
 from station.errors import Refusal
 
 FEWEST_CLASSES = 2
@@ -17,8 +16,8 @@ KEPT_AS_WRITTEN = ("Audit", "Draw")  # A certificate says what was audited at th
 
 @transaction.atomic
 def rename(*, project: Project, class_id: int, name: str) -> ImageClass:
-    classes.lock(project)
-    certificates.keep(project)
+    project.lock()
+    renaming.announce(project)
     renamed = classes.unmerged(project, class_id)
     taken = {classes.comparable(other.name) for other in project.classes if other != renamed}
     name = classes.checked_name(name, taken)
@@ -35,8 +34,8 @@ def rename(*, project: Project, class_id: int, name: str) -> ImageClass:
 @transaction.atomic
 def merge(*, project: Project, class_id: int, into_id: int) -> ImageClass:
     """Give everything of one class to another. It cannot be undone."""
-    classes.lock(project)
-    certificates.keep(project)
+    project.lock()
+    renaming.announce(project)
     gone, kept = classes.unmerged(project, class_id), classes.unmerged(project, into_id)
     if gone == kept:
         raise Refusal("Choose two different classes.")
@@ -53,14 +52,14 @@ def merge(*, project: Project, class_id: int, into_id: int) -> ImageClass:
     ImageClass.objects.bulk_update([kept, gone], ["former_names", "merged_into"])
     project.refresh_from_db(fields=["pass_class"])
     del project.classes
-    suggestions.request_refresh(project)
+    jobs.request_refresh(project)
     return kept
 
 
 @transaction.atomic
 def withdraw(*, project: Project, image_class: ImageClass) -> None:
     """Take a class that has no labels off the list. History names it, so its row stays, as merged into itself."""
-    classes.lock(project)
+    project.lock()
     image_class.merged_into = image_class
     image_class.save(update_fields=["merged_into"])
     change_log.record(project, "Class withdrawn", image_class.name, "")

@@ -58,15 +58,9 @@ def unmerged(project: Project, class_id: int) -> ImageClass:
     return found
 
 
-def lock(project: Project) -> None:
-    """Make other changes to the classes wait for this transaction, and read them afresh."""
-    project.lock()
-    vars(project).pop("classes", None)
-
-
 @transaction.atomic
 def add(*, project: Project, names: list[str]) -> list[ImageClass]:
-    lock(project)
+    project.lock()
     if len(project.classes) + len(names) > MOST_CLASSES:
         raise Refusal(f"A project can have at most {MOST_CLASSES:,} classes.")
     taken = {comparable(image_class.name) for image_class in project.classes}

@@ -11,11 +11,9 @@ from labeler.models.people import Role
 from labeler.models.projects import DELETED, Project
 from labeler.models.queue import Reason
 from labeler.services.accounts import people
-from labeler.services.audits import certificates
 from labeler.services.common import change_log
 from labeler.services.jobs import jobs
-from labeler.services.projects import classes
-from labeler.services.suggestions import suggestions
+from labeler.services.projects import classes, renaming
 from labeler.validation import validate
 from station.errors import Refusal
 
@@ -80,14 +78,14 @@ def ensure_demo() -> Project:
 @transaction.atomic
 def change_settings(*, project: Project, **settings: Any) -> None:
     """Change any of SETTINGS."""
-    certificates.keep(project)
+    renaming.announce(project)
     for name, value in settings.items():
         setattr(project, name, value)
     validate(project)
     change_log.save_settings(project, project, settings)
     if project.queue_order != Project.QueueOrder.SMART:
         project.queue_items.filter(reason__in=(Reason.ACTIVE, Reason.RANDOM)).delete()
-    suggestions.request_refresh(project)
+    jobs.request_refresh(project)
 
 
 def called(name: str) -> QuerySet[Project]:

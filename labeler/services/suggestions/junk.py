@@ -9,7 +9,7 @@ from labeler.models.labels import Action, ActionKind, Skip
 from labeler.models.projects import Project
 from labeler.services.common import id_arrays
 from labeler.services.common.id_arrays import Ids
-from labeler.services.suggestions import suggestions
+from labeler.services.jobs import jobs
 
 NOTE = "Excluded as junk"
 # A stored image can have a label that was given after its exclusion, and then the label counts.
@@ -43,4 +43,4 @@ def withdraw(action: Action, image_ids: list[int]) -> None:
     """Take images that have just been excluded off people's screens, and out of the suggestions."""
     if action.kind == ActionKind.JUNK:
         action.project.leases.filter(image__in=action.skips.values("image")).delete()
-        suggestions.request_refresh(action.project)
+        jobs.request_refresh(action.project)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from labeler.models.logits import LogitRound
 from labeler.models.projects import Project
 from labeler.services.common import stored_arrays
-from labeler.services.suggestions import suggestions
+from labeler.services.jobs import jobs
 
 FORMAT = 1
 SPECIALIST, PATCHES = "specialist", "patches"
@@ -78,11 +78,11 @@ def publish(*, stored: LogitRound) -> None:
         for name in filter(None, (old.file, old.state_file)):
             transaction.on_commit(partial(default_storage.delete, name))
         old.delete()
-    suggestions.request_refresh(stored.project)
+    jobs.request_refresh(stored.project)
 
 
 @transaction.atomic
 def withdraw(*, project: Project, source: str) -> None:
     """The files are left to the daily clean-up, since a refresh may be reading them."""
     project.logit_rounds.filter(source=source).delete()
-    suggestions.request_refresh(project)
+    jobs.request_refresh(project)

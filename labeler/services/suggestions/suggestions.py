@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
@@ -20,10 +20,8 @@ from labeler.models.suggestions import Dispute, ImportedSuggestion, Snapshot, Su
 from labeler.services.common import bulk, id_arrays
 from labeler.services.common.id_arrays import Ids
 from labeler.services.embedding import vectors
-from labeler.services.jobs import jobs
 from labeler.services.projects import classes
 
-REFRESH_DELAY = timedelta(seconds=2)  # Lets a burst of labels share one refresh.
 BLOCK = 2_048  # Writing or deleting one holds SQLite's write lock for a millisecond or two.
 SUGGESTION = np.dtype([("image", "<i8"), ("image_class", "<i8"), ("confidence", "<f8")])
 NEIGHBOUR = np.dtype([("image", "<i8"), ("image_class", "<i8"), ("cosine", "<f4")])
@@ -79,10 +77,6 @@ class Vote(NamedTuple):
     votes: int  # How many of the neighbours are of the suggested class. 0: the suggestion is from a file.
     cosine: float  # Their mean cosine.
     neighbours: list[Neighbour]  # Nearest first.
-
-
-def request_refresh(project: Project) -> None:
-    jobs.ensure(project=project, kind="suggest", delay=REFRESH_DELAY)
 
 
 def current_snapshot(project: Project) -> Snapshot | None:

@@ -34,7 +34,7 @@ def decide(
     """An image that got a label meanwhile is left alone, as are those in `leave_out`."""
     if (name is not None) + (merge_into is not None) + exclude != 1:
         raise Refusal("Choose one: name the cluster as a new class, merge it into a known one, or exclude it as junk.")
-    classes.lock(project)  # Two reviewers may decide one cluster at once.
+    project.lock()  # Two reviewers may decide one cluster at once.
     cluster = clusters.find(project, number)
     action, is_new = actions.begin(
         project=project, user=user, kind=ActionKind.JUNK if exclude else ActionKind.CLUSTER, key=key
@@ -75,7 +75,8 @@ def undo(*, project: Project, number: int) -> dict[str, Any]:
 def take_back(action: Action) -> None:
     """Once a naming is undone its class goes too, unless something has come to rest on it."""
     if action.kind == ActionKind.CLUSTER and (cluster := Cluster.objects.filter(decision=action).first()):
-        classes.lock(project := action.project)
+        project = action.project
+        project.lock()
         named = next((each for each in project.classes if each.pk == cluster.new_class_id), None)
         if named and not _in_use(named, action):
             class_changes.withdraw(project=project, image_class=named)

@@ -5,10 +5,10 @@ import time
 
 from django.db import connection
 
-from labeler.db.schema import migrate
 from labeler.models.jobs import Job, Status
 from labeler.services.embedding import encodings
 from labeler.services.jobs import attempts, jobs
+from labeler.services.maintenance.schema import migrate
 from tests.support.faults import checks
 from tests.support.faults.injection import Injector
 from tests.support.faults.workload import Workload

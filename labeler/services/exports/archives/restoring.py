@@ -14,15 +14,14 @@ from labeler.models.jobs import Job
 from labeler.models.projects import Project
 from labeler.services.defects import defect_rounds
 from labeler.services.embedding import encodings
-from labeler.services.exports.archives import reading
+from labeler.services.exports.archives import emptying, reading
 from labeler.services.exports.archives.imports import KIND, require_empty
 from labeler.services.exports.archives.loading import Loader, folder_of
 from labeler.services.exports.archives.table import Table
 from labeler.services.exports.archives.tables import CARRIED, PROJECT
-from labeler.services.images import importing, naming, sources, uploads
+from labeler.services.images import naming, sources, uploads
 from labeler.services.jobs import jobs
 from labeler.services.jobs.attempts import Attempt
-from labeler.services.maintenance import deleting
 from labeler.services.projects import classes, projects
 from station.errors import Refusal
 
@@ -102,7 +101,7 @@ def _check_settings(staging: Project, job: Job) -> None:
 
 
 def _move(staging: Project, project: Project) -> None:
-    importing.lock(project)
+    project.lock()
     require_empty(project)
     for table in reversed(CARRIED):
         table.rows_of(project).delete()
@@ -119,7 +118,7 @@ def _move(staging: Project, project: Project) -> None:
 
 
 def _discard(staging: Project) -> None:
-    for _, rows in deleting.batches_of_rows(staging):
+    for _, rows in emptying.batches(staging):
         rows.delete()
     # Without its row, the files may be the real project's: a commit can succeed though its answer is lost.
     if Project.objects.filter(pk=staging.pk).delete()[0]:

@@ -12,11 +12,12 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.state import ProjectState
 
 from labeler import storage
-from labeler.db import schema, sql
+from labeler.db import sql
 from labeler.job_kinds import QUEUES
 from labeler.models.projects import Project
 from labeler.services.common import bulk, ownership
 from labeler.services.jobs import jobs
+from labeler.services.maintenance import schema
 from labeler.services.maintenance.backups import repository, rows
 from labeler.services.maintenance.backups.repository import Backup
 from station.errors import Refusal
