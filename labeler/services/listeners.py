@@ -5,12 +5,13 @@ from labeler.models.label_files import GivenSplit
 from labeler.models.labels import Label, Rejection, Skip
 from labeler.models.suggestions import ImportedSuggestion
 from labeler.models.tags import TagChange
-from labeler.services.audits import audits
+from labeler.services.audits import audits, certificates
 from labeler.services.defects import defect_rounds
+from labeler.services.jobs import jobs
 from labeler.services.label_files import given_splits, repeats
 from labeler.services.labelling import current_labels, queue_updates, tags
 from labeler.services.labelling.actions import Listener
-from labeler.services.suggestions import junk, suggestions
+from labeler.services.suggestions import junk
 from labeler.services.unknowns import cluster_decisions
 
 LISTENERS = (
@@ -28,7 +29,10 @@ LISTENERS = (
     Listener((TagChange, TagRejection, DefectBoxes), lambda action, _: defect_rounds.notice(action.project)),
     Listener(
         (Label, Rejection, ImportedSuggestion, GivenSplit),
-        lambda action, _: suggestions.request_refresh(action.project),
-        lambda action: suggestions.request_refresh(action.project),
+        lambda action, _: jobs.request_refresh(action.project),
+        lambda action: jobs.request_refresh(action.project),
     ),
 )
+
+# `projects.renaming` tells these before a project or a class changes its name.
+BEFORE_RENAMING = (certificates.keep,)

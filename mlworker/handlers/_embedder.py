@@ -19,7 +19,6 @@ from labeler.services.common.id_arrays import Ids
 from labeler.services.embedding import embedding_shares, encodings, vectors
 from labeler.services.jobs import jobs
 from labeler.services.jobs.attempts import Attempt
-from labeler.services.suggestions import suggestions
 from mlworker.ml.core import spare_cores
 from mlworker.ml.encoders.encoder import Encoder, Frame, Precision
 from mlworker.ml.encoders.loading import best_precision, load_encoder
@@ -137,7 +136,7 @@ class Embedder:
                 encodings.activate(encoding=encoding)
                 self.count_at_refresh = count
         elif labelled or count >= REFRESH_GROWTH * self.count_at_refresh:
-            suggestions.request_refresh(self.project)
+            jobs.request_refresh(self.project)
             self.count_at_refresh = count
 
 

@@ -23,9 +23,9 @@ from django.conf import settings
 from django.db import connection
 
 from labeler import VERSION
-from labeler.db.schema import migrate
 from labeler.models.jobs import Job, Worker
 from labeler.services.maintenance.backups import writing
+from labeler.services.maintenance.schema import migrate
 from mlworker.ml.training import presets
 from tests.stored_data import history
 from tests.support import backbones, factories, processes

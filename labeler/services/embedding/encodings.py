@@ -24,7 +24,6 @@ from labeler.services.common import change_log, random_order
 from labeler.services.embedding import embedding_shares, patch_bags, vectors
 from labeler.services.jobs import jobs
 from labeler.services.projects import projects
-from labeler.services.suggestions import suggestions
 from labeler.validation import validate
 from station.errors import Refusal
 
@@ -177,7 +176,7 @@ def activate(*, encoding: Encoding) -> None:
     encodings.filter(active=True).update(active=False, used=timezone.now())
     encodings.filter(pk=encoding.pk).update(active=True)
     encoding.active = True
-    suggestions.request_refresh(encoding.project)
+    jobs.request_refresh(encoding.project)
 
 
 @transaction.atomic
