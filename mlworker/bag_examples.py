@@ -11,7 +11,7 @@ from labeler.services.defects.defect_examples import Example
 from labeler.services.defects.defects import FEWEST_TO_LEARN
 from mlworker.ml.core.arrays import Ints
 from mlworker.ml.defects.mil.bags import NO, UNKNOWN, YES, Bag, Targets
-from station import imaging
+from station import geometry
 
 MOST_BYTES = 768 * 10**6  # Of the bags that are held in memory. It is under the least storage that can be set.
 MOST_TAGS = 16
@@ -74,7 +74,7 @@ class Lesson:
 def lesson_of(project: Project, examples: Sequence[Example], bags: Iterable[tuple[int, Bag]]) -> Lesson:
     """`bags` come in the order of `examples`, and are taken until the memory is full."""
     by_image, lesson, size = {each.image_id: each for each in examples}, Lesson(project, [], []), 0
-    left, top, right, bottom = project.region or imaging.WHOLE_FRAME
+    left, top, right, bottom = project.region or geometry.WHOLE_FRAME
     for image_id, bag in bags:
         within_region = (np.reshape(by_image[image_id].boxes, (-1, 2)) - (left, top)) / (right - left, bottom - top)
         lesson.examples.append(by_image[image_id])

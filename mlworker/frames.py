@@ -16,7 +16,7 @@ from labeler.services.training.training_labels import Labelled
 from mlworker.ml.core.sampling import Examples, Rows
 from mlworker.ml.training.augment import Pixels
 from mlworker.ml.training.presets import input_size
-from station import imaging
+from station import decoder, geometry
 from station.errors import Refusal
 
 CACHE_BYTES = 512 * 2**20
@@ -31,12 +31,12 @@ class Framing:
     white: int | None
 
     def pixels(self, data: bytes) -> Pixels:
-        return np.asarray(imaging.decode(data, size=self.size, region=self.region, white=self.white))
+        return np.asarray(decoder.decode(data, size=self.size, region=self.region, white=self.white))
 
 
 def typical_size(project: Project) -> tuple[float, float]:
     """The width and height of the region in the median of the project's first images."""
-    left, top, right, bottom = project.region or imaging.WHOLE_FRAME
+    left, top, right, bottom = project.region or geometry.WHOLE_FRAME
     sample = project.images.order_by("pk").values_list("width", "height")[:1000]
     width, height = np.median(list(sample), axis=0) * (right - left, bottom - top)
     return width, height

@@ -15,7 +15,7 @@ from mlworker.ml.core import spare_cores
 from mlworker.ml.defects.mil.bags import Bag
 from mlworker.ml.defects.patch_encoder import PatchEncoder
 from mlworker.ml.encoders.encoder import BackboneError
-from station import imaging
+from station import decoder
 from station.errors import Refusal
 
 BATCH = 16
@@ -59,8 +59,8 @@ class Shelf:
     def _embed(self, sha256: str) -> patch_bags.Grid | None:
         project = self.project
         try:
-            picture = imaging.decode(pictures.read(sha256), size=None, region=project.region, white=project.white_level)
-        except (FileNotFoundError, imaging.BadImage):
+            picture = decoder.decode(pictures.read(sha256), size=None, region=project.region, white=project.white_level)
+        except (FileNotFoundError, decoder.BadImage):
             return None
         return self.encoder.encode(np.asarray(picture)).grid
 

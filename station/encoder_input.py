@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from station import imaging
+from station import decoder, geometry
 
 PATCHES = 196
 
@@ -18,11 +18,10 @@ def input_size(width: float, height: float, patch_size: int) -> tuple[int, int]:
     return columns * patch_size, rows * patch_size
 
 
-def pixels(data: bytes, patch_size: int, *, region: imaging.Region | None, white: int | None) -> NDArray[np.uint8]:
-    return of_frame(imaging.Decoder(data, white=white), patch_size, region=region)
+def pixels(data: bytes, patch_size: int, *, region: geometry.Region | None, white: int | None) -> NDArray[np.uint8]:
+    return of_frame(decoder.Decoder(data, white=white), patch_size, region=region)
 
 
-def of_frame(frame: imaging.Decoder, patch_size: int, *, region: imaging.Region | None) -> NDArray[np.uint8]:
-    (width, height), (left, top, right, bottom) = frame.size, region or imaging.WHOLE_FRAME
-    size = input_size(width * (right - left), height * (bottom - top), patch_size)
+def of_frame(frame: decoder.Decoder, patch_size: int, *, region: geometry.Region | None) -> NDArray[np.uint8]:
+    size = input_size(*geometry.region_size(frame.size, region), patch_size)
     return np.asarray(frame.decode(size=size, region=region))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from station import imaging
+from station import decoder
 from station.errors import Refusal
 
 if TYPE_CHECKING:  # PyAV is slow to import, and most processes never meet a video.
@@ -76,8 +76,8 @@ class _Reader:
         stream, self.codec = self.stream, self.stream.codec_context
         if self.codec is None:
             raise Refusal("Its codec is not one that FFmpeg can decode.")
-        if self.codec.width * self.codec.height > imaging.MOST_PIXELS:
-            raise Refusal(imaging.TOO_MANY_PIXELS)
+        if self.codec.width * self.codec.height > decoder.MOST_PIXELS:
+            raise Refusal(decoder.TOO_MANY_PIXELS)
         self.codec.thread_type = "AUTO"
         self.rate = float(stream.guessed_rate or stream.average_rate or 25)
         self.tick = float(stream.time_base or 0)  # Seconds.

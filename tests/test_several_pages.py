@@ -9,7 +9,7 @@ from PIL import Image, TiffImagePlugin
 
 from labeler.services.images import reading
 from labeler.services.line import predictions
-from station import imaging
+from station import decoder
 from tests.support import factories, line
 from tests.support.imports import write
 
@@ -52,14 +52,14 @@ def test_a_bad_second_page_does_not_pass(project, admin, kind, live):
 def test_a_thumbnail_is_no_page(thumbnail, orientation):
     page = GOOD, {274: orientation}
     alone, both = tiff(page), tiff(page, thumbnail)
-    assert imaging.examine(both) == imaging.examine(alone)
-    assert np.array_equal(imaging.Decoder(both, one_page=True).decode(size=None), imaging.decode(alone, size=None))
+    assert decoder.examine(both) == decoder.examine(alone)
+    assert np.array_equal(decoder.Decoder(both, one_page=True).decode(size=None), decoder.decode(alone, size=None))
 
 
 def test_a_page_counts_behind_a_thumbnail_and_in_another_shape():
     thumbnail = GOOD.reduce(4), {254: 1}
-    assert imaging.examine(tiff(thumbnail, (BAD, {}))).pages == 2
-    assert imaging.examine(tiff((GOOD, {}), thumbnail, (BAD.resize((16, 2)), {}))).pages == 2
+    assert decoder.examine(tiff(thumbnail, (BAD, {}))).pages == 2
+    assert decoder.examine(tiff((GOOD, {}), thumbnail, (BAD.resize((16, 2)), {}))).pages == 2
 
 
 def test_a_second_video_track_is_named_and_a_cover_is_not(project, tmp_path):

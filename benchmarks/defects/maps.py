@@ -16,8 +16,8 @@ from benchmarks.support.features import cached_features, embed_files
 from mlworker.ml.defects.mil.comparison import NAMES, Contest
 from mlworker.ml.defects.mil.detector import fit_good_only, fit_top_k
 from mlworker.ml.defects.patch_graph import model_graph
-from station import imaging
-from station.classifier import Classifier
+from station import decoder
+from station.model import Classifier
 
 DRAWS = 5
 # Accuracy on texture 1 in Arrieta, Mera and Espinosa, in the order of NAMES.
@@ -114,7 +114,7 @@ def speed():
         times = []
         for _ in range(6):
             started = perf_counter()
-            heat = classifier.read(np.asarray(imaging.decode(file.getvalue(), size=None))).heat
+            heat = classifier.run(np.asarray(decoder.decode(file.getvalue(), size=None))).heat
             times.append(perf_counter() - started)
         print(f"a {size} JPEG to a {heat.shape[1:]} heat map on one thread: {np.median(times[1:]):.2f} s")
 

@@ -13,7 +13,7 @@ from benchmarks.support.datasets import CACHE, Dataset
 from benchmarks.support.published import BACKBONE
 from mlworker.ml.defects.mil.bags import Bag
 from mlworker.ml.defects.patch_encoder import PatchEncoder
-from station import imaging
+from station import decoder
 
 MOST_PATCHES = 4096  # A project's default.
 GOOD = {"ok", "free"}
@@ -32,7 +32,7 @@ def bags_of(files):
         stored = CACHE / f"bags-{shared.version}" / file.resolve().relative_to(CACHE.resolve()).with_suffix(".npy")
         if not stored.exists():
             stored.parent.mkdir(parents=True, exist_ok=True)
-            grid = shared.encode(np.asarray(imaging.decode(file.read_bytes(), size=None))).grid
+            grid = shared.encode(np.asarray(decoder.decode(file.read_bytes(), size=None))).grid
             np.save(draft := stored.with_suffix(".part.npy"), grid)
             draft.replace(stored)
         return Bag(np.load(stored))

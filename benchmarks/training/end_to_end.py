@@ -31,7 +31,7 @@ def main():
     seconds, model = perf_counter() - started, trained_models.newest(project)
 
     new_clips = part(mill, frames + 20, 2 * frames + 20)  # No clip is as long as 20 frames.
-    answers = [trained_models.read(model, file.read_bytes()).probabilities.argmax() for file in new_clips.files]
+    answers = [trained_models.classify(model, file.read_bytes()).probabilities.argmax() for file in new_clips.files]
     classes = [model.class_names.index(name) for name in new_clips.truth.values()]
     matrix = scores.confusion(np.array(classes), np.array(answers), 2)
     found = scores.summarise(matrix, model.class_names, model.class_names.index("aligned"))

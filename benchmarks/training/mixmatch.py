@@ -15,7 +15,7 @@ from mlworker.ml.core.sampling import Examples, sample_evenly
 from mlworker.ml.training.networks import WIDE_RESNET, build_network
 from mlworker.ml.training.presets import labels_only_twin, recipe_for
 from mlworker.ml.training.training import Training, TrainingData
-from station import imaging
+from station import decoder
 
 LABELS = 250
 TARGET_POINTS = 3
@@ -23,7 +23,7 @@ TARGET_POINTS = 3
 
 def load(dataset, folder, side):
     paths = [path for path in dataset.truth if folder in path.split("/")]
-    images = [imaging.decode((dataset.folder / path).read_bytes(), size=(side, side)) for path in paths]
+    images = [decoder.decode((dataset.folder / path).read_bytes(), size=(side, side)) for path in paths]
     return np.stack(images), np.array([dataset.classes.index(dataset.truth[path]) for path in paths])
 
 

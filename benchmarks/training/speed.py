@@ -21,7 +21,7 @@ from mlworker.ml.core.sampling import Examples
 from mlworker.ml.training.networks import PRETRAINED, build_network
 from mlworker.ml.training.presets import input_size, recipe_for
 from mlworker.ml.training.training import Training, TrainingData
-from station import imaging
+from station import decoder
 
 PUBLISHED_EPOCHS = 5
 TARGET_RATIO = 5
@@ -72,7 +72,7 @@ def tuned(train, class_count, epochs):
 
     def decode(files):
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            return np.stack(list(pool.map(lambda file: imaging.decode(file.read_bytes(), size=size), files)))
+            return np.stack(list(pool.map(lambda file: decoder.decode(file.read_bytes(), size=size), files)))
 
     recipe = recipe_for(PRESETS["tuned"] | {"preset": "tuned", "epochs": epochs}, label_count=len(train[0]))
     data = TrainingData(decode(train[0]).__getitem__, size, Examples(np.arange(len(train[0])), train[1]))

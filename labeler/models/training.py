@@ -50,6 +50,10 @@ class TrainedModel(models.Model):
         return bool(self.settings.get("preset") == PATCHES)
 
     @property
+    def checks_novelty(self) -> bool:
+        return bool(self.novelty_file) and self.project.novelty_score != Project.NoveltyScore.OFF
+
+    @property
     def onnx_file(self) -> str:
         return f"{self.folder}/model.onnx"
 

@@ -13,7 +13,7 @@ from labeler.services.embedding import encodings
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.edits import Edit
 from labeler.views.forms import posted, refusals_shown_in
-from station import imaging
+from station import geometry
 
 EDGES = ("left", "top", "right", "bottom")
 SAMPLE_FRAMES = 12
@@ -33,10 +33,10 @@ def region(request: ProjectRequest) -> HttpResponse:
     project, overview = request.project, encodings.overview(request.project)
     tried = [row.encoding for row in overview if str(row.encoding.pk) == request.GET.get("tried")]
     start: Any = tried[0] if tried else project
-    edges = dict(zip(EDGES, start.region or imaging.WHOLE_FRAME, strict=True))
+    edges = dict(zip(EDGES, start.region or geometry.WHOLE_FRAME, strict=True))
     form = RegionForm(posted(request), initial={**edges, "backbone": start.backbone})
     edit = Edit(
-        request, form, lambda: {"region": list(project.region or imaging.WHOLE_FRAME), "backbone": project.backbone}
+        request, form, lambda: {"region": list(project.region or geometry.WHOLE_FRAME), "backbone": project.backbone}
     )
     if form.is_valid():
         choice = {"region": [form.cleaned_data[edge] for edge in EDGES], "backbone": form.cleaned_data["backbone"]}

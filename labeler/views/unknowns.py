@@ -8,7 +8,7 @@ from labeler.charts import Axis, Series, line_chart
 from labeler.models.jobs import PENDING
 from labeler.models.people import Role
 from labeler.models.unknowns import Discovery
-from labeler.services.evaluation import model_novelty, releases
+from labeler.services.evaluation import releases
 from labeler.services.labelling import tiles
 from labeler.services.line import drift
 from labeler.services.suggestions import unfamiliar
@@ -46,7 +46,7 @@ def drift_page(request: ProjectRequest) -> HttpResponse:
     runs = [(run["images"], run["median"], run["high"]) for run in drift.by_arrival(project)]
     context = {
         "answering": answering,
-        "checks": answering and model_novelty.checks(answering.model),
+        "checks": answering and answering.model.checks_novelty,
         "warning": drift.warning(project),
         "live": _live_chart(drift.periods(project)),
         "imported": runs and _chart(runs, Axis("Unlabelled images, in the order of import", whole=True)),

@@ -24,17 +24,15 @@ from labeler.services.evaluation import (
     evaluations,
     heat_maps,
     held_out_answers,
-    model_novelty,
     model_reports,
     operating_points,
-    releases,
 )
 from labeler.services.evaluation.held_out_answers import SAME_GROUP, UNREADABLE
 from labeler.services.images import groups, naming, reading, sources
 from labeler.services.jobs.attempts import Attempt
 from labeler.services.line import predictions
 from labeler.services.training import trained_models, training_labels
-from station import imaging
+from station import decoder
 from station.errors import Refusal
 
 TIMED = 50
@@ -60,7 +58,7 @@ class Answered(NamedTuple):
 def run(attempt: Attempt) -> dict[str, Any]:
     params = attempt.job.params
     model = evaluations.find_model(attempt.project, params["model"])
-    releases.load(model)
+    trained_models.load(model)
     file = f"{model.folder}/evaluation-{uuid4().hex}.npz"
     evaluation = Evaluation(model=model, source=params.get("source", ""), file=file)
     if evaluation.source:
@@ -126,7 +124,7 @@ def _score_samples(attempt: Attempt, evaluation: Evaluation) -> None:
         raise Refusal(f"No image of {evaluation.source} can score {model.name} ({reasons or 'it has none'}).{hint}")
     names = ("paths", "hashes", "groups", "class_ids", "probabilities", "novelty")
     columns = dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True))
-    if not model_novelty.checks(model):
+    if not model.checks_novelty:
         del columns["novelty"]
     stored_arrays.save(evaluation.file, version=evaluation_sets.FORMAT, **columns)
     evaluation.milliseconds = _timing(model, timed)
@@ -186,11 +184,11 @@ def _answer(model: TrainedModel, seen: training_labels.Seen, sample: Sample) -> 
     if (sha256 := hashlib.sha256(sample.data).hexdigest()) in seen.hashes:
         return LEARNED
     try:
-        if (fingerprint := imaging.examine(sample.data).fingerprint) in seen.fingerprints:
+        if (fingerprint := decoder.examine(sample.data).fingerprint) in seen.fingerprints:
             return LEARNED
-    except imaging.BadImage:
+    except decoder.BadImage:
         return UNREADABLE
-    output = predictions.look(model, imaging.Decoder(sample.data, white=model.white_level))
+    output = predictions.predict(model, decoder.Decoder(sample.data, white=model.white_level))
     return UNREADABLE if isinstance(output, str) else Answered(sample.data, sha256, fingerprint, *output)
 
 
@@ -198,8 +196,8 @@ def _timing(model: TrainedModel, files: list[bytes]) -> dict[str, float]:
     times = []
     for data in files[:1] + files:  # The first run only warms up.
         start = perf_counter()
-        with suppress(imaging.BadImage):
-            trained_models.read(model, data)
+        with suppress(decoder.BadImage):
+            trained_models.classify(model, data)
             times.append(1000 * (perf_counter() - start))
     if len(times) < 2:
         return {}

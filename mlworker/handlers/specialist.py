@@ -24,7 +24,7 @@ from mlworker.ml.training.onnx_export import export_onnx
 from mlworker.ml.training.recipe import Recipe
 from mlworker.ml.training.specialist import NEVER_SCORED, choose_to_score, specialist_recipe
 from mlworker.ml.training.training import Training, TrainingData, save_tensors
-from station.classifier import Classifier
+from station.model import Classifier
 
 VERSION = 1  # Of its network: a round goes on only from one of the same version.
 MOST_LABELS = 3_000
@@ -131,7 +131,7 @@ def _score(
         values[here], ages[here] = last.logits[there], last.ages[there] + 1
     rows = choose_to_score(values, ages, MOST_SCORED, np.random.default_rng(0))
     answers = parallel.for_each_file(
-        lambda data: classifier.read(framing.pixels(data)).logits, hashes_of(image_ids[rows])
+        lambda data: classifier.run(framing.pixels(data)).logits, hashes_of(image_ids[rows])
     )
     for done, (row, answer) in enumerate(zip(rows, answers, strict=True)):
         report(TRAINING_SHARE + (1 - TRAINING_SHARE) * done / len(rows), f"Scoring {len(rows):,} images")

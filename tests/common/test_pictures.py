@@ -8,7 +8,7 @@ from PIL import Image, ImageCms
 from labeler.services.common import pictures
 from labeler.services.images import importing
 from labeler.services.projects import white_level
-from station import imaging
+from station import decoder
 from tests.support import factories
 from tests.support.imports import ramp, saved
 from tests.support.new_files import add_files
@@ -50,7 +50,7 @@ def test_chromium_shows_the_pixels_that_the_models_see(project, annotator, web, 
     for path, data in FILES.items():
         image_id = add(project, path, data)
         shape, values = page.evaluate(READ_PIXELS, pictures.url(project, image_id))
-        expected = np.asarray(imaging.decode(data, size=None, white=project.white_level))
+        expected = np.asarray(decoder.decode(data, size=None, white=project.white_level))
         assert np.abs(np.reshape(values, shape)[..., :3] - expected).mean() <= path.endswith(".jpg"), path
 
 

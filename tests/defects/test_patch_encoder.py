@@ -15,7 +15,7 @@ from mlworker.ml.defects.patch_encoder import PatchEncoder
 from mlworker.ml.defects.patch_graph import DEPTH, model_graph
 from mlworker.ml.encoders.backbone import load_backbone
 from mlworker.ml.encoders.encoder import PIXEL_MEAN, PIXEL_STD
-from station.classifier import Classifier
+from station.model import Classifier
 from tests.support.backbones import tiny_backbone
 
 
@@ -59,7 +59,7 @@ def test_the_exported_model_answers_as_the_detector_does(encoders, shape):
     detector = TopKDetector(Scorers(weights, offsets), Calibration(slopes, shifts))
     file = model_graph(encoder.tile, 4096, detector, classes=["ok", "pit", "crack"], size=(9, 9), region=None)
 
-    reading, finding = Classifier(file).read(noise(*shape)), detector.find(encoder.encode(noise(*shape)))
+    reading, finding = Classifier(file).run(noise(*shape)), detector.find(encoder.encode(noise(*shape)))
 
     assert reading.logits == pytest.approx([0, *finding.odds], abs=1e-4)
     assert reading.heat[1:] == pytest.approx(finding.heat, abs=1e-4)

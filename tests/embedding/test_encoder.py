@@ -20,7 +20,7 @@ from mlworker.ml.encoders.backbone import load_backbone
 from mlworker.ml.encoders.encoder import BackboneError
 from mlworker.ml.encoders.encoder_graph import _resizer
 from mlworker.ml.encoders.loading import load_encoder
-from station import imaging
+from station import decoder
 from station.encoder_input import input_size
 from tests.support import factories, processes
 from tests.support.backbones import DINOV2, tiny_backbone
@@ -29,7 +29,7 @@ SIZES = [(224, 168), (196, 196), (14, 2744), (686, 56)]
 
 
 def frame(number=0, size=(224, 168)):
-    return np.asarray(imaging.decode(factories.picture(number), size=size))
+    return np.asarray(decoder.decode(factories.picture(number), size=size))
 
 
 def cosines(first, second):
@@ -53,7 +53,7 @@ def test_any_frame_gets_about_200_whole_patches(width, height):
 
 
 def test_int8_agrees_with_transformers_on_real_weights(encoder, tmp_path):
-    frames = [np.asarray(imaging.decode(shot.jpeg, size=SIZES[0])) for shot in mill.shoot(2, seed=1)]
+    frames = [np.asarray(decoder.decode(shot.jpeg, size=SIZES[0])) for shot in mill.shoot(2, seed=1)]
     reference = load_encoder(DINOV2, precision="float", cache=tmp_path).encode(frames)
     assert cosines(encoder.encode(frames), reference).min() > 0.98
 

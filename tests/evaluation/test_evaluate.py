@@ -21,7 +21,7 @@ from labeler.models.releases import OperatingPoint
 from labeler.services.common import stored_arrays
 from labeler.services.evaluation import evaluations, releases
 from labeler.services.projects import class_changes
-from station import imaging, verdicts
+from station import decoder, verdicts
 from tests.support.factories import add_images, add_labels, client_for, picture, run_jobs
 from tests.support.line import post
 from tests.support.stored_models import train, with_answers
@@ -71,7 +71,7 @@ def test_later_labels_and_other_sources_score_it_but_never_what_it_learned(proje
     result = evaluate(client, "export.csv", export.encode())["result"]
     assert (result["images"], result["left_out"]) == (1, {"not labelled blind": 1})
 
-    project.images.filter(pk=images[1].pk).update(fingerprint=imaging.examine(picture(1)).fingerprint)
+    project.images.filter(pk=images[1].pk).update(fingerprint=decoder.examine(picture(1)).fingerprint)
     with_comment = picture(1)[:2] + b"\xff\xfe\x00\x04hi" + picture(1)[2:]
     project.groups.filter(name="clip0").update(sequence="clip0", first=0, last=3, size=4)
     files = {

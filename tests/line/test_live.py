@@ -14,7 +14,7 @@ from labeler.services.images.importing import NewFile
 from labeler.services.labelling import queue
 from labeler.services.line import live, predictions, verdict_log
 from labeler.services.training import training
-from station import imaging
+from station import decoder
 from tests.support import browsing, factories
 from tests.support.line import ALIGNED, NOT_ALIGNED, add_model, doubt_every_pass, post
 
@@ -67,8 +67,8 @@ def test_a_tiff_is_shown_as_a_jpeg(model, camera):
 def test_a_frame_is_decoded_once_for_the_model_its_check_and_the_page(model, camera, monkeypatch):
     Image.open(BytesIO(factories.picture(ALIGNED))).save(bitmap := BytesIO(), "BMP")
     verdict_log.change_rules(project=model.project, queue_limit=0)
-    decoded, opaque = [], imaging._opaque
-    monkeypatch.setattr(imaging, "_opaque", lambda *given: decoded.append(given[0].size) or opaque(*given))
+    decoded, opaque = [], decoder._opaque
+    monkeypatch.setattr(decoder, "_opaque", lambda *given: decoded.append(given[0].size) or opaque(*given))
     reply = post(camera, bitmap.getvalue()).json()
     assert reply["novelty"] is not None
     assert decoded == [(160, 120)], reply
@@ -100,14 +100,14 @@ def test_a_frame_that_the_model_cannot_judge_takes_down_the_pass_too(model, came
 
 
 def test_a_slow_pass_does_not_cover_a_later_frame(model, camera, monkeypatch):
-    look = predictions.look
+    predict = predictions.predict
 
     def overtaken(*arguments):
-        monkeypatch.setattr(predictions, "look", look)
+        monkeypatch.setattr(predictions, "predict", predict)
         live.take_frame(project=model.project, file=NewFile("later.jpg", factories.picture(NOT_ALIGNED)))
-        return look(*arguments)
+        return predict(*arguments)
 
-    monkeypatch.setattr(predictions, "look", overtaken)
+    monkeypatch.setattr(predictions, "predict", overtaken)
     assert post(camera, ALIGNED).json()["passed"]
     assert camera.get(LIVE).json()["latest"]["verdict"] == "not_aligned"
 

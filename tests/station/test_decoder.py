@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from station import imaging
+from station import decoder
 from tests.support.imports import ramp, saved
 
 QUARTERS = np.kron(
@@ -18,7 +18,7 @@ QUARTERS = np.kron(
 
 
 def pixels(data, size=None, **options):
-    return np.asarray(imaging.decode(data, size=size, **options)).astype(int)
+    return np.asarray(decoder.decode(data, size=size, **options)).astype(int)
 
 
 def png(width, height, depth, colour_type, rows=b""):
@@ -52,7 +52,7 @@ def test_every_orientation_comes_upright(file_format, orientation):
     data = saved(QUARTERS, file_format, exif=picture.getexif())
     upright = ImageOps.exif_transpose(picture)
 
-    assert imaging.examine(data)[:2] == upright.size
+    assert decoder.examine(data)[:2] == upright.size
     assert np.abs(pixels(data) - np.asarray(upright)).mean() < 5
     corner = pixels(data, size=(8, 8), region=(0.6, 0, 1, 0.4))
     assert np.abs(corner[4, 4] - np.asarray(upright)[0, -1]).max() < 12
@@ -87,7 +87,7 @@ def test_a_fourth_byte_that_is_0_throughout_is_not_transparency(file_format, mod
     grabbed.putalpha(0)
     data = saved(grabbed, file_format)
     assert (pixels(data) == pixels(saved(plain))).all()
-    assert imaging.examine(data).fingerprint == imaging.examine(saved(plain.convert("RGB"))).fingerprint
+    assert decoder.examine(data).fingerprint == decoder.examine(saved(plain.convert("RGB"))).fingerprint
 
 
 @pytest.mark.parametrize("fill", [0, 4095])
@@ -108,7 +108,7 @@ def test_a_tiffs_fourth_channel_is_opacity_only_if_it_says_so(depth, extra, shad
 @pytest.mark.parametrize("top", [4095, 65535])
 def test_a_deep_tiff_in_which_0_is_white_is_no_negative(order, top):
     data = tiff((top - ramp(top))[..., None], photometric=0, order=order)
-    assert pixels(data, white=imaging.examine(data).peak)[0, :, 1].tolist() == list(range(256))
+    assert pixels(data, white=decoder.examine(data).peak)[0, :, 1].tolist() == list(range(256))
 
 
 @pytest.mark.parametrize("top", [4095, 65535])
@@ -127,52 +127,52 @@ def test_a_deep_tiff_in_which_0_is_white_is_no_negative(order, top):
 def test_a_deep_ramp_keeps_every_shade(save, top):
     data = save(ramp(top))
     assert pixels(data, white=top)[0, :, 1].tolist() == list(range(256))
-    assert imaging.examine(data).peak == top
+    assert decoder.examine(data).peak == top
 
 
 def test_a_deep_colour_tiff_is_turned_once():
     data = tiff(QUARTERS.astype(np.uint16) * 257, orientation=6)
     assert (pixels(data) == np.rot90(QUARTERS, -1)).all()
-    assert imaging.examine(data)[:2] == (64, 96)
+    assert decoder.examine(data)[:2] == (64, 96)
 
 
 def test_a_hot_pixel_does_not_set_the_range():
     grey = ramp(4000)
     grey[3, 3] = 65535
-    assert imaging.examine(saved(grey)).peak == 4000
+    assert decoder.examine(saved(grey)).peak == 4000
 
 
-@pytest.mark.parametrize("file_format", imaging.FORMATS)
+@pytest.mark.parametrize("file_format", decoder.FORMATS)
 @given(share=st.floats(0, 0.9))
 def test_a_file_cut_short_is_refused(file_format, share):
     data = saved(np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype=np.uint8), file_format)
-    with pytest.raises(imaging.BadImage):
-        imaging.examine(data[: int(len(data) * share)])
+    with pytest.raises(decoder.BadImage):
+        decoder.examine(data[: int(len(data) * share)])
 
 
 def test_a_jpeg_whose_end_is_still_zeros_is_refused():
     data = saved(np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype=np.uint8), "JPEG")
-    with pytest.raises(imaging.BadImage, match="cut short"):
-        imaging.examine(data[: len(data) // 2].ljust(8 * len(data), b"\0"))
+    with pytest.raises(decoder.BadImage, match="cut short"):
+        decoder.examine(data[: len(data) // 2].ljust(8 * len(data), b"\0"))
 
 
 def test_bytes_after_a_jpeg_and_damaged_exif_do_no_harm():
     data = saved(QUARTERS, "JPEG", exif=b"Exif\0\0not a table")
-    assert imaging.examine(data + b"a camera's trailer")[:2] == (96, 64)
+    assert decoder.examine(data + b"a camera's trailer")[:2] == (96, 64)
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("file_format", imaging.FORMATS)
+@pytest.mark.parametrize("file_format", decoder.FORMATS)
 @given(changes=st.lists(st.tuples(st.integers(0, 200), st.integers(0, 255)), min_size=1, max_size=4))
 def test_whatever_passes_the_check_can_be_shown(file_format, changes):
     data = bytearray(saved(QUARTERS, file_format))
     for place, value in changes:
         data[place % len(data)] = value
     try:
-        facts = imaging.examine(bytes(data))
-    except imaging.BadImage:
+        facts = decoder.examine(bytes(data))
+    except decoder.BadImage:
         return
-    assert imaging.decode(bytes(data), size=None).size == facts[:2]
+    assert decoder.decode(bytes(data), size=None).size == facts[:2]
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -189,8 +189,8 @@ def test_whatever_passes_the_check_can_be_shown(file_format, changes):
     ids=range(6),
 )
 def test_a_refusal_names_its_cause(data, reason):
-    with pytest.raises(imaging.BadImage, match=reason):
-        imaging.examine(data)
+    with pytest.raises(decoder.BadImage, match=reason):
+        decoder.examine(data)
 
 
 def test_every_public_sample_looks_right(datasets):

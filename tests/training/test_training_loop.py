@@ -14,7 +14,7 @@ from mlworker.ml.training.onnx_export import export_onnx
 from mlworker.ml.training.presets import recipe_for
 from mlworker.ml.training.recipe import Recipe
 from mlworker.ml.training.training import DivergedError, Training, TrainingData
-from station.classifier import Classifier
+from station.model import Classifier
 
 RECIPE = Recipe(
     network="mobilenetv2",
@@ -67,7 +67,7 @@ def test_folding_and_export_change_no_answer(name):
     whole = replace(RECIPE, network=name, frozen_stages=0)
     plain, folded = (networks.build_network(recipe, 3).eval() for recipe in (whole, replace(whole, frozen_stages=3)))
     folded.head.weight.data = torch.nn.init.normal_(plain.head.weight, std=0.01)
-    reading = Classifier(export_onnx(folded, size=(40, 32), classes="abc", region=(0, 0, 0.5, 1))).read(IMAGES[0])
+    reading = Classifier(export_onnx(folded, size=(40, 32), classes="abc", region=(0, 0, 0.5, 1))).run(IMAGES[0])
     expected = plain(torch.from_numpy(IMAGES[:1]).permute(0, 3, 1, 2).float())[0]
     assert reading.logits == pytest.approx(expected.detach().numpy(), rel=1e-3, abs=1e-3)
     assert reading.heat.shape == (3, 2, 3)
@@ -80,7 +80,7 @@ def test_wide_resnet_has_the_size_that_the_paper_gives_and_trains():
     first_weights = training.network.body[0].weight.clone()
     list(training.run())
     assert not training.best.body[0].weight.equal(first_weights)
-    assert Classifier(export_onnx(training.best, size=(40, 32), classes="ab", region=None)).read(IMAGES[0]).heat.any()
+    assert Classifier(export_onnx(training.best, size=(40, 32), classes="ab", region=None)).run(IMAGES[0]).heat.any()
     assert round(sum(weights.numel() for weights in networks.build_network(recipe, 10).parameters()), -4) == 1_470_000
 
 

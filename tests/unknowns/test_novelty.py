@@ -15,7 +15,7 @@ from mlworker.ml.novelty.discovery import STRAY, find_clusters
 from mlworker.ml.novelty.novelty import Pool, fit_detector
 from mlworker.ml.novelty.novelty_graph import detector_graph
 from mlworker.ml.novelty.novelty_scores import SCORES, view_of
-from station.classifier import open_session
+from station.onnx_session import open_session
 from tests.support.unknowns import blobs
 
 

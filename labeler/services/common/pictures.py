@@ -8,7 +8,7 @@ from PIL import Image as Pillow
 
 from labeler.models.images import Image, original_name
 from labeler.models.projects import Project
-from station import imaging
+from station import decoder, geometry
 
 THUMBNAIL = 256
 LONGEST_JPEG = 65_500  # A line-scan camera's strip can be longer than the format allows.
@@ -28,22 +28,22 @@ def url(project: Project, image_id: int, *, size: int | None = None, crop: bool 
     return f"{address}?{urlencode({name: value for name, value in query.items() if value})}".removesuffix("?")
 
 
-def pixels(project: Project, image: Image, *, size: int | None, region: imaging.Region | None) -> Pillow.Image:
+def pixels(project: Project, image: Image, *, size: int | None, region: geometry.Region | None) -> Pillow.Image:
     """The picture, shrunk to at most `size` pixels a side."""
-    return imaging.decode(
+    return decoder.decode(
         read(image.sha256), size=_fitted(image, size, region), region=region, white=project.white_level
     )
 
 
 def for_browser(
-    project: Project, image: Image, *, size: int | None, region: imaging.Region | None
+    project: Project, image: Image, *, size: int | None, region: geometry.Region | None
 ) -> tuple[bytes, str]:
     """The bytes and their content type: the stored file itself, where a browser shows just what the models see."""
     data, shown = read(image.sha256), _fitted(image, size, region)
     shrunk = shown != _fitted(image, None, region)
-    if not shrunk and not region and (content_type := imaging.browser_type(data)):
+    if not shrunk and not region and (content_type := decoder.browser_type(data)):
         return data, content_type
-    picture, buffer = imaging.decode(data, size=shown, region=region, white=project.white_level), BytesIO()
+    picture, buffer = decoder.decode(data, size=shown, region=region, white=project.white_level), BytesIO()
     if not shrunk and not data.startswith(b"\xff\xd8") and shown[0] * shown[1] <= LARGEST_LOSSLESS:
         picture.save(buffer, "PNG", compress_level=1)
         return buffer.getvalue(), "image/png"
@@ -56,13 +56,6 @@ def for_browser(
     return buffer.getvalue(), "image/jpeg"
 
 
-def extent(image: Image, region: imaging.Region | None) -> tuple[float, float]:
-    """The region's width and height in pixels."""
-    left, top, right, bottom = region or imaging.WHOLE_FRAME
-    return image.width * (right - left), image.height * (bottom - top)
-
-
-def _fitted(image: Image, size: int | None, region: imaging.Region | None) -> tuple[int, int]:
-    width, height = extent(image, region)
-    scale = min(1, size / max(width, height)) if size else 1
-    return max(1, round(width * scale)), max(1, round(height * scale))
+def _fitted(image: Image, size: int | None, region: geometry.Region | None) -> tuple[int, int]:
+    whole = geometry.region_size((image.width, image.height), region)
+    return geometry.fit(whole, (size, size) if size else whole, enlarge=False)

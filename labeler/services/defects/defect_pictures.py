@@ -10,7 +10,7 @@ from PIL import Image as Pillow
 from labeler.models.projects import Project
 from labeler.services.defects import defect_maps, defect_rounds
 from labeler.services.evaluation.heat_maps import GLOW, OPACITY
-from station import imaging
+from station import geometry
 
 
 class Spot(NamedTuple):
@@ -20,19 +20,19 @@ class Spot(NamedTuple):
 
 class Heat(NamedTuple):
     odds: NDArray[np.float32]  # [rows, columns]
-    region: imaging.Region  # What part of the frame that covers.
+    region: geometry.Region  # What part of the frame that covers.
 
-    def over(self, picture: Pillow.Image, shown: imaging.Region | None) -> Pillow.Image:
+    def over(self, picture: Pillow.Image, shown: geometry.Region | None) -> Pillow.Image:
         """A copy of the picture, which is of the part `shown` of the frame, glowing where a defect is likely."""
         glowing, strength = picture.copy(), np.uint8(255 * OPACITY * _chance(self.odds))
-        glowing.paste(GLOW, mask=self._laid(Pillow.fromarray(strength), picture.size, shown or imaging.WHOLE_FRAME))
+        glowing.paste(GLOW, mask=self._laid(Pillow.fromarray(strength), picture.size, shown or geometry.WHOLE_FRAME))
         return glowing
 
     def mask(self, size: tuple[int, int], *, is_defective: bool) -> Pillow.Image:
         """One bit for each pixel of the frame."""
         marked = Pillow.fromarray(np.uint8(255 * self._marked(is_defective)))
         # Below a half, so that a lone patch keeps most of its square.
-        return self._laid(marked, size, imaging.WHOLE_FRAME).point(lambda value: 255 * (value > 96), "1")
+        return self._laid(marked, size, geometry.WHOLE_FRAME).point(lambda value: 255 * (value > 96), "1")
 
     def spots(self, *, is_defective: bool) -> list[Spot]:
         """A box round each set of marked patches that touch, surest first."""
@@ -52,7 +52,7 @@ class Heat(NamedTuple):
         peak = self.odds.max()
         return self.odds > ((peak + np.median(self.odds)) / 2 if is_defective and peak <= 0 else 0)
 
-    def _laid(self, grid: Pillow.Image, size: tuple[int, int], shown: imaging.Region) -> Pillow.Image:
+    def _laid(self, grid: Pillow.Image, size: tuple[int, int], shown: geometry.Region) -> Pillow.Image:
         """The grid stretched over its place in a picture of `shown`, with zeros around it."""
         # Only the part on show is stretched: the picture may be of a hundredth of the map's width.
         both = np.r_[np.maximum(self.region[:2], shown[:2]), np.minimum(self.region[2:], shown[2:])].tolist()
@@ -64,7 +64,7 @@ class Heat(NamedTuple):
         return laid
 
 
-def _in_pixels(box: imaging.Region, of: imaging.Region, size: tuple[int, int]) -> tuple[float, float, float, float]:
+def _in_pixels(box: geometry.Region, of: geometry.Region, size: tuple[int, int]) -> tuple[float, float, float, float]:
     """A box of the frame, in a picture of this size that shows the part `of` of it."""
     corners = (np.reshape(box, (2, 2)) - of[:2]) / np.subtract(of[2:], of[:2]) * size
     (left, top), (right, bottom) = corners.tolist()
@@ -78,5 +78,5 @@ def _chance(odds: NDArray[np.float32]) -> NDArray[np.float32]:
 def heats(project: Project, image_ids: Sequence[int]) -> dict[int, Heat]:
     """Of those of the images that have a map."""
     setup = defect_rounds.setup_of(project)
-    region = (setup and setup.region) or imaging.WHOLE_FRAME
+    region = (setup and setup.region) or geometry.WHOLE_FRAME
     return {each.pk: Heat(defect_maps.heat_of(each), region) for each in project.defect_maps.filter(pk__in=image_ids)}

@@ -15,7 +15,7 @@ from labeler.models.projects import Project
 from labeler.models.queue import RANDOM_DRAWS, Reason
 from labeler.models.training import TrainedModel
 from labeler.services.common import random_order, stored_arrays
-from labeler.services.evaluation import held_out_answers, model_novelty, releases
+from labeler.services.evaluation import held_out_answers, releases
 from labeler.services.suggestions.refresh_inputs import class_places
 from labeler.services.training import trained_models
 from station import verdicts
@@ -124,7 +124,7 @@ def _places(project: Project, class_ids: Iterable[int]) -> NDArray[np.intp]:
 def _cases(
     model: TrainedModel, probabilities: NDArray[np.float32], novelty: NDArray[np.float32] | None, **columns: Any
 ) -> Cases:
-    today, checks = probabilities @ trained_models.to_current_classes(model), model_novelty.checks(model)
+    today, checks = probabilities @ trained_models.to_current_classes(model), model.checks_novelty
     decided = verdicts.decide(today, novelty if checks else None, releases.rule(model))
     found = Cases(
         **columns,

@@ -16,10 +16,9 @@ from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
 from labeler.services.common import id_arrays, parallel, stored_arrays
 from labeler.services.common.id_arrays import Ids
-from labeler.services.evaluation import model_novelty, releases
-from labeler.services.line import predictions
 from labeler.services.training import trained_models, training_labels
-from station import imaging
+from station import decoder
+from station.model import ModelOutput
 
 FORMAT = 1
 SPLITS = (Split.VAL.value, Split.TEST.value)
@@ -77,11 +76,11 @@ def complete(
 
     An image never scores a model that saw its bytes or its group, whichever split it is in today.
     """
-    releases.load(model)  # Or a model that cannot be loaded would make every image unreadable.
+    trained_models.load(model)  # Or a model that cannot be loaded would make every image unreadable.
     answers, left_out = {}, {}
     for done, split in enumerate(SPLITS):
         # The check was fitted on validation images, so only test images can show what it does.
-        check = split == Split.TEST and model_novelty.checks(model)
+        check = split == Split.TEST and model.checks_novelty
         seen = training_labels.Seen(model, with_validation=split == Split.TEST)
         rows = list(scoring_images(model.project, split).order_by("pk").values_list("pk", "sha256", "group"))
         unseen = {pk: sha256 for pk, sha256, group in rows if group not in seen.groups and sha256 not in seen.hashes}
@@ -91,25 +90,23 @@ def complete(
         outputs = parallel.for_each_file(partial(_run, model, check), map(unseen.__getitem__, new))
         for index, (pk, output) in enumerate(zip(new, outputs, strict=True)):
             report((done + index / len(new)) / len(SPLITS))
-            if isinstance(output, predictions.Seen):
+            if output:
                 found[pk] = output
         answers[split] = _packed(model, found, [pk for pk, _, _ in rows if pk not in found])
         left_out[split] = +Counter({SAME_GROUP: len(rows) - len(unseen), UNREADABLE: len(unseen) - len(found)})
     return answers, left_out[Split.TEST]
 
 
-def _run(model: TrainedModel, check: bool, data: bytes) -> predictions.Seen | str:
-    if check:
-        return predictions.look(model, imaging.Decoder(data, white=model.white_level))
-    return predictions.Seen(trained_models.read(model, data).probabilities, None)
+def _run(model: TrainedModel, check: bool, data: bytes) -> ModelOutput:
+    return trained_models.load(model, check_novelty=check).predict(decoder.Decoder(data, white=model.white_level))
 
 
-def _unpacked(answers: Answers) -> dict[int, predictions.Seen]:
+def _unpacked(answers: Answers) -> dict[int, ModelOutput]:
     novelty = [None] * len(answers.image_ids) if answers.novelty is None else answers.novelty.tolist()
-    return dict(zip(answers.image_ids.tolist(), map(predictions.Seen, answers.probabilities, novelty), strict=True))
+    return dict(zip(answers.image_ids.tolist(), map(ModelOutput, answers.probabilities, novelty), strict=True))
 
 
-def _packed(model: TrainedModel, found: Mapping[int, predictions.Seen], left_out_ids: Sequence[int] = ()) -> Answers:
+def _packed(model: TrainedModel, found: Mapping[int, ModelOutput], left_out_ids: Sequence[int] = ()) -> Answers:
     novelty = [output.novelty for output in found.values()]
     return Answers(
         np.array(list(found), np.int64),

@@ -8,7 +8,7 @@ from django.core.files.storage import default_storage
 from django.template.loader import render_to_string
 
 from labeler.models.training import TrainedModel
-from labeler.services.evaluation import model_labels, model_novelty, model_reports, releases
+from labeler.services.evaluation import model_labels, model_reports, releases
 from labeler.services.projects import classes
 from station import verdicts
 
@@ -49,7 +49,7 @@ def card(model: TrainedModel) -> str:
         "region": model.region and ", ".join(map(str, model.region)),
         "threshold": point and repr(point.threshold),
         "sure": verdicts.SURE,
-        "checks": model_novelty.checks(model),
+        "checks": model.checks_novelty,
         "answering": releases.answering(model.project),
     }
     return render_to_string("models/card.md", context)

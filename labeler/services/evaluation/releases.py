@@ -15,7 +15,6 @@ from labeler.models.projects import Project
 from labeler.models.releases import OperatingPoint, Release
 from labeler.models.training import TrainedModel
 from labeler.services.common import change_log
-from labeler.services.evaluation import model_novelty
 from labeler.services.training import trained_models
 from station import verdicts
 from station.errors import Refusal
@@ -81,15 +80,10 @@ def rule(model: TrainedModel) -> verdicts.Rule:
     return verdicts.Rule(pass_index(model.project), point.threshold if point else verdicts.SURE)
 
 
-def load(model: TrainedModel) -> None:
-    """Refuses if the model cannot give verdicts."""
-    trained_models.classifier(model)
-    model_novelty.check_of(model)
-
-
 def release(*, model: TrainedModel, user: User | None) -> None:
     """Put the model on the line."""
-    load(model)  # One that cannot be loaded must not replace one that works. It is too slow for the transaction.
+    # A model that cannot be loaded must not replace one that works. Loading is too slow for the transaction.
+    trained_models.load(model)
     with transaction.atomic():
         latest = _locked_release(model.project)
         if latest is None or latest.model != model:

@@ -20,7 +20,7 @@ from labeler.services.common import bulk, originals_lock
 from labeler.services.images import groups, splits
 from labeler.services.jobs import jobs
 from labeler.services.projects import white_level
-from station import imaging
+from station import decoder
 from station.errors import Refusal
 
 LARGEST_FILE = 512 * 1024**2
@@ -64,7 +64,7 @@ class Outcome(NamedTuple):
 class Checked:
     file: NewFile
     sha256: str = ""
-    facts: imaging.Facts | None = None  # None for a bad file.
+    facts: decoder.Facts | None = None  # None for a bad file.
 
 
 def in_batches(files: Iterable[NewFile]) -> Iterator[list[NewFile]]:
@@ -187,7 +187,7 @@ class Importer:
             scoring = list(self.project.groups.filter(pk__in=strayed, scores=True).values_list("pk", flat=True))
             self._counts["groups_stopped_scoring"] += splits.stop_scoring_cut(scoring)
 
-    def _homes(self, files: list[NewFile], facts: list[imaging.Facts], places: list[groups.Place]) -> list[groups.Plan]:
+    def _homes(self, files: list[NewFile], facts: list[decoder.Facts], places: list[groups.Place]) -> list[groups.Plan]:
         """Each file's group: that of the first image with its pixels, or else the one that was planned."""
         twins = self.project.images.filter(fingerprint__in={fact.fingerprint for fact in facts})
         rows = twins.values_list("fingerprint", "group", "group__name", "group__split").distinct()
@@ -213,7 +213,7 @@ class Importer:
             remarks.append("Another image has this path and other bytes. This one was added beside it.")
         if item.facts.pages > 1:
             remarks.append(f"It has {item.facts.pages} pages or frames, and only the first is used.")
-        if item.facts.peak and item.facts.peak > (self.project.white_level or imaging.FULL_RANGE):
+        if item.facts.peak and item.facts.peak > (self.project.white_level or decoder.FULL_RANGE):
             remarks.append(f"Its values reach {item.facts.peak}, above the white level that was fixed.")
         return " ".join(remarks)
 
@@ -223,6 +223,6 @@ def _check(file: NewFile) -> Checked:
         if file.fault or len(file.data) > LARGEST_FILE:
             raise Refusal(file.fault or TOO_LARGE)
         file = file._replace(path=paths.clean(file.path))
-        return Checked(file, hashlib.sha256(file.data).hexdigest(), imaging.examine(file.data))
+        return Checked(file, hashlib.sha256(file.data).hexdigest(), decoder.examine(file.data))
     except Refusal as refusal:
         return Checked(NewFile(paths.printable(file.path), b"", file.frame, fault=str(refusal)))

@@ -26,7 +26,8 @@ from labeler.services.images.importing import NewFile
 from labeler.services.labelling import queue
 from labeler.services.line import predictions, verdict_log
 from labeler.services.suggestions import junk
-from station import imaging
+from station import decoder, geometry
+from station.model import ModelOutput
 
 LARGEST_SHOWN_AS_SENT = 1024**2
 SHOWN_SIDE = 960
@@ -34,7 +35,7 @@ GROUP_MINUTES = 10  # Frames so close in time are too alike to be split between 
 
 
 class Look(NamedTuple):
-    found: predictions.Seen | str
+    found: ModelOutput | str
     content_type: str = ""
     shown: bytes = b""
 
@@ -60,7 +61,7 @@ def waiting(project: Project) -> int:
 def _look(model: TrainedModel, file: NewFile) -> Look:
     """A frame that cannot be judged, whether by its own fault or the model's, is still recorded: it ends a pass."""
     frame = predictions.frame_of(model, file)
-    found = file.fault or predictions.look(model, frame)
+    found = file.fault or predictions.predict(model, frame)
     return Look(found) if isinstance(found, str) else Look(found, *_for_browser(frame))
 
 
@@ -107,11 +108,9 @@ def _as_image(verdict: Verdict, file: NewFile) -> NewFile:
     return NewFile(path, file.data, group=group)
 
 
-def _for_browser(frame: imaging.Decoder) -> tuple[str, bytes]:
-    if len(frame.data) <= LARGEST_SHOWN_AS_SENT and (content_type := imaging.browser_type(frame.data)):
+def _for_browser(frame: decoder.Decoder) -> tuple[str, bytes]:
+    if len(frame.data) <= LARGEST_SHOWN_AS_SENT and (content_type := decoder.browser_type(frame.data)):
         return content_type, frame.data
-    width, height = frame.size
-    scale = min(1, SHOWN_SIDE / max(width, height))
-    size = max(1, round(width * scale)), max(1, round(height * scale))
+    size = geometry.fit(frame.size, (SHOWN_SIDE, SHOWN_SIDE), enlarge=False)
     frame.decode(size=size).save(buffer := BytesIO(), "JPEG", quality=85)
     return "image/jpeg", buffer.getvalue()

@@ -5,8 +5,8 @@ from django.db import transaction
 from labeler.models.projects import Project
 from labeler.services.common import change_log
 from labeler.services.jobs import jobs
+from station.decoder import FULL_RANGE
 from station.errors import Refusal
-from station.imaging import FULL_RANGE
 
 CAMERA_LEVELS = (1023, 4095, 16383, FULL_RANGE)  # 10, 12, 14 and 16 bits.
 LOWEST = 255

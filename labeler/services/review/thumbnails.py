@@ -13,7 +13,7 @@ from labeler.models.images import Image
 from labeler.models.projects import Project
 from labeler.services.common import pictures
 from labeler.services.defects import defect_pictures
-from station import imaging
+from station import decoder, geometry
 
 BACKDROP = (11, 12, 14)  # --stage in base.css
 REMEMBERED_PIXELS = 16_000_000  # 64 MB
@@ -75,17 +75,15 @@ def sheet(
 
 
 def _thumbnail(
-    image: Image, cell: tuple[int, int], region: imaging.Region | None, white: int | None
+    image: Image, cell: tuple[int, int], region: geometry.Region | None, white: int | None
 ) -> Pillow.Image | None:
     key = (image.sha256, cell, tuple(region or ()), white)
     if picture := recent.get(key):
         return picture
-    width, height = pictures.extent(image, region)
-    scale = min(cell[0] / width, cell[1] / height)
-    size = (max(1, round(width * scale)), max(1, round(height * scale)))
+    size = geometry.fit(geometry.region_size((image.width, image.height), region), cell, enlarge=True)
     try:
-        picture = imaging.decode(pictures.read(image.sha256), size=size, region=region, white=white)
-    except (FileNotFoundError, imaging.BadImage):
+        picture = decoder.decode(pictures.read(image.sha256), size=size, region=region, white=white)
+    except (FileNotFoundError, decoder.BadImage):
         return None
     recent.put(key, picture)
     return picture

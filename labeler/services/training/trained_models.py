@@ -11,9 +11,10 @@ from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
 from labeler.services.common import stored_arrays
 from labeler.services.suggestions.refresh_inputs import class_places
-from station import imaging
-from station.classifier import Classifier, ModelFormatError, Reading
+from station import decoder
 from station.errors import Refusal
+from station.model import Classifier, ClassifierOutput, Model, NoveltyCheck
+from station.onnx_session import ModelFormatError
 
 FORMAT = 1
 PROJECTS_KEPT_LOADED = 16
@@ -47,18 +48,16 @@ def _load(file: str, runner: Callable[[bytes], object]) -> object:
         raise Refusal(f"{error} Train a new model.") from None
 
 
-def classifier(model: TrainedModel) -> Classifier:
-    return loaded(model, model.onnx_file, Classifier)
+def load(model: TrainedModel, *, check_novelty: bool = True) -> Model:
+    """Ready to run. Refuses if a file that it needs is missing or damaged."""
+    classifier = loaded(model, model.onnx_file, Classifier)
+    check = loaded(model, model.novelty_file, NoveltyCheck) if check_novelty and model.checks_novelty else None
+    return Model(classifier, check, None if model.reads_patches else (model.width, model.height), model.region)
 
 
-def read(model: TrainedModel, data: bytes) -> Reading:
-    """The model's answer for an image file, with its heat map over the model's region."""
-    return read_frame(model, imaging.Decoder(data, white=model.white_level))
-
-
-def read_frame(model: TrainedModel, frame: imaging.Decoder) -> Reading:
-    size = None if model.reads_patches else (model.width, model.height)
-    return classifier(model).read(np.asarray(frame.decode(size=size, region=model.region)))
+def classify(model: TrainedModel, data: bytes) -> ClassifierOutput:
+    """The classifier's output for an image file."""
+    return load(model, check_novelty=False).classify(decoder.Decoder(data, white=model.white_level))
 
 
 def to_current_classes(model: TrainedModel) -> NDArray[np.float32]:

@@ -6,8 +6,8 @@ from typing import Any
 
 import onnx
 
-FORMAT_VERSION = 1
-WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
+from station.geometry import WHOLE_FRAME
+from station.model import FORMAT_VERSION
 
 _CROP = """
 crop (uint8[n, height, width, 3] image, optional(float[4]) region) => (uint8[n, cut_height, cut_width, 3] cropped)

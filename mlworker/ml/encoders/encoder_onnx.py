@@ -12,11 +12,7 @@ from numpy.typing import NDArray
 
 from mlworker.ml.core import spare_cores
 from mlworker.ml.encoders.encoder import Frame
-
-# Read once, as ONNX Runtime starts.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
-import onnxruntime
+from station.onnx_session import open_session
 
 FORMAT = 3  # Raise it with any change to the vectors: graphs are then rebuilt and projects embedded again.
 
@@ -24,7 +20,7 @@ FORMAT = 3  # Raise it with any change to the vectors: graphs are then rebuilt a
 class OnnxEncoder:
     def __init__(self, backbone: str, *, cache: Path) -> None:
         self.graph_file = cached_graph(f"encoder-{FORMAT}", backbone, cache, _build)
-        self._session = one_thread_session(self.graph_file)
+        self._session = open_session(self.graph_file)
         about = self._session.get_modelmeta().custom_metadata_map
         self.version = f"int8-{FORMAT}-{about['fingerprint']}"
         self.dimensions: int = self._session.get_outputs()[0].shape[0]
@@ -34,13 +30,6 @@ class OnnxEncoder:
         with spare_cores.pool() as pool:
             rows = list(pool.map(lambda frame: self._session.run(None, {"frame": frame})[0], frames))
         return np.array(rows, dtype=np.float16).reshape(len(frames), self.dimensions)
-
-
-def one_thread_session(graph: Path | bytes) -> Any:
-    """Frames side by side use the cores better than threads within a frame, and share one copy of the weights."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 def cached_graph(name: str, backbone: str, cache: Path, build: Callable[[Any], Any]) -> Path:

@@ -11,12 +11,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 from torch import Tensor, nn
 
 from mlworker.ml.core.onnx_model import behind, finished
 from mlworker.ml.training.networks import Network
+from station.onnx_session import open_session
 
 OPSET = 18
 IR_VERSION = 8
@@ -72,13 +72,7 @@ def export_onnx(
 
 def compile_front(network: Network, size: tuple[int, int]) -> Callable[[Tensor], Tensor]:
     """The frozen front in ONNX Runtime, whose fused kernels take a third to a half of torch's time on a CPU."""
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # torch needs the cores in between.
-    session = onnxruntime.InferenceSession(
-        _trace(network.front, size, ["features"]), options, providers=["CPUExecutionProvider"]
-    )
+    session = open_session(_trace(network.front, size, ["features"]), threads=torch.get_num_threads())
 
     def front(pixels: Tensor) -> Tensor:
         # One image at a time stays in the processor's cache.

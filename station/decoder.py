@@ -4,7 +4,7 @@ Colour profiles and gamma are ignored, so a value in the file is the value that 
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from itertools import islice
@@ -16,9 +16,7 @@ from PIL import ExifTags, Image, ImageOps, ImageSequence, TiffImagePlugin, Unide
 from PIL.TiffImagePlugin import TiffImageFile
 
 from station.errors import Refusal
-
-Region = Sequence[float]  # Left, top, right, bottom, as fractions of the upright frame.
-WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
+from station.geometry import WHOLE_FRAME, Region
 
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 JPEGS = ("JPEG", "MPO")  # As Pillow names them once they are open.
