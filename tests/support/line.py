@@ -1,5 +1,6 @@
 """A real trained model for the prediction tests, and frames to post to it."""
 
+from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.forms import model_to_dict
 
@@ -14,7 +15,7 @@ _trained = {}
 
 def add_model(project):
     """It is trained once. Its files outlive the test's database, so later tests only need the row."""
-    if not _trained:
+    if not _trained or not default_storage.exists(f"{_trained['folder']}/model.onnx"):  # Some tests empty the storage.
         factories.add_labels(project, factories.add_images(project, 40))
         options = {"network": "mobilenetv2", "epochs": 6, "batch_size": 8, "image_size": 64, "use_suggestions": False}
         training.start(project=project, **options)
