@@ -18,7 +18,7 @@ from labeler.services.images import groups
 from labeler.services.projects import projects
 from mlworker.ml.novelty.discovery import METHODS, STRAY, find_clusters
 from mlworker.ml.novelty.novelty import DEFAULT_SCORE, UNFAMILIAR, Pool, fit_detector
-from mlworker.ml.novelty.novelty_scores import SCORES, view_of
+from mlworker.ml.novelty.scores import SCORES, pooled_embedding
 
 HIDDEN = {"flowers17": (5, 0.99), "neu": (2, 0.98)}  # How many classes, and the target for AUROC.
 SEEDS = range(5)  # The defaults were chosen with seeds from 100 on.
@@ -61,7 +61,9 @@ def hidden_classes(name, scores, seeds):
             f1s = f1_score(unknown, flagged), best_f1(unknown, novelty)
             scored[score].append((roc_auc_score(unknown, novelty), *f1s, f1s[1] - f1s[0], flagged[~unknown].mean()))
             for method in METHODS if score == DEFAULT_SCORE else ():
-                numbers = find_clusters(view_of(features[pool][flagged]), view_of(known[0]), method).numbers
+                numbers = find_clusters(
+                    pooled_embedding(features[pool][flagged]), pooled_embedding(known[0]), method
+                ).numbers
                 clustered[method].append(
                     (adjusted_rand_score(classes[pool][flagged], numbers), len({*numbers} - {STRAY}))
                 )

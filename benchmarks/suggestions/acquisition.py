@@ -1,4 +1,4 @@
-"""What to ask: Uncertainty Herding, which the product uses, against margin with k-means, and random draws.
+"""Active learning: Uncertainty Herding, which the product uses, against margin with k-means, and random draws.
 
 All share the probe and the vote; there is no specialist. Figures are the percent wrong among the unlabelled images.
 """
@@ -19,36 +19,38 @@ BATCH = 10  # One of them is a random draw.
 MARKS = (30, 50, 100, 200)
 
 
-def at_random(looks, predicted, answered, count):
+def at_random(pca_features, predicted, labelled, count):
     return np.arange(count)
 
 
-def margin_with_k_means(looks, predicted, answered, count):
+def margin_with_k_means(pca_features, predicted, labelled, count):
     if predicted is None:
         return np.arange(count)
     rows = np.argsort(-predicted.uncertainty)[: 4 * BATCH]
-    clusters = KMeans(count, n_init=1, random_state=0).fit_predict(looks[rows])
+    clusters = KMeans(count, n_init=1, random_state=0).fit_predict(pca_features[rows])
     return rows[np.unique(clusters, return_index=True)[1]]
 
 
-def covering_then_k_means(looks, predicted, answered, count):
-    return (margin_with_k_means if predicted else herding)(looks, predicted, answered, count)
+def covering_then_k_means(pca_features, predicted, labelled, count):
+    return (margin_with_k_means if predicted else herding)(pca_features, predicted, labelled, count)
 
 
-def herding(looks, predicted, answered, count):
+def herding(pca_features, predicted, labelled, count):
     if predicted is None:
-        return acquisition.choose_covering(looks, answered, count)
-    return acquisition.choose_doubtful(looks, predicted.uncertainty, answered, count)
+        return acquisition.choose_covering(pca_features, labelled, count)
+    return acquisition.choose_uncertain(pca_features, predicted.uncertainty, labelled, count)
 
 
 def errors(strategy, features, classes, groups, seed):
     rest = np.random.default_rng(seed).permutation(len(classes))
     appearance, class_count = fit_appearance(features[rest[:SAMPLE]]), classes.max() + 1
-    looks = appearance.pca_features(appearance.standardise(features))
+    pca_features = appearance.pca_features(appearance.standardise(features))
     known, hard, predicted = rest[:0], np.zeros(0, bool), None
     while len(known) < MARKS[-1]:
         covering = acquisition.still_covering(len(known), len(set(classes[known])), class_count)
-        chosen = 1 + strategy(looks[rest[1:]], None if covering else predicted[1:], looks[known], BATCH - 1)
+        chosen = 1 + strategy(
+            pca_features[rest[1:]], None if covering else predicted[1:], pca_features[known], BATCH - 1
+        )
         known, hard = np.r_[known, rest[0], rest[chosen]], np.r_[hard, False, [strategy != at_random] * len(chosen)]
         rest = np.delete(rest, [0, *chosen])
         labels = Labels(known, features[known], classes[known], groups[known], hard, class_count)

@@ -11,7 +11,7 @@ from labeler.services.jobs.attempts import Attempt
 from labeler.services.unknowns import clusters
 from mlworker.ml.core.arrays import Floats
 from mlworker.ml.novelty.discovery import SAMPLE, find_clusters
-from mlworker.ml.novelty.novelty_scores import view_of
+from mlworker.ml.novelty.scores import pooled_embedding
 
 
 def search(attempt: Attempt) -> None:
@@ -34,7 +34,7 @@ def _clusters(encoding: Encoding, flagged: Ids, labelled: Ids, method: str) -> l
     found = find_clusters(sample, known, method)
     columns = [(sample_ids, *found.assign(sample))]
     for ids, rows in vectors.stream(encoding, np.setdiff1d(flagged, sample_ids)):
-        columns.append((ids, *found.assign(view_of(rows.astype(np.float32)))))
+        columns.append((ids, *found.assign(pooled_embedding(rows.astype(np.float32)))))
     ids, numbers, typicality = map(np.concatenate, zip(*columns, strict=True))
     order = np.argsort(-typicality, kind="stable")
     return [ids[order[numbers[order] == number]] for number in np.unique(numbers[numbers >= 0])]
@@ -42,4 +42,4 @@ def _clusters(encoding: Encoding, flagged: Ids, labelled: Ids, method: str) -> l
 
 def _sample(encoding: Encoding, image_ids: Ids) -> tuple[Ids, Floats]:
     ids, rows = vectors.load(encoding, np.random.default_rng(0).permutation(np.sort(image_ids))[:SAMPLE])
-    return ids, view_of(rows.astype(np.float32))
+    return ids, pooled_embedding(rows.astype(np.float32))

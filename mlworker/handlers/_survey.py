@@ -17,7 +17,7 @@ from mlworker.ml.core import all_cores
 from mlworker.ml.core.appearance import SAMPLE, Appearance, fit_appearance
 from mlworker.ml.core.arrays import Floats, Ints
 from mlworker.ml.novelty.novelty import Detector, Pool, fit_detector
-from mlworker.ml.suggest import search_effort
+from mlworker.ml.suggest import approximate_search
 from mlworker.ml.suggest.knn import Suggestions
 from mlworker.ml.suggest.labelled_set import Labels
 from mlworker.ml.suggest.sources import Round, Source, StoredRounds, remap_classes
@@ -73,9 +73,9 @@ def survey(attempt: Attempt, encoding: Encoding, inputs: Inputs, voters: NDArray
     if (fitted := fit(project, encoding, inputs, voters)) is None:
         return None
     appearance, suggester, cells = fitted.appearance, fitted.suggester, None
-    if suggester and search_effort.worth_cutting(len(fitted.unlabelled), len(fitted.voters)):
-        trial_ids, trials = vectors.load(encoding, fitted.unlabelled[: search_effort.TRIALS])
-        cells = search_effort.cut(suggester, trial_ids, trials.astype(np.float32))
+    if suggester and approximate_search.is_worthwhile(len(fitted.unlabelled), len(fitted.voters)):
+        trial_ids, trials = vectors.load(encoding, fitted.unlabelled[: approximate_search.TUNING_IMAGES])
+        cells = approximate_search.tune(suggester, trial_ids, trials.astype(np.float32))
 
     unlabelled = np.ascontiguousarray(inputs.unlabelled["id"])
 

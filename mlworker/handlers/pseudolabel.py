@@ -9,7 +9,7 @@ from labeler.services.jobs import jobs
 from labeler.services.jobs.attempts import Attempt
 from labeler.services.suggestions import pseudolabels, refresh_inputs
 from mlworker.handlers._survey import survey
-from mlworker.ml.suggest.vote import NOBODY
+from mlworker.ml.suggest.vote import MISSING
 
 
 def run(attempt: Attempt) -> dict[str, Any]:
@@ -19,7 +19,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
     chosen = pseudolabels.NONE
     if encoding and (found := survey(attempt, encoding, inputs, inputs.voters[~inputs.voters["test"]])):
         made = found.predictions.suggestions
-        kept = (made.classes != NOBODY) & ~np.isin(found.image_ids, inputs.images["id"][inputs.images["test"]])
+        kept = (made.classes != MISSING) & ~np.isin(found.image_ids, inputs.images["id"][inputs.images["test"]])
         kept &= ~found.predictions.unfamiliar
         class_ids = np.array([image_class.pk for image_class in project.classes])
         chosen = pseudolabels.Pseudolabels(found.image_ids[kept], class_ids[made.classes[kept]], made.confidence[kept])

@@ -21,7 +21,7 @@ from mlworker.handlers._survey import Survey, survey
 from mlworker.ml.suggest import acquisition
 from mlworker.ml.suggest.disputes import find_disputes
 from mlworker.ml.suggest.suggester import UNFAMILIAR_CONFIDENCE
-from mlworker.ml.suggest.vote import NOBODY
+from mlworker.ml.suggest.vote import MISSING
 
 ASKS = 90
 SUSPECT_ASKS = 30
@@ -99,10 +99,10 @@ def _voted(project: Project, found: Survey | None) -> Voted:
         nothing = np.empty(0, np.int64)
         return Suggested(nothing, nothing, np.empty(0)), np.empty((0, project.neighbours), NEIGHBOUR)
     class_ids = np.array([image_class.pk for image_class in project.classes])
-    rows = np.flatnonzero(found.predictions.suggestions.classes != NOBODY)
+    rows = np.flatnonzero(found.predictions.suggestions.classes != MISSING)
     made = found.predictions.suggestions[rows]
     near = np.empty(made.neighbours.shape, NEIGHBOUR)
-    near["image"] = np.where(made.neighbours == NOBODY, EMPTY_SEAT, found.voters["id"][made.neighbours])
+    near["image"] = np.where(made.neighbours == MISSING, EMPTY_SEAT, found.voters["id"][made.neighbours])
     near["image_class"] = class_ids[found.voters["class"]][made.neighbours]
     near["cosine"] = made.neighbour_cosines.clip(-1, 1)
     return Suggested(found.image_ids[rows], class_ids[made.classes], made.confidence.astype(float)), near
@@ -155,7 +155,7 @@ def _asks(project: Project, inputs: Inputs, found: Survey) -> tuple[list[int], l
         doubt = found.predictions.uncertainty[rows]
         if suggester.sources:
             doubt[np.isin(found.image_ids[rows], unlabelled["id"][unlabelled["test"]])] *= TEST_SPLIT_WORTH
-        chosen = acquisition.choose_doubtful(pca_features[rows], doubt, answered, ASKS)
+        chosen = acquisition.choose_uncertain(pca_features[rows], doubt, answered, ASKS)
         chosen = acquisition.with_unfamiliar(
             chosen, pca_features[rows], found.predictions.unfamiliar[rows], answered, len(found.voters)
         )

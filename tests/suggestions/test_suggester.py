@@ -113,7 +113,7 @@ def test_a_hundred_classes_need_three_labels_each():
 
 def test_very_many_labels_are_fitted_by_a_part(hard, monkeypatch):
     whole = error(*hard, 1_500)
-    monkeypatch.setattr(cross_fit, "MOST_FITTED", 800)
+    monkeypatch.setattr(cross_fit, "MAX_TRAINING_LABELS", 800)
 
     assert error(*hard, 1_500) < whole + 0.02
 

@@ -10,11 +10,11 @@ from sklearn.metrics import adjusted_rand_score, f1_score, roc_auc_score, silhou
 
 from labeler.models.projects import Project
 from labeler.models.unknowns import Discovery
-from mlworker.ml.novelty import discovery, novelty, novelty_scores, novelty_thresholds
+from mlworker.ml.novelty import discovery, novelty, scores, thresholds
 from mlworker.ml.novelty.discovery import STRAY, find_clusters
 from mlworker.ml.novelty.novelty import Pool, fit_detector
 from mlworker.ml.novelty.novelty_graph import detector_graph
-from mlworker.ml.novelty.novelty_scores import SCORES, view_of
+from mlworker.ml.novelty.scores import SCORES, pooled_embedding
 from station.onnx_session import open_session
 from tests.support.unknowns import blobs
 
@@ -48,23 +48,23 @@ def test_each_score_finds_a_hidden_class_and_its_graph_agrees(score):
 
 def test_mahalanobis_agrees_with_scipy():
     classes = np.arange(90) % 3
-    views, tried = view_of(blobs(classes)), view_of(blobs([0, 1, 7], seed=1))
-    centroids = np.array([views[classes == each].mean(axis=0) for each in range(3)])
-    covariance = shrunk_covariance(np.cov((views - centroids[classes]).T, bias=True), novelty_scores.SHRINKAGE)
+    embeddings, tried = pooled_embedding(blobs(classes)), pooled_embedding(blobs([0, 1, 7], seed=1))
+    centroids = np.array([embeddings[classes == each].mean(axis=0) for each in range(3)])
+    covariance = shrunk_covariance(np.cov((embeddings - centroids[classes]).T, bias=True), scores.SHRINKAGE)
     theirs = cdist(tried, centroids, "mahalanobis", VI=np.linalg.inv(covariance)).min(axis=1) ** 2
 
-    assert novelty_scores.fit_score("mahalanobis", views, classes)(tried) == pytest.approx(theirs, rel=0.01)
+    assert scores.fit_score("mahalanobis", embeddings, classes)(tried) == pytest.approx(theirs, rel=0.01)
 
 
 @given(st.lists(st.tuples(*[st.lists(st.integers(0, 20), min_size=4, max_size=4)] * 2), min_size=1, max_size=4))
 def test_cross_class_validation_takes_the_best_mean_f1(pairs):
-    trials = [novelty_thresholds.Trial(np.float32(known), np.float32(unknown)) for known, unknown in pairs]
+    trials = [thresholds.Trial(np.float32(known), np.float32(unknown)) for known, unknown in pairs]
 
     def mean_f1(threshold):
         return np.mean([2 * (t.unknown > threshold).sum() / ((np.r_[t] > threshold).sum() + 4) for t in trials])
 
     best = max(map(mean_f1, np.unique(pairs)))
-    assert mean_f1(novelty_thresholds.best_mean_f1(trials, 0.5)) == pytest.approx(best)
+    assert mean_f1(thresholds.best_mean_f1(trials, 0.5)) == pytest.approx(best)
 
 
 def test_the_threshold_allows_for_new_clips_that_differ_more_than_frames_of_one():
@@ -107,17 +107,17 @@ def test_a_class_that_is_one_group_does_not_blunt_the_threshold():
 
 
 def test_a_class_with_no_label_lowers_the_threshold():
-    wary, usual = (detector_of(np.arange(60) % 2, class_missing=missing) for missing in (True, False))
+    cautious, usual = (detector_of(np.arange(60) % 2, class_missing=missing) for missing in (True, False))
 
-    assert (wary.rule, usual.rule) == ("missing_class", "held_out")
-    assert wary.threshold < usual.threshold
+    assert (cautious.rule, usual.rule) == ("missing_class", "held_out")
+    assert cautious.threshold < usual.threshold
 
 
-def test_of_very_many_labels_a_bounded_sample_keeps_a_rare_look():
-    looks = np.r_[np.arange(5_000) % 2, 7, 7]
-    detector = fit_detector(blobs(looks), looks % 2, np.arange(len(looks)))
+def test_of_very_many_labels_a_bounded_sample_keeps_a_rare_variant():
+    kinds = np.r_[np.arange(5_000) % 2, 7, 7]
+    detector = fit_detector(blobs(kinds), kinds % 2, np.arange(len(kinds)))
 
-    assert detector.score.weights.shape[1] == novelty.EVEN_SAMPLE + novelty.ODDITIES
+    assert detector.score.weights.shape[1] == novelty.EVEN_SAMPLE + novelty.OUTLIERS
     assert (detector(blobs([7, 8], seed=1)) > 1).tolist() == [False, True]
 
 
@@ -137,12 +137,14 @@ def test_clusters_are_found_with_no_count_and_strays_are_left_out(sizes):
     kinds = np.repeat(2 + np.arange(len(sizes)), sizes)
     odd_known = blobs([0, 1, 0], spread=0.1, seed=2)
 
-    found = find_clusters(view_of(np.r_[blobs(kinds), odd_known]), view_of(blobs(np.arange(80) % 2, seed=1)))
+    found = find_clusters(
+        pooled_embedding(np.r_[blobs(kinds), odd_known]), pooled_embedding(blobs(np.arange(80) % 2, seed=1))
+    )
 
     assert adjusted_rand_score(kinds, found.numbers[:-3]) == 1
     assert found.numbers[-3:].tolist() == [STRAY] * 3
     assert np.bincount(found.numbers[:-3]).tolist() == list(sizes)
-    assert found.assign(view_of(blobs([2], seed=3)))[0] == found.numbers[0]
+    assert found.assign(pooled_embedding(blobs([2], seed=3)))[0] == found.numbers[0]
 
 
 @given(
@@ -151,9 +153,11 @@ def test_clusters_are_found_with_no_count_and_strays_are_left_out(sizes):
     st.sampled_from([*discovery.METHODS]),
 )
 def test_no_cluster_is_tiny_whatever_is_flagged(kinds, spread, method):
-    numbers = find_clusters(view_of(blobs(kinds, spread=spread)), view_of(blobs([0, 1] * 5)), method).numbers
+    numbers = find_clusters(
+        pooled_embedding(blobs(kinds, spread=spread)), pooled_embedding(blobs([0, 1] * 5)), method
+    ).numbers
 
-    assert np.all(np.bincount(numbers[numbers != STRAY]) >= discovery.SMALLEST)
+    assert np.all(np.bincount(numbers[numbers != STRAY]) >= discovery.MIN_SIZE)
 
 
 def test_the_silhouette_agrees_with_scikit_learn():

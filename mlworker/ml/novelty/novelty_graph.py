@@ -6,12 +6,12 @@ from onnx import TensorProto, compose, helper
 
 from mlworker.ml.core.onnx_builder import GraphBuilder
 from mlworker.ml.novelty.novelty import Detector
-from mlworker.ml.novelty.novelty_scores import TINY, Score
+from mlworker.ml.novelty.scores import EPSILON, Score
 
 
 def detector_graph(detector: Detector) -> onnx.ModelProto:
     """From `vector` to `novelty`, as `Detector.__call__` does it."""
-    graph, width = GraphBuilder(), len(detector.score.mapping)
+    graph, width = GraphBuilder(), len(detector.score.projection)
     token, mean = (_unit(graph, graph.slice("vector", 0, start, start + width)) for start in (0, width))
     score = _score(graph, detector.score, _unit(graph, graph.op("Add", token, mean)))
     span = detector.threshold - detector.typical
@@ -29,23 +29,23 @@ def joined(encoder: onnx.ModelProto, detector: Detector) -> bytes:
     return bytes(compose.merge_models(encoder, head, [link]).SerializeToString())
 
 
-def _score(graph: GraphBuilder, score: Score, view: str) -> str:
-    place = graph.op("MatMul", view, score.mapping)
-    product = graph.op("MatMul", _unit(graph, place) if score.reading == "cosine" else place, score.weights)
-    table = graph.op("Add", product, score.offsets)
-    match score.reading:
+def _score(graph: GraphBuilder, score: Score, embedding: str) -> str:
+    projected = graph.op("MatMul", embedding, score.projection)
+    product = graph.op("MatMul", _unit(graph, projected) if score.reduction == "cosine" else projected, score.weights)
+    logits = graph.op("Add", product, score.offsets)
+    match score.reduction:
         case "cosine":
-            return graph.op("Neg", graph.op("ReduceMax", table))
+            return graph.op("Neg", graph.op("ReduceMax", logits))
         case "distance":
-            return graph.op("Sub", graph.op("ReduceSumSquare", place), graph.op("ReduceMax", table))
+            return graph.op("Sub", graph.op("ReduceSumSquare", projected), graph.op("ReduceMax", logits))
         case "entropy":
-            terms = graph.op("Mul", graph.op("Softmax", table), graph.op("LogSoftmax", table))
-            return graph.op("Log", graph.op("Sub", _number(TINY), graph.op("ReduceSum", terms)))
+            terms = graph.op("Mul", graph.op("Softmax", logits), graph.op("LogSoftmax", logits))
+            return graph.op("Log", graph.op("Sub", _number(EPSILON), graph.op("ReduceSum", terms)))
         case "top":
-            rest = graph.op("Sub", _number(1), graph.op("ReduceMax", graph.op("Softmax", table)))
-            return graph.op("Log", graph.op("Add", rest, _number(TINY)))
+            rest = graph.op("Sub", _number(1), graph.op("ReduceMax", graph.op("Softmax", logits)))
+            return graph.op("Log", graph.op("Add", rest, _number(EPSILON)))
         case "energy":
-            return graph.op("Neg", graph.op("ReduceLogSumExp", table))
+            return graph.op("Neg", graph.op("ReduceLogSumExp", logits))
 
 
 def _unit(graph: GraphBuilder, vector: str) -> str:

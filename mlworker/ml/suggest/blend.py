@@ -12,7 +12,7 @@ from mlworker.ml.core.arrays import Floats, Ints
 LABEL_NOISE = 0.01  # The share of labels taken to be wrong, so that one of them cannot outweigh a hundred right ones.
 WEIGHT_PRECISION, OFFSET_PRECISION = 6.0, 4.0  # Of the Gaussian prior, whose mean is the probe alone.
 MIN_PROBE_WEIGHT = 0.1
-MIN_TOTAL_WEIGHT = 1.5  # Of two or more sources.
+MIN_TOTAL_WEIGHT = 1.5  # Of the probe and the other sources together.
 MIN_GAIN = 1.0  # In log loss: about what one more weight gains by luck.
 
 
@@ -26,7 +26,7 @@ class Blend:
         return np.asarray(np.tensordot(self.weights, logits, 1) + self.offsets)
 
     def log_loss(self, logits: Floats, labels: Ints) -> Floats:
-        """Of each label."""
+        """One value for each label."""
         return np.asarray(-np.log(_with_label_noise(softmax(self(logits), axis=1))[np.arange(len(labels)), labels]))
 
 
@@ -62,7 +62,7 @@ def fit_blend(logits: Floats, labels: Ints, sample_weight: Floats) -> Blend:
 
 
 def fit_blend_if_better(logits: Floats, labels: Ints, sample_weight: Floats) -> Blend | None:
-    """A blend of the probe and the other sources, if it beats the probe alone. Weights are as a `Source` gives them."""
+    """A blend of the probe and the other sources, if it beats the probe alone. `sample_weight` is a `Source`'s."""
     rows = np.flatnonzero(sample_weight)
     if not len(rows):
         return None

@@ -1,4 +1,4 @@
-"""How well a set of vectors serves the labels, by suggestions for groups that were held out."""
+"""The cross-validated error of the vote, by which encodings are compared."""
 
 import numpy as np
 
@@ -8,9 +8,9 @@ from mlworker.ml.suggest.labelled_set import Labels
 from mlworker.ml.suggest.suggester import fit_suggester
 
 
-def held_out_error(features: Floats, labels: Ints, groups: Ints, k: int = 5) -> float:
+def held_out_error(features: Floats, classes: Ints, groups: Ints, k: int) -> float:
     """The share of the labels that a vote without their group gets wrong. It needs two labels."""
-    features, count = features.astype(np.float32), len(labels)
+    count = len(classes)
     appearance = fit_appearance(features[np.random.default_rng(0).permutation(count)[:SAMPLE]])
-    everyday = Labels(np.arange(count), features, labels, groups, np.zeros(count, dtype=bool), len(set(labels)))
-    return fit_suggester(everyday, appearance, k=k).probe_knn.calibration.trial_error
+    labels = Labels(np.arange(count), features, classes, groups, np.zeros(count, dtype=bool), len(set(classes)))
+    return fit_suggester(labels, appearance, k=k).probe_knn.calibration.error

@@ -9,12 +9,12 @@ from mlworker.ml.core.arrays import Columns, Floats, Ints
 from mlworker.ml.core.folds import FOLDS
 from mlworker.ml.suggest.blend import Blend
 from mlworker.ml.suggest.confidence import Calibration, calibrate, vote_features
-from mlworker.ml.suggest.cross_fit import WHOLE
+from mlworker.ml.suggest.cross_fit import ALL_FOLDS
 from mlworker.ml.suggest.index import Index
 from mlworker.ml.suggest.labelled_set import LabelledSet
 from mlworker.ml.suggest.sources import SourceLogits
 from mlworker.ml.suggest.space import balance_classes
-from mlworker.ml.suggest.vote import NOBODY, nearest, vote
+from mlworker.ml.suggest.vote import MISSING, nearest, vote
 
 CALIBRATION_SAMPLE = 2_000  # Enough held-out votes to fit the confidence's four weights.
 HARD_LABEL_WEIGHT = 0.03  # In calibration: a hard label says little about everyday images.
@@ -22,16 +22,16 @@ HARD_LABEL_WEIGHT = 0.03  # In calibration: a hard label says little about every
 
 @dataclass(frozen=True)
 class Suggestions(Columns):
-    classes: Ints  # NOBODY where no label is left to vote
+    classes: Ints  # MISSING where no label is left to vote
     confidence: Floats
     votes: Ints
-    neighbours: Ints  # (images, k) rows of the labels, padded with NOBODY
+    neighbours: Ints  # (images, k) rows of the labels, padded with MISSING
     neighbour_cosines: Floats
 
     @classmethod
     def blank(cls, count: int, k: int) -> Self:
-        nobody, cosines = np.full((count, k), NOBODY), np.zeros((count, k), dtype=np.float32)
-        return cls(np.full(count, NOBODY), np.zeros(count, np.float32), np.zeros(count, np.intp), nobody, cosines)
+        rows, cosines = np.full((count, k), MISSING), np.zeros((count, k), dtype=np.float32)
+        return cls(np.full(count, MISSING), np.zeros(count, np.float32), np.zeros(count, np.intp), rows, cosines)
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,16 @@ class Knn:
         found = index.nearest(points, k) if allowed.all() else index.nearest_among(allowed, points, k)
         votes = vote(found, self.targets, logits.shape[1])
         near = votes.neighbours
-        neighbours = np.where(near.rows == NOBODY, NOBODY, self.label_rows[near.rows])
+        neighbours = np.where(near.rows == MISSING, MISSING, self.label_rows[near.rows])
         confidence = self.calibration(vote_features(votes, logits))
         return Suggestions(votes.classes, confidence, votes.votes, neighbours, near.cosines)
 
 
 def fit_knn(labelled: LabelledSet, blend: Blend, current: SourceLogits, held_out: SourceLogits, k: int) -> Knn:
-    """Calibrated by cross-validation: each fold's labels are voted on in a space that was made without them."""
+    """Calibrated by cross-validation: each fold's labels are voted on in a space that was made without them.
+
+    `current` and `held_out` are the other sources' logits for the labels, made with and without each label.
+    """
     targets, fit, scored = labelled.targets, labelled.cross_fit, current.sample_weight > 0
 
     def blended(probe: int, sources: SourceLogits, rows: Ints) -> Floats:
@@ -69,7 +72,7 @@ def fit_knn(labelled: LabelledSet, blend: Blend, current: SourceLogits, held_out
         return labelled.points(balance_classes(logits, targets[rows], labelled.evenness), rows)
 
     sample = np.random.default_rng(0).permutation(np.flatnonzero(held_out.sample_weight))[:CALIBRATION_SAMPLE]
-    features, predicted = np.zeros((len(sample), 3), np.float32), np.full(len(sample), NOBODY)
+    features, predicted = np.zeros((len(sample), 3), np.float32), np.full(len(sample), MISSING)
     for fold in range(FOLDS):
         in_fold, neighbours = fit.folds[sample] == fold, np.flatnonzero(scored & (fit.folds != fold))
         if in_fold.any() and len(neighbours):
@@ -78,8 +81,8 @@ def fit_knn(labelled: LabelledSet, blend: Blend, current: SourceLogits, held_out
             votes = vote(near, targets[neighbours], len(labelled.known_classes))
             features[in_fold], predicted[in_fold] = vote_features(votes, logits), votes.classes
 
-    voted = predicted != NOBODY
+    voted = predicted != MISSING
     sample_weight = (held_out.sample_weight * np.where(labelled.labels.hard, HARD_LABEL_WEIGHT, 1)).astype(np.float32)
     calibration = calibrate(features[voted], predicted[voted] == targets[sample[voted]], sample_weight[sample[voted]])
     rows = np.flatnonzero(scored)
-    return Knn(blend, Index(neighbour_points(WHOLE, rows)), rows, targets[rows], k, calibration)
+    return Knn(blend, Index(neighbour_points(ALL_FOLDS, rows)), rows, targets[rows], k, calibration)

@@ -5,18 +5,18 @@ import numpy as np
 from mlworker.ml.core.arrays import Floats, Ints, unit_rows
 
 LABELLED_SHARE = 0.32
-MOST_COUNTED = 5_000  # Errors are counted on a uniform sample of the rest.
+MAX_COUNTED = 5_000  # Errors are counted on a uniform sample of the rest.
 
 
 def published_error(vectors: Floats, truth: Ints, label_count: int, seed: int) -> float:
-    """The share of the unlabelled images that it gets wrong. Three different votes go to the nearest."""
+    """The share of the unlabelled images that the recipe gets wrong. The nearest neighbour breaks a tie."""
     order = np.random.default_rng(seed).permutation(len(truth))
-    labelled, rest = order[:label_count], order[label_count:][:MOST_COUNTED]
+    labelled, rest = order[:label_count], order[label_count:][:MAX_COUNTED]
     cosines = unit_rows(vectors[rest]) @ unit_rows(vectors[labelled]).T
-    voices = []
+    neighbour_classes = []
     for _ in range(3):
         closest = cosines.argmax(axis=1)
-        voices.append(truth[labelled[closest]])
+        neighbour_classes.append(truth[labelled[closest]])
         cosines[np.arange(len(rest)), closest] = -np.inf
-    first, second, third = voices
+    first, second, third = neighbour_classes
     return float(np.mean(np.where(second == third, second, first) != truth[rest]))

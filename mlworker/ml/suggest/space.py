@@ -1,4 +1,4 @@
-"""The learned space: near there means alike in what decides the class first, and in appearance second."""
+"""The learned space: class probabilities count most towards a cosine, and appearance comes second."""
 
 import numpy as np
 from scipy.special import softmax

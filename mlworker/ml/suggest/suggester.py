@@ -12,15 +12,14 @@ from mlworker.ml.novelty.novelty import UNFAMILIAR, Detector
 from mlworker.ml.suggest import space
 from mlworker.ml.suggest.blend import Blend, fit_blend, fit_blend_if_better
 from mlworker.ml.suggest.confidence import unanimous_vote_features
-from mlworker.ml.suggest.cross_fit import WHOLE
-from mlworker.ml.suggest.index import Index
+from mlworker.ml.suggest.cross_fit import ALL_FOLDS
 from mlworker.ml.suggest.knn import Knn, Suggestions, fit_knn
 from mlworker.ml.suggest.labelled_set import LabelledSet, Labels, fit_labelled_set
 from mlworker.ml.suggest.sources import Source, predict_all
-from mlworker.ml.suggest.vote import NOBODY
+from mlworker.ml.suggest.vote import MISSING
 
 UNFAMILIAR_CONFIDENCE = 0.5  # The factor on an unfamiliar image's confidence, and so its ceiling.
-RAISED_UNCERTAINTY = 0.5  # The least for an image on which the sources disagree, or that may be of a missing class.
+RAISED_UNCERTAINTY = 0.5  # The minimum for an image on which the sources disagree, or that may be of a missing class.
 
 Rejected = Mapping[int, frozenset[int]]  # Image id -> the classes that it must not get.
 
@@ -54,14 +53,14 @@ class Suggester:
         weights = (self.blended_knn or self.probe_knn).blend.weights
         return float(1 - weights[0] / weights.sum())
 
-    @property
-    def indexes(self) -> list[Index]:
-        return [knn.index for knn in (self.probe_knn, self.blended_knn) if knn]
+    def set_nprobe(self, nprobe: int | None) -> None:
+        for knn in filter(None, (self.probe_knn, self.blended_knn)):
+            knn.index.nprobe = nprobe
 
     def suggest(self, image_ids: Ints, features: Floats, rejected: Rejected) -> Predictions:
         standardised = self.appearance.standardise(features)
         pca_features = self.appearance.pca_features(standardised)
-        probe_logits = self.labelled.cross_fit.probes.logits(standardised, WHOLE)[None]
+        probe_logits = self.labelled.cross_fit.probes.logits(standardised, ALL_FOLDS)[None]
         logits = self.probe_knn.blend(probe_logits)
         probe_confidence = self.probe_knn.calibration(unanimous_vote_features(logits))
 
@@ -95,7 +94,7 @@ class Suggester:
             knn = self.blended_knn if is_blended and self.blended_knn else self.probe_knn
             rows = np.array(members)
             found[rows] = knn.suggest(points[rows], logits[rows], np.flatnonzero(np.isin(known, list(classes))))
-        return replace(found, classes=np.where(found.classes == NOBODY, NOBODY, known[found.classes]))
+        return replace(found, classes=np.where(found.classes == MISSING, MISSING, known[found.classes]))
 
 
 def fit_suggester(
@@ -107,16 +106,18 @@ def fit_suggester(
     sources: Sequence[Source] = (),
     detector: Detector | None = None,
 ) -> Suggester:
-    labelled, sources = fit_labelled_set(labels, appearance, plain=plain), () if plain else sources
+    """With `plain`, the vote is on the vectors as they are, and `sources` are ignored."""
+    labelled = fit_labelled_set(labels, appearance, plain=plain)
+    sources = () if plain else sources
     no_sources = predict_all((), labels.image_ids, labelled.known_classes)
     probe_knn = fit_knn(labelled, _fit_probe_blend(labelled), no_sources, no_sources, k)
-    blended_knn = None
 
     current = predict_all(sources, labels.image_ids, labelled.known_classes)
     held_out = predict_all(sources, labels.image_ids, labelled.known_classes, held_out=True)
     held_out.sample_weight[(current.sample_weight == 0) | ~labelled.cross_fit.learnable] = 0
     stacked = np.concatenate([labelled.cross_fit.out_of_fold[None], held_out.logits])
     held_out_logits, weighted = probe_knn.blend(stacked[:1]), held_out.sample_weight > 0
+    blended_knn = None
     if sources and (blend := fit_blend_if_better(stacked, labelled.targets, held_out.sample_weight)):
         blended_knn = fit_knn(labelled, blend, current, held_out, k)
         held_out_logits[weighted] = blend(stacked[:, weighted])

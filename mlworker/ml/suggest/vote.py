@@ -7,7 +7,7 @@ import numpy as np
 
 from mlworker.ml.core.arrays import Floats, Ints
 
-NOBODY = -1  # What FAISS pads with. NumPy would read it as the last row, so it is always masked.
+MISSING = -1  # No neighbour or no class, as FAISS pads. NumPy would read it as the last row, so it is always masked.
 
 
 @dataclass(frozen=True)
@@ -19,36 +19,36 @@ class Neighbours:
 @dataclass(frozen=True)
 class Votes:
     classes: Ints  # (queries,)
-    votes: Ints  # neighbours of that class
+    votes: Ints  # how many neighbours are of that class
     cosine: Floats  # their mean cosine
-    neighbours: Neighbours  # those that voted, padded with NOBODY
+    neighbours: Neighbours  # those that voted, padded with MISSING
 
     @property
-    def voters(self) -> Ints:
-        return np.asarray((self.neighbours.rows != NOBODY).sum(axis=1))
+    def neighbour_count(self) -> Ints:
+        return np.asarray((self.neighbours.rows != MISSING).sum(axis=1))
 
 
-def nearest(queries: Floats, voters: Floats, k: int) -> Neighbours:
+def nearest(queries: Floats, labelled: Floats, k: int) -> Neighbours:
     """Both arrays hold rows of unit length, so the inner product is the cosine."""
-    cosines, rows = faiss.knn(queries, voters, k, metric=faiss.METRIC_INNER_PRODUCT)
-    return Neighbours(rows, np.where(rows == NOBODY, 0, cosines))
+    cosines, rows = faiss.knn(queries, labelled, k, metric=faiss.METRIC_INNER_PRODUCT)
+    return Neighbours(rows, np.where(rows == MISSING, 0, cosines))
 
 
 def vote(neighbours: Neighbours, labels: Ints, class_count: int) -> Votes:
     """Majority class of each row's neighbours; the higher summed cosine breaks a tie.
 
-    A class with m labels could never win among 2m or more voters, so where the nearest
+    A class with m labels could never win among 2m or more neighbours, so where the nearest
     neighbour is of such a class only the nearest 2m - 1 vote.
     """
     queries, k = neighbours.rows.shape
-    theirs = labels[neighbours.rows]
-    seats = 2 * np.bincount(labels, minlength=class_count)[theirs[:, :1]] - 1
-    voting = (neighbours.rows != NOBODY) & (np.arange(k) < seats)
+    neighbour_classes = labels[neighbours.rows]
+    max_voting = 2 * np.bincount(labels, minlength=class_count)[neighbour_classes[:, :1]] - 1
+    voting = (neighbours.rows != MISSING) & (np.arange(k) < max_voting)
     cosines = np.where(voting, neighbours.cosines, 0)
 
-    cells = (np.arange(queries)[:, None] * class_count + theirs).ravel()
+    bins = (np.arange(queries)[:, None] * class_count + neighbour_classes).ravel()
     counts, sums = (
-        np.bincount(cells, weights.ravel(), queries * class_count).reshape(queries, class_count)
+        np.bincount(bins, weights.ravel(), queries * class_count).reshape(queries, class_count)
         for weights in (voting, cosines)
     )
     classes = np.where(counts == counts.max(axis=1, keepdims=True), sums, -np.inf).argmax(axis=1)
@@ -57,5 +57,5 @@ def vote(neighbours: Neighbours, labels: Ints, class_count: int) -> Votes:
         classes=classes,
         votes=counts[won].astype(np.intp),
         cosine=(sums[won] / counts[won]).clip(-1, 1).astype(np.float32),
-        neighbours=Neighbours(np.where(voting, neighbours.rows, NOBODY), cosines),
+        neighbours=Neighbours(np.where(voting, neighbours.rows, MISSING), cosines),
     )
