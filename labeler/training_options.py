@@ -81,10 +81,10 @@ class OptionsForm(forms.Form):
 
 
 def complete(preset: str, chosen: dict[str, Any]) -> dict[str, Any]:
-    """The preset's options with the chosen ones in their place, checked."""
+    """The preset's options overridden by the chosen options, and validated."""
     form = OptionsForm(preset, PRESETS.get(preset, {}) | chosen)
-    if foreign := sorted(chosen.keys() - form.fields.keys()):
-        raise Refusal(f"The {preset} preset has no option {', '.join(foreign)}.")
+    if unknown := sorted(chosen.keys() - form.fields.keys()):
+        raise Refusal(f"The {preset} preset has no option {', '.join(unknown)}.")
     if not form.is_valid():
         raise Refusal(" ".join(f"{name}: {' '.join(map(str, errors))}" for name, errors in form.errors.items()))
     return {"preset": preset, **form.cleaned_data}

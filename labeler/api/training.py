@@ -14,7 +14,8 @@ from labeler.training_options import PRESETS, OptionsForm
 from station.errors import Refusal
 
 
-def _like(field: Any) -> "serializers.Field[Any, Any, Any, Any]":
+def _serializer_field(field: Any) -> "serializers.Field[Any, Any, Any, Any]":
+    """The API's twin of a field of `OptionsForm`."""
     about = {"required": False, "help_text": field.help_text or field.label}
     if isinstance(field, forms.BooleanField):
         return serializers.BooleanField(**about)
@@ -32,7 +33,9 @@ class TrainingOptions(Serializer):
     preset = serializers.ChoiceField(list(PRESETS), default="tuned")
 
     def get_fields(self) -> dict[str, Any]:
-        return super().get_fields() | {name: _like(field) for name, field in OptionsForm.base_fields.items()}
+        return super().get_fields() | {
+            name: _serializer_field(field) for name, field in OptionsForm.base_fields.items()
+        }
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         # A misspelt option would otherwise cost a whole run with the wrong settings.

@@ -87,7 +87,7 @@ def stop_retraining(request: ProjectRequest) -> HttpResponse:
 
 
 def _rule_edit(request: ProjectRequest, form: forms.Form) -> Edit:
-    return Edit(request, form, lambda: {"retraining": retraining.in_force(request.project)})
+    return Edit(request, form, lambda: {"retraining": retraining.current_in_words(request.project)})
 
 
 def _run(job: Job) -> dict[str, Any]:

@@ -75,8 +75,8 @@ def claim(project: Project, found: Cases, *, measure: str, at_most: float) -> Cl
     def is_enough(more: int) -> bool:
         images = seen.images + more * counting
         reached = (1 - (1 - min(1, images / sizes.sum())) ** sizes).sum()
-        worth = intervals.worth(images, reached, 1 + (images - 1) * together, seen.likeness)
-        return intervals.bounds(seen.value or 0, worth)[1] <= at_most
+        size = intervals.effective_size(images, reached, 1 + (images - 1) * together, seen.correlation)
+        return intervals.bounds(seen.value or 0, size)[1] <= at_most
 
     # Chosen labels that the draws pass on their way count too, so this errs on the high side.
     possible = range(1, evaluation_sets.undrawn(project, Split.TEST).count() + 1)

@@ -19,6 +19,7 @@ from labeler.wording import percent
 
 MOST_MISTAKES = 200
 MOST_TAGS = 100
+SIGNIFICANCE = 0.05
 LARGEST_MATRIX = 20  # Classes. A page shows no confusion matrix of more.
 FIGURES = {
     "accuracy": "Accuracy",
@@ -184,9 +185,8 @@ def compare(first: TrainedModel, second: TrainedModel) -> dict[str, Any]:
     _, rows, other_rows = np.intersect1d(one.hashes + one.paths, other.hashes + other.paths, return_indices=True)
     one, other = one[rows], other[other_rows]
     gains = one.right.astype(np.int64) - other.right
-    tie = intervals.chance_of_tie(gains, one.groups)
-    lead = np.sign(np.bincount(np.unique(one.groups, return_inverse=True)[1], gains)).sum()
-    decided = tie < 0.05 and lead * gains.sum() > 0
+    lead, p_value = intervals.sign_test(gains, one.groups)
+    decided = p_value < SIGNIFICANCE and lead * gains.sum() > 0
     return {
         "images": len(one),
         "unscored": len(np.union1d(*(each.unscored(labels.image_ids) for each in answers))),
@@ -194,6 +194,6 @@ def compare(first: TrainedModel, second: TrainedModel) -> dict[str, Any]:
             {"model": model.number, "only_right": int((gains == sign).sum()), **measure(project, found)}
             for model, found, sign in ((first, one, 1), (second, other, -1))
         ],
-        "p_value": tie,
+        "p_value": p_value,
         "better": (first if lead > 0 else second).number if decided else None,
     }

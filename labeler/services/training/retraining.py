@@ -33,18 +33,18 @@ def set_rule(*, project: Project, every: int, preset: str = "tuned", **chosen: A
     if not FEWEST_LABELS <= every <= MOST_LABELS:
         raise Refusal(f"Retrain after {FEWEST_LABELS} to {MOST_LABELS:,} new labels.")
     options = training_options.complete(preset, chosen)
-    change_log.record(project, "Retraining", in_force(project), in_words(every, options))
+    change_log.record(project, "Retraining", current_in_words(project), in_words(every, options))
     rule = {"every": every, "options": options, "last_label_id": last_label_id()}
     RetrainRule.objects.update_or_create(project=project, defaults=rule)
 
 
 @transaction.atomic
 def stop(*, project: Project) -> None:
-    change_log.record(project, "Retraining", in_force(project), OFF)
+    change_log.record(project, "Retraining", current_in_words(project), OFF)
     RetrainRule.objects.filter(project=project).delete()
 
 
-def in_force(project: Project) -> str:
+def current_in_words(project: Project) -> str:
     return in_words(rule.every, rule.options) if (rule := rule_of(project)) else OFF
 
 
@@ -59,6 +59,7 @@ def start_if_due(project: Project) -> None:
         return
     if not training.what_is_missing(project, rule.options["preset"]):
         with transaction.atomic():
-            unspent = RetrainRule.objects.filter(pk=rule.pk, last_label_id=rule.last_label_id)
-            if unspent.update(last_label_id=last_label_id()):
+            # Of two workers that find the rule due, only one changes this row.
+            unchanged = RetrainRule.objects.filter(pk=rule.pk, last_label_id=rule.last_label_id)
+            if unchanged.update(last_label_id=last_label_id()):
                 training.start(project=project, **rule.options)

@@ -19,7 +19,7 @@ from labeler.services.jobs import jobs
 from labeler.services.suggestions import junk
 from station.errors import Refusal
 
-RUNS_TIDIED = 20
+RUNS_TIDIED = 20  # How far back `discard_checkpoints` goes.
 FEWEST_LABELS = 5  # Of each of two classes.
 
 
@@ -40,9 +40,9 @@ def label_counts(project: Project) -> dict[int, int]:
 def what_is_missing(project: Project, preset: str) -> str:
     """Why the project cannot train yet; empty if it can."""
     counts = label_counts(project)
-    likeliest = sorted(project.classes, key=lambda image_class: -counts[image_class.pk])[:2]
-    wanted = [f"{FEWEST_LABELS - counts[c.pk]} more of “{c.name}”" for c in likeliest if counts[c.pk] < FEWEST_LABELS]
-    if wanted:
+    commonest = sorted(project.classes, key=lambda image_class: -counts[image_class.pk])[:2]
+    lacking = {image_class.name: FEWEST_LABELS - counts[image_class.pk] for image_class in commonest}
+    if wanted := [f"{count} more of “{name}”" for name, count in lacking.items() if count > 0]:
         return (
             f"Training needs {FEWEST_LABELS} labels of each of two classes in the training groups, "
             f"which leave out the validation and test images. Label at least {' and '.join(wanted)}."
@@ -59,10 +59,10 @@ def check_ready(project: Project, preset: str) -> None:
 
 @transaction.atomic
 def start(*, project: Project, user: User | None = None, preset: str = "tuned", **chosen: Any) -> Job:
-    """A new run, or the unfinished one that would make the same model, so that a request may be sent twice."""
+    """A new run, or the unfinished run that would make the same model, so that a request may be sent twice."""
     options = training_options.complete(preset, chosen)
     check_ready(project, preset)
-    project.lock()  # The two may come at once.
+    project.lock()  # Two such requests may come at once.
     last = runs(project).filter(status__in=PENDING).first()
     if last and last.params == options and not _changed_since(project, last.created):
         return last
@@ -81,16 +81,16 @@ def runs(project: Project) -> QuerySet[Job]:
 
 def warnings(result: dict[str, Any]) -> list[str]:
     """What a finished run had to do without."""
-    said = []
+    messages = []
     if left_out := result.get("classes_left_out"):
-        said.append(f"It never answers {', '.join(left_out)}: no image in the training groups has that label.")
+        messages.append(f"It never answers {', '.join(left_out)}: no image in the training groups has that label.")
     if unreadable := result.get("unreadable_labels"):
-        said.append(f"Labelled images left out because their stored file is missing or damaged: {unreadable:,}.")
+        messages.append(f"Labelled images left out because their stored file is missing or damaged: {unreadable:,}.")
     if result.get("no_suggestions"):
-        said.append("It learned from no suggestions, because the job that chooses them did not finish.")
+        messages.append("It learned from no suggestions, because the job that chooses them did not finish.")
     if why := result.get("no_novelty"):
-        said.append(f"It never answers “unfamiliar”. {why}")
-    return said
+        messages.append(f"It never answers “unfamiliar”. {why}")
+    return messages
 
 
 def time_in_words(seconds: float) -> str:
@@ -108,7 +108,7 @@ def checkpoint_file(folder: str, run_name: str) -> str:
 
 
 def discard_checkpoints(job: Job) -> None:
-    """Of a run that has finished, and of those before it that stopped: tried again, they start from the beginning."""
+    """Those of a finished run and of stopped runs before it. A retry of a stopped run then starts afresh."""
     earlier = runs(job.project).filter(pk__lte=job.pk, result__has_key="curves").exclude(status__in=PENDING)
     for result in earlier.values_list("result", flat=True)[:RUNS_TIDIED]:
         for run_name in result["curves"]:

@@ -9,12 +9,14 @@ from PIL import Image, ImageFilter
 
 Pixels = NDArray[np.uint8]
 
+OCCASIONAL = 0.2  # The chance of greyscale, of blur and of noise.
+
 
 def _translate(image: Pixels, rng: np.random.Generator, share: float, fill: Literal["edge", "reflect"]) -> Pixels:
     height, width, _ = image.shape
-    reach = max(1, round(share * min(height, width)))
-    top, left = rng.integers(2 * reach + 1, size=2)
-    return np.pad(image, ((reach, reach), (reach, reach), (0, 0)), fill)[top : top + height, left : left + width]
+    margin = max(1, round(share * min(height, width)))
+    top, left = rng.integers(2 * margin + 1, size=2)
+    return np.pad(image, ((margin, margin), (margin, margin), (0, 0)), fill)[top : top + height, left : left + width]
 
 
 def shift(image: Pixels, rng: np.random.Generator) -> Pixels:
@@ -38,17 +40,17 @@ def jitter(image: Pixels, rng: np.random.Generator) -> Pixels:
 
 
 def greyscale(image: Pixels, rng: np.random.Generator) -> Pixels:
-    return np.asarray(Image.fromarray(image).convert("L").convert("RGB")) if rng.random() < 0.2 else image
+    return np.asarray(Image.fromarray(image).convert("L").convert("RGB")) if rng.random() < OCCASIONAL else image
 
 
 def blur(image: Pixels, rng: np.random.Generator) -> Pixels:
-    if rng.random() >= 0.2:
+    if rng.random() >= OCCASIONAL:
         return image
     return np.asarray(Image.fromarray(image).filter(ImageFilter.GaussianBlur(rng.uniform(0.2, 0.6))))
 
 
 def noise(image: Pixels, rng: np.random.Generator) -> Pixels:
-    if rng.random() >= 0.2:
+    if rng.random() >= OCCASIONAL:
         return image
     grain = rng.standard_normal((*image.shape[:2], 1), dtype=np.float32) * rng.uniform(1, 3)
     return np.asarray((image + grain).round().clip(0, 255), dtype=np.uint8)

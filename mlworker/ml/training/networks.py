@@ -35,7 +35,7 @@ class Network(nn.Module):
         super().__init__()
         self.front, self.body = front.requires_grad_(False), body
         self.channels = channels
-        # Peaks are all large and positive: uncentred, each step of the head would mostly move its bias.
+        # Max-pooled features are all large and positive: uncentred, each step of the head would mostly move its bias.
         self.centre = nn.BatchNorm1d(2 * channels, eps=0.01, affine=False) if peak_pooling else None
         self.head = nn.Linear(channels * (2 if peak_pooling else 1), class_count)
 
@@ -50,7 +50,7 @@ class Network(nn.Module):
         return logits
 
     def heat(self, features: Tensor) -> Tensor:
-        """Class activation maps [n, classes, h, w] (Zhou et al., 2016): the head applied to each place."""
+        """Class activation maps [n, classes, h, w] (Zhou et al., 2016): the head applied at each position."""
         weights: Tensor = self.head.weight
         if self.centre and self.centre.running_var is not None:
             weights = (weights / (self.centre.running_var + self.centre.eps).sqrt()).view(-1, 2, self.channels).sum(1)
@@ -64,14 +64,17 @@ def build_network(recipe: Recipe, class_count: int, *, pretrained: bool = True) 
         network = Network(Normalise(), wide_resnet(), WIDTHS[-1], class_count, recipe.peak_pooling)
         nn.init.xavier_normal_(network.head.weight)
     else:
-        network = _cut(timm.create_model(PRETRAINED[recipe.network], pretrained=pretrained), recipe, class_count)
+        network = _split_backbone(
+            timm.create_model(PRETRAINED[recipe.network], pretrained=pretrained), recipe, class_count
+        )
         # A random head would send noise through the pretrained weights in the first steps.
         nn.init.zeros_(network.head.weight)
     nn.init.zeros_(network.head.bias)
     return network.to(memory_format=torch.channels_last)
 
 
-def _cut(source: Any, recipe: Recipe, class_count: int) -> Network:
+def _split_backbone(source: Any, recipe: Recipe, class_count: int) -> Network:
+    """A timm model, cut after the recipe's last stage and split into a frozen front and a body."""
     if recipe.last_stage is None:
         stages, widen, activate = source.blocks, source.conv_head, source.bn2
     else:
@@ -79,7 +82,7 @@ def _cut(source: Any, recipe: Recipe, class_count: int) -> Network:
         stages, following = source.blocks[: recipe.last_stage + 1], source.blocks[recipe.last_stage + 1][0]
         widen, activate = following.conv_pw, following.bn1
     layers = [nn.Sequential(source.conv_stem, source.bn1), *stages, nn.Sequential(widen, activate)]
-    frozen = recipe.frozen_stages + 1 if recipe.frozen_stages else 0
+    frozen = recipe.frozen_stages + 1 if recipe.frozen_stages else 0  # The stem is frozen with the stages.
     front = nn.Sequential(Normalise(), *layers[:frozen]).eval()
     _fold_batch_norm(front)
     body = nn.Sequential(*layers[frozen:])
@@ -91,7 +94,7 @@ def _cut(source: Any, recipe: Recipe, class_count: int) -> Network:
 
 
 def _fold_batch_norm(frozen: nn.Module) -> None:
-    """timm's batch norms follow their convolution and hold the activation, which is all that stays of them."""
+    """Fuse each batch norm into the convolution before it. timm's batch norms hold the activation, which stays."""
     for parent in list(frozen.modules()):
         for (first_name, first), (second_name, second) in pairwise(list(parent.named_children())):
             if isinstance(first, nn.Conv2d) and isinstance(second, nn.BatchNorm2d):

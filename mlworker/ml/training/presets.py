@@ -1,4 +1,4 @@
-"""From an admin's options to a whole recipe."""
+"""From an admin's options to a complete recipe."""
 
 import math
 from dataclasses import replace
@@ -16,13 +16,18 @@ SCRATCH_FACTOR = 5  # A network that starts from nothing needs this many times t
 USUAL_SIDE = 192  # 224 x 168 at 4:3.
 MOST_ENLARGEMENT = 3
 MOST_ELONGATION = 8
+SMALLEST_SIDE, SIDE_STEP = 32, 8
 
 
 def input_size(width: float, height: float, side: int | None = None) -> tuple[int, int]:
-    """About `side` squared pixels, in the shape of an image of this size."""
+    """The (width, height) with about `side` squared pixels and the aspect ratio of the given size."""
     length = side or min(USUAL_SIDE, MOST_ENLARGEMENT * math.sqrt(width * height))
     stretch = math.sqrt(min(max(width / height, 1 / MOST_ELONGATION), MOST_ELONGATION))
-    return max(32, 8 * round(length * stretch / 8)), max(32, 8 * round(length / stretch / 8))
+    return _rounded(length * stretch), _rounded(length / stretch)
+
+
+def _rounded(side: float) -> int:
+    return max(SMALLEST_SIDE, SIDE_STEP * round(side / SIDE_STEP))
 
 
 def recipe_for(options: dict[str, Any], *, label_count: int) -> Recipe:

@@ -9,7 +9,7 @@ class Recipe:
     # Stages count from 0, after the stem. The first `frozen_stages` keep their pretrained weights.
     frozen_stages: int = 0
     last_stage: int | None = None  # None keeps the whole network.
-    peak_pooling: bool = False  # Lets one small spot decide the class, where a mean would drown it.
+    peak_pooling: bool = False  # Max pooling beside the mean, so that one small spot can decide the class.
 
     epochs: int
     steps_per_epoch: int

@@ -30,12 +30,12 @@ def specialist_recipe(*, label_count: int, seed: int) -> Recipe:
 
 
 def choose_to_score(logits: NDArray[np.float32], ages: NDArray[np.int32], count: int, rng: np.random.Generator) -> Rows:
-    """At most `count` sorted rows: half the most doubtful, and the rest those that have waited longest.
+    """At most `count` sorted rows: half with the smallest margin, the rest with the oldest logits.
 
-    Doubt alone will not do, since a network is sure of itself, and wrong, on a kind of image that it has no label of.
+    The margin alone will not do: a network is confidently wrong on a kind of image for which it has no label.
     """
     runner_up, best = np.partition(logits, -2, axis=1)[:, -2:].T
     scored = np.flatnonzero(ages != NEVER_SCORED)
-    doubtful = np.zeros(len(ages), bool)
-    doubtful[scored[np.argsort((best - runner_up)[scored])[: count // 2]]] = True
-    return np.sort(np.lexsort((rng.random(len(ages)), -ages, ~doubtful))[:count])
+    uncertain = np.zeros(len(ages), bool)
+    uncertain[scored[np.argsort((best - runner_up)[scored])[: count // 2]]] = True
+    return np.sort(np.lexsort((rng.random(len(ages)), -ages, ~uncertain))[:count])

@@ -47,8 +47,8 @@ class Training:
         on_gpu = self.device.type == "cuda"
         self.recipe, self.data, self.network = recipe, data, network.to(self.device)
         self.front = compile_front(network, data.size) if recipe.frozen_stages and not on_gpu else network.front
-        # What validation, MixMatch's guesses and the result come from.
-        self.judged = copy.deepcopy(network) if recipe.averaged else network
+        # The moving average, if there is one. Validation, MixMatch's guesses and the result come from this network.
+        self.evaluated = copy.deepcopy(network) if recipe.averaged else network
         self.best = copy.deepcopy(network)
         self.optimizer = torch.optim.AdamW(
             [*network.body.parameters(), *network.head.parameters()],
@@ -56,7 +56,7 @@ class Training:
             fused=True,
         )
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=on_gpu)
-        self.losses = np.ones(len(data.labelled), dtype=np.float32)
+        self.losses = np.ones(len(data.labelled), dtype=np.float32)  # A running mean for each label.
         self.step, self.best_epoch, self.epoch_loss = 0, 0, 0.0
         self.history: list[dict[str, float]] = []
 
@@ -90,11 +90,13 @@ class Training:
 
     def _supervised_loss(self, rng: np.random.Generator) -> Tensor:
         suggested = self.data.suggested
-        extra = int(SUGGESTED_SHARE * self.recipe.batch_size) if len(suggested) else 0
-        positions = self._draw_labelled(self.recipe.batch_size - extra, rng)
+        suggested_count = int(SUGGESTED_SHARE * self.recipe.batch_size) if len(suggested) else 0
+        positions = self._draw_labelled(self.recipe.batch_size - suggested_count, rng)
         batch = self.data.labelled[positions]
-        if extra:
-            batch += suggested[draw_balanced(suggested.classes, np.zeros(len(suggested), np.float32), extra, rng)]
+        if suggested_count:
+            batch += suggested[
+                draw_balanced(suggested.classes, np.zeros(len(suggested), np.float32), suggested_count, rng)
+            ]
         logits = self._logits(self.network.train(), self._augmented(batch.rows, rng))
         losses = nn.functional.cross_entropy(logits, torch.from_numpy(batch.classes).to(self.device), reduction="none")
         self.losses[positions] = (self.losses[positions] + losses.detach().cpu().numpy()[: len(positions)]) / 2
@@ -105,12 +107,12 @@ class Training:
         batch = self.data.labelled[self._draw_labelled(recipe.batch_size, rng)]
         views = self._augmented(np.tile(rng.choice(self.data.unlabelled, len(batch)), recipe.views), rng)
         with torch.no_grad():
-            seen = self._logits(self.judged.eval(), views)
-        guesses = mixmatch.guess_labels(seen, views=recipe.views, temperature=recipe.temperature)
-        known = nn.functional.one_hot(torch.from_numpy(batch.classes), class_count).to(guesses)
+            view_logits = self._logits(self.evaluated.eval(), views)
+        guesses = mixmatch.guess_labels(view_logits, views=recipe.views, temperature=recipe.temperature)
+        one_hot = nn.functional.one_hot(torch.from_numpy(batch.classes), class_count).to(guesses)
         pixels, targets = mixmatch.mix_up(
             torch.cat([self._augmented(batch.rows, rng), views]),
-            torch.cat([known, guesses]),
+            torch.cat([one_hot, guesses]),
             alpha=recipe.alpha,
             rng=rng,
         )
@@ -134,7 +136,9 @@ class Training:
     def _update_average(self) -> None:
         # A short run would otherwise end with an average still made of its first weights.
         decay = min(AVERAGE_DECAY, self.step / (self.step + 9))
-        for average, latest in zip(self.judged.state_dict().values(), self.network.state_dict().values(), strict=True):
+        for average, latest in zip(
+            self.evaluated.state_dict().values(), self.network.state_dict().values(), strict=True
+        ):
             if average.is_floating_point():
                 average.lerp_(latest, 1 - decay)
 
@@ -142,16 +146,16 @@ class Training:
         point = {"epoch": len(self.history) + 1, "loss": self.epoch_loss, **self._validate()}
         self.history.append(point)
         self.epoch_loss = 0.0
-        # The last of equals wins, as does the last epoch when there is nothing to validate on.
+        # A tie goes to the later epoch, so with nothing to validate on the last epoch wins.
         best = min(reversed(self.history), key=lambda point: (point.get("val_error", 0), point.get("val_loss", 0)))
         if best is point:
             self.best_epoch = len(self.history)
-            self.best.load_state_dict(self.judged.state_dict())
+            self.best.load_state_dict(self.evaluated.state_dict())
 
     @torch.no_grad()
     def logits(self, images: Pixels) -> Tensor:
-        """What the network makes of these images as it stands."""
-        return self._logits(self.judged.eval(), self._tensor(images)).cpu()
+        """From the weights of this step, on the CPU."""
+        return self._logits(self.evaluated.eval(), self._tensor(images)).cpu()
 
     def _validate(self) -> dict[str, float]:
         """Error and loss with every class counting the same."""
@@ -170,7 +174,8 @@ class Training:
         }
 
     def _networks(self) -> nn.ModuleDict:
-        return nn.ModuleDict({"latest": self.network, "judged": self.judged, "best": self.best})
+        """Under their names in a checkpoint."""
+        return nn.ModuleDict({"latest": self.network, "judged": self.evaluated, "best": self.best})
 
     def checkpoint(self) -> bytes:
         """The whole state as safetensors, for `resume` on a Training made from the same recipe and data."""
@@ -183,7 +188,7 @@ class Training:
         return save_tensors(tensors)
 
     def resume(self, checkpoint: bytes) -> None:
-        """A checkpoint of another format version is passed over: the run starts again."""
+        """A checkpoint of another format version is ignored: the run starts again."""
         tensors = safetensors.torch.load(checkpoint)
         saved = json.loads(tensors["json"].numpy().tobytes())
         if saved["version"] != CHECKPOINT_VERSION:
