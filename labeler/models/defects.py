@@ -53,7 +53,7 @@ class DefectMap(models.Model):
     image = models.OneToOneField(Image, models.CASCADE, primary_key=True, related_name="defect_map")
     project = models.ForeignKey(Project, models.CASCADE, related_name="defect_maps", db_index=False)
     round = models.PositiveIntegerField()
-    score = models.FloatField()  # Of the likeliest defect.
+    score = models.FloatField()  # The highest of the odds.
     packed_odds = models.BinaryField()  # float32, for each defect class.
     columns = models.PositiveIntegerField()
     packed_heat = models.BinaryField()  # See services.defects.defect_maps.heat_of.

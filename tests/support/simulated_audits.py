@@ -13,7 +13,7 @@ def errors_drawn(random, size, bad):
 
 
 def audit_by_people(random, size, bad, miss, has_third=True):
-    """Each annotation overlooks an error with the chance `miss`. Without a third annotation, the second decides a split."""
+    """Each annotation overlooks an error with the chance `miss`. With no third, the second decides a split."""
     drawn = np.array(errors_drawn(random, size, bad))
     first, second, third = random.random((3, bad)) >= miss
     labelled_again = first | (drawn % sequential.CHECK_EVERY == 0)

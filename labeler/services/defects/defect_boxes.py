@@ -25,12 +25,11 @@ def of_image(image: Image) -> list[Box]:
 
 
 def of_project(project: Project) -> dict[int, list[Box]]:
-    standing = DefectBoxes.objects.active().filter(action__project=project)
-    return dict(standing.order_by("pk").values_list("image", "boxes"))
+    return dict(DefectBoxes.objects.active_in(project).order_by("pk").values_list("image", "boxes"))
 
 
 def defective(project: Project) -> QuerySet[Image]:
-    """The images that are worth a box."""
+    """The images whose label is a defect."""
     return project.images.filter(origin__in=VOTING).exclude(image_class=project.pass_class_id).order_by("pk")
 
 
@@ -43,7 +42,7 @@ def check(boxes: Sequence[Box]) -> None:
 
 @transaction.atomic
 def draw(*, image: Image, user: User | None, boxes: Sequence[Box], key: str = "") -> Action:
-    """Replace the image's boxes. With none, all of it is searched again."""
+    """Replace the image's boxes. With no box, the scorer seeks defects in the whole image again."""
     check(boxes)
     action, is_new = actions.begin(project=image.project, user=user, kind=ActionKind.BOXES, key=key)
     if is_new:

@@ -1,4 +1,4 @@
-"""What people have said that a detector can learn from."""
+"""The labels, tags and boxes that a detector learns from."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -17,21 +17,20 @@ MOST_EXAMPLES = 2_000
 
 class Example(NamedTuple):
     image_id: int
-    class_id: int | None  # None: people have only tagged it.
+    class_id: int | None  # None: the image has only tags.
     group_id: int
     split: str
     tags: set[int]
     not_tags: set[int]
-    is_complete: bool  # It shows no tag but those that it has.
-    boxes: list[list[float]]
+    is_complete: bool  # Every tag that the image lacks counts as absent.
+    boxes: list[defect_boxes.Box]
 
 
 def examples(project: Project) -> list[Example]:
-    """One of each class and set of tags in turn, so that any first part keeps the rare ones."""
+    """One of each class and set of tags in turn, so that a list that is cut short keeps the rare ones."""
     tags, not_tags, chosen_by_person = defaultdict(set), defaultdict(set), set()
-    for image_id, tag_id, kind in Tagging.objects.filter(tag__project=project).values_list(
-        "image", "tag", "action__kind"
-    ):
+    taggings = Tagging.objects.filter(tag__project=project)
+    for image_id, tag_id, kind in taggings.values_list("image", "tag", "action__kind"):
         tags[image_id].add(tag_id)
         # Accepting one suggested tag says nothing of the others.
         if kind != ActionKind.TAG_REVIEW:
@@ -41,11 +40,11 @@ def examples(project: Project) -> list[Example]:
             not_tags[image_id].add(tag_id)
 
     tagged = {*tags, *not_tags} - set(junk.image_ids(project).tolist())
-    turns, ranked = Counter[object](), []
+    counts, ranked = Counter[object](), []
     for shuffle, pk, class_id, group_id, split in sorted(_images(project, tagged)):
-        turns[stratum := (class_id, min(tags.get(pk, ()), default=0))] += 1
-        if turns[stratum] <= MOST_EXAMPLES:
-            ranked.append((turns[stratum], shuffle, pk, class_id, group_id, split))
+        counts[stratum := (class_id, min(tags.get(pk, ()), default=0))] += 1
+        if counts[stratum] <= MOST_EXAMPLES:
+            ranked.append((counts[stratum], shuffle, pk, class_id, group_id, split))
 
     boxes, found = defect_boxes.of_project(project), []
     for _, _, pk, class_id, group_id, split in sorted(ranked)[:MOST_EXAMPLES]:

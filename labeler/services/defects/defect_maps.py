@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from labeler.models.defects import DefectMap, DefectSetup, TagSuggestion
 from labeler.models.labels import UNLABELLED, Skip
 from labeler.models.projects import Project
-from labeler.services.defects import defect_rounds, tag_review
+from labeler.services.common import bulk
+from labeler.services.defects import defect_rounds
 from labeler.services.labelling import tiles
 from labeler.services.suggestions import junk
 from labeler.services.suggestions.logits import Logits
 
 STEPS = 8  # Heat is stored in a byte, in so many steps to one unit of log odds.
-SUREST = 12.0  # Log odds beyond this are noise, and would drown every other source.
+LARGEST_LOG_ODDS = 12.0  # More is noise, and would outweigh every other source of logits.
 ODDS = np.dtype("<f4")
 
 Floats = NDArray[np.float32]
@@ -33,8 +34,7 @@ class NewMap(NamedTuple):
 def begin_round(*, setup: DefectSetup, learner: str, region: list[float] | None, conditions: dict[str, Any]) -> None:
     """Maps that were drawn in another way are deleted."""
     if (setup.learner, setup.conditions) != (learner, conditions):
-        DefectMap.objects.filter(project=setup.project_id).delete()
-        TagSuggestion.objects.filter(tag__project=setup.project_id).delete()
+        delete(setup.project_id)
     setup.round, setup.learner, setup.region, setup.conditions = setup.round + 1, learner, region, conditions
     setup.save(update_fields=["round", "learner", "region", "conditions"])
 
@@ -55,9 +55,14 @@ def store(*, setup: DefectSetup, maps: Sequence[NewMap]) -> None:
         )
         for new in maps
     )
-    tag_review.replace(
-        image_ids=image_ids, suggested=[(new.image_id, *tag) for new in maps for tag in new.tags.items()]
-    )
+    TagSuggestion.objects.filter(image__in=image_ids).delete()
+    suggested = [(new.image_id, *tag) for new in maps for tag in new.tags.items()]
+    bulk.insert(TagSuggestion, ("image_id", "tag_id", "confidence"), suggested)
+
+
+def delete(project_id: int) -> None:
+    DefectMap.objects.filter(project=project_id).delete()
+    TagSuggestion.objects.filter(tag__project=project_id).delete()
 
 
 def heat_of(stored: DefectMap) -> Floats:
@@ -66,11 +71,12 @@ def heat_of(stored: DefectMap) -> Floats:
 
 
 def as_logits(setup: DefectSetup, class_ids: Sequence[int]) -> Logits:
-    """The first class passes. No image has been seen: a labelled one is scored without its group's labels."""
+    """The pass class comes first. No image counts as trained on: each is scored without its group's labels."""
     rows = DefectMap.objects.filter(project=setup.project_id).order_by("pk").values_list("pk", "round", "packed_odds")
     image_ids, rounds, packed = zip(*rows.iterator(), strict=True)
     odds = np.frombuffer(b"".join(packed), ODDS).reshape(len(image_ids), -1)
-    values = np.pad(odds - (odds.max(axis=1, keepdims=True) - SUREST).clip(0), [(0, 0), (1, 0)]).clip(-SUREST)
+    excess = (odds.max(axis=1, keepdims=True) - LARGEST_LOG_ODDS).clip(0)
+    values = np.pad(odds - excess, [(0, 0), (1, 0)]).clip(-LARGEST_LOG_ODDS)
     ages = setup.round - np.array(rounds, np.int32)
     return Logits(np.array(image_ids, np.int64), np.array(class_ids, np.int64), values, ages, np.empty(0, np.int64))
 
@@ -82,10 +88,10 @@ def suspects(project: Project, *, after: tiles.Cursor | None, count: int) -> til
 
 
 def top_suspect_ids(project: Project, count: int) -> list[int]:
-    """Until defects are known, no vote can point to one. The images that lie farthest from the good ones do."""
+    """To label first while too few defects are known for a vote: the images that lie farthest from good images."""
     setup = defect_rounds.setup_of(project)
     if setup is None or setup.learner != DefectSetup.Learner.GOOD_ONLY:
         return []
-    skipped = Skip.objects.active().filter(action__project=project).values("image")
+    skipped = Skip.objects.active_in(project).values("image")
     suspect = project.defect_maps.filter(image__origin=UNLABELLED, score__gt=0).exclude(image__in=skipped)
     return list(suspect.order_by("-score").values_list("pk", flat=True)[:count])

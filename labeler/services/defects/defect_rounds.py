@@ -35,7 +35,7 @@ def notice(project: Project) -> None:
 
 
 def request_if_due(project: Project) -> None:
-    """A round that fails waits for the next change like any other."""
+    """A round that failed is not repeated until the next change."""
     if setup := setup_of(project):
         now, then = _state(project), setup.asked.get("taught", {})
         pairs = [(now["taught"].get(name, 0), then.get(name, 0)) for name in {*now["taught"], *then}]
@@ -49,14 +49,14 @@ def forget(setup: dict[str, Any]) -> None:
 
 
 def _state(project: Project) -> dict[str, Any]:
-    standing = {"action__project": project, "action__undone": None}
+    """It is stored. A round is due at any change of `given`, and when a count in `taught` changes by CHANGE."""
     counted = {
         "class": project.images.filter(origin__in=VOTING).values_list("image_class"),
         "tag": Tagging.objects.filter(tag__project=project).values_list("tag"),
-        "rejected": TagRejection.objects.filter(**standing).values_list("tag"),
+        "rejected": TagRejection.objects.active_in(project).values_list("tag"),
     }
     taught = {f"{kind} {pk}": count for kind, rows in counted.items() for pk, count in rows.annotate(Count("pk"))}
     return {
         "given": [project.images.count(), project.pass_class_id, project.region, project.backbone, project.white_level],
-        "taught": taught | {"boxes": DefectBoxes.objects.filter(**standing).count()},
+        "taught": taught | {"boxes": DefectBoxes.objects.active_in(project).count()},
     }

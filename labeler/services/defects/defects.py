@@ -7,13 +7,13 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Count, Q, Sum
 
-from labeler.models.defects import DefectSetup, TagSuggestion
-from labeler.models.jobs import PENDING, Job
+from labeler.models.defects import DefectSetup
+from labeler.models.jobs import PENDING, Job, Status
 from labeler.models.labels import VOTING
 from labeler.models.projects import Project
 from labeler.models.training import PATCHES, TrainedModel
 from labeler.services.common import change_log
-from labeler.services.defects import defect_rounds
+from labeler.services.defects import defect_maps, defect_rounds
 from labeler.services.embedding import patch_bags
 from labeler.services.jobs import jobs
 from labeler.services.suggestions import logits
@@ -55,7 +55,7 @@ class State:
     mapped: int
     stored_bytes: int
     model: TrainedModel | None  # The newest that reads patches.
-    jobs: list[Job]  # The newest of each kind, unless it went well.
+    jobs: list[Job]  # Those that are pending, and the newest of each kind if it failed or was cancelled.
 
 
 def state(project: Project) -> State:
@@ -70,7 +70,7 @@ def state(project: Project) -> State:
         mapped=project.defect_maps.count(),
         stored_bytes=project.stored_bags.aggregate(total=Sum("size", default=0))["total"],
         model=project.trained_models.filter(settings__preset=PATCHES).order_by("number").last(),
-        jobs=sorted({*running, *(job for job in newest if job and job.status != "done")}, key=lambda job: job.pk),
+        jobs=sorted({*running, *(job for job in newest if job and job.status != Status.DONE)}, key=lambda job: job.pk),
     )
 
 
@@ -133,15 +133,10 @@ def drive(*, project: Project, user: User | None = None) -> Job:
     if project.vote_space != Project.VoteSpace.LEARNED:
         raise Refusal("This project votes on plain DINOv2 features. Choose the learned space in its settings first.")
     drawing = start(project=project, driving=True)
-    return drawing if why_not_train(project) else make_model(project=project, user=user)
-
-
-@transaction.atomic
-def make_model(*, project: Project, user: User | None = None) -> Job:
-    if reason := why_not_start(project) or why_not_train(project):
-        raise Refusal(reason)
-    waiting = project.jobs.filter(kind="patch_model", status="queued").first()
-    return waiting or jobs.enqueue(project=project, kind="patch_model", user=user, after=start(project=project))
+    if why_not_train(project):
+        return drawing
+    waiting = project.jobs.filter(kind="patch_model", status=Status.QUEUED).first()
+    return waiting or jobs.enqueue(project=project, kind="patch_model", user=user, after=drawing)
 
 
 @transaction.atomic
@@ -159,8 +154,7 @@ def remove(*, project: Project) -> None:
         jobs.cancel(job=job)
     stop_driving(project=project)
     change_log.record(project, "Defect maps", bool(DefectSetup.objects.filter(project=project).delete()[0]), False)
-    project.defect_maps.all().delete()
-    TagSuggestion.objects.filter(tag__project=project).delete()
+    defect_maps.delete(project.pk)
     patch_bags.delete(project.stored_bags.all())
 
 
@@ -179,6 +173,6 @@ def verdict(comparison: dict[str, Any]) -> str:
     said = f"Of {comparison['labels']:,} labels held out in turn, patches got {patches} wrong and whole images {whole}."
     patches, whole = (percent(learner["escape_rate"]) for learner in comparison["learners"][:2])
     said += f" Of the defective ones, patches passed {patches} and whole images {whole}."
-    return (
-        said if comparison["by_group"] else f"{said} There were too few groups to keep them whole, which flatters both."
-    )
+    if not comparison["by_group"]:
+        said += " There were too few groups to keep them whole, which flatters both."
+    return said

@@ -1,6 +1,6 @@
 """Suggested tags, and accepting or rejecting them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -20,8 +20,8 @@ ORDERS = {"least_confident": "confidence", "most_confident": "-confidence"}
 
 def denials(project: Project) -> list[QuerySet[Any]]:
     """Rows that say that their `image` does not show their `tag`."""
-    standing = {"tag__project": project, "action__undone": None}
-    return [TagRejection.objects.filter(**standing), TagChange.objects.filter(added=False, **standing)]
+    denying = (TagRejection.objects.active(), TagChange.objects.active().filter(added=False))
+    return [rows.filter(tag__project=project) for rows in denying]
 
 
 def pending(project: Project) -> QuerySet[TagSuggestion]:
@@ -35,19 +35,12 @@ def waiting(project: Project) -> dict[str, int]:
     return dict(pending(project).values_list("tag__name").annotate(Count("pk")).order_by("tag__name"))
 
 
-@transaction.atomic(savepoint=False)
-def replace(*, image_ids: Collection[int], suggested: Iterable[tuple[int, int, float]]) -> None:
-    """All the suggestions for a batch of images: image id, tag id and confidence."""
-    TagSuggestion.objects.filter(image__in=image_ids).delete()
-    bulk.insert(TagSuggestion, ("image_id", "tag_id", "confidence"), suggested)
-
-
 def page(project: Project, name: str, *, order: str, after: tiles.Cursor | None, count: int) -> tiles.Page:
     rows = pending(project).filter(tag=_tag(project, name))
     found = tiles.page(project, rows, order=ORDERS[order], image="image_id", after=after, count=count)
-    sureness = dict(rows.filter(image__in=[tile["id"] for tile in found.tiles]).values_list("image", "confidence"))
-    still = [tile | {"tag_confidence": sureness[tile["id"]]} for tile in found.tiles if tile["id"] in sureness]
-    return found._replace(tiles=still)
+    confidence = dict(rows.filter(image__in=[tile["id"] for tile in found.tiles]).values_list("image", "confidence"))
+    undecided = [tile | {"tag_confidence": confidence[tile["id"]]} for tile in found.tiles if tile["id"] in confidence]
+    return found._replace(tiles=undecided)
 
 
 @transaction.atomic
@@ -57,16 +50,16 @@ def decide(
     """Store a page of review as one action. An image that somebody decided meanwhile is left alone."""
     if set(accepted) & set(rejected):
         raise Refusal("An image can have only one verdict.")
-    tag, asked = _tag(project, name), sorted({*accepted, *rejected})
+    tag, image_ids = _tag(project, name), sorted({*accepted, *rejected})
     action, is_new = actions.begin(project=project, user=user, kind=ActionKind.TAG_REVIEW, key=key)
     if is_new:
-        undecided = set(current_labels.hold(project, asked))
+        undecided = set(current_labels.hold(project, image_ids))
         for rows in (Tagging.objects.all(), *denials(project)):
-            for batch in bulk.batches(asked):
+            for batch in bulk.batches(image_ids):
                 undecided -= set(rows.filter(tag=tag, image__in=batch).values_list("image", flat=True))
         actions.store(action, TagRejection, ["tag_id"], [(pk, tag.pk) for pk in undecided.intersection(rejected)])
         tags.record(action=action, taggings=[(pk, tag.name) for pk in undecided.intersection(accepted)])
-    return selections.outcome(action, asked)
+    return selections.outcome(action, image_ids)
 
 
 def _tag(project: Project, name: str) -> Tag:

@@ -21,9 +21,13 @@ class Bag:
     boxed: Mask | None = None  # (rows, columns): where a person said that the defects are
 
     @property
-    def patches(self) -> Floats:
+    def flat(self) -> NDArray[np.int8]:
         """(rows * columns, width)"""
-        return np.multiply(self.grid.reshape(-1, self.grid.shape[2]), np.float32(1 / LEVELS), dtype=np.float32)
+        return self.grid.reshape(-1, self.grid.shape[2])
+
+    @property
+    def patches(self) -> Floats:
+        return dequantise(self.flat)
 
     @property
     def narrowed(self) -> Floats:
@@ -47,14 +51,10 @@ class Learner(Protocol):
         """(bags, outputs): above 0 where the bag shows that kind, and higher where that is surer."""
 
 
+def dequantise(stored: NDArray[np.int8]) -> Floats:
+    return np.multiply(stored, np.float32(1 / LEVELS), dtype=np.float32)
+
+
 def classes_of(evidence: Floats | Mask) -> Ints:
     """0 for a row with nothing above 0, and otherwise its highest column, counted from 1."""
     return np.where(evidence.max(axis=1) > 0, evidence.argmax(axis=1) + 1, 0)
-
-
-def sample_patches(bags: Sequence[Bag], count: int, rng: np.random.Generator) -> Floats:
-    """About `count` patches, as many from each bag."""
-    each = -(-count // len(bags))
-    flat = (bag.grid.reshape(-1, bag.grid.shape[2]) for bag in bags)
-    drawn = [patches[rng.choice(len(patches), min(each, len(patches)), replace=False)] for patches in flat]
-    return Bag(np.concatenate(drawn)[None]).patches

@@ -2,7 +2,7 @@
 
 The weak learner is a small tree on single instances, each of which is given its pair's answer. Its first question is
 which label is meant, so it is kept as one tree for each label. A leaf answers with its mean, so that the many
-instances that say nothing do not drown the few that do.
+instances that show nothing do not outweigh the few that show a defect.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ ROUNDS = 25
 DEPTH = 2
 SMALLEST_LEAF = 0.01
 MOST_BAGS = 200  # Drawn by weight for each tree.
-LARGEST_SAY = 30.0
+LARGEST_ALPHA = 30.0  # Alpha is a round's weight in the ensemble.
 
 
 class MimlBoost:
@@ -36,14 +36,14 @@ class MimlBoost:
             weights /= weights.sum()
             trees = [_grow(small, *label, rng) for label in zip(signs.T, weights.T + 1e-12, strict=True)]
             wrong = -signs * _mean_answers(trees, small)  # 2e - 1, for the expected share e of wrong instances.
-            say = minimize_scalar(_cost, args=(weights, wrong), bounds=(0, LARGEST_SAY)).x
-            self._rounds.append((say, trees))
-            weights *= np.exp(say * wrong)
+            alpha = minimize_scalar(_cost, args=(weights, wrong), bounds=(0, LARGEST_ALPHA)).x
+            self._rounds.append((alpha, trees))
+            weights *= np.exp(alpha * wrong)
         return self
 
     def decide(self, bags: Sequence[Bag]) -> Floats:
         small = self._small.transform(bags)
-        return np.asarray(sum(say * _mean_answers(trees, small) for say, trees in self._rounds), dtype=np.float32)
+        return np.asarray(sum(alpha * _mean_answers(trees, small) for alpha, trees in self._rounds), dtype=np.float32)
 
 
 def _grow(small: Floats, signs: Ints, weights: Floats, rng: np.random.Generator) -> Any:
@@ -58,5 +58,5 @@ def _mean_answers(trees: list[Any], small: Floats) -> Floats:
     return np.column_stack([tree.predict(instances).reshape(len(small), -1).mean(axis=1) for tree in trees])
 
 
-def _cost(say: float, weights: Floats, wrong: Floats) -> float:
-    return float(np.sum(weights * np.exp(say * wrong)))
+def _cost(alpha: float, weights: Floats, wrong: Floats) -> float:
+    return float(np.sum(weights * np.exp(alpha * wrong)))

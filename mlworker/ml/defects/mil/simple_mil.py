@@ -5,17 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
-from mlworker.ml.core.arrays import Floats, Mask
+from mlworker.ml.core.arrays import Floats
 from mlworker.ml.defects.mil.bags import Bag
 from mlworker.ml.defects.mil.per_output import PerOutput, pooled
 
 POOLINGS: dict[str, list[Any]] = {"min": [np.min], "average": [np.mean], "max": [np.max], "extreme": [np.min, np.max]}
-
-
-def fit_logistic(rows: Floats, present: Mask) -> Any:
-    return LogisticRegression(class_weight="balanced", max_iter=1000).fit(rows, present)
 
 
 @dataclass
@@ -24,6 +19,3 @@ class SimpleMil(PerOutput):
 
     def describe(self, bags: Sequence[Bag]) -> Floats:
         return pooled(bags, *POOLINGS[self.pooling])
-
-    def fit_one(self, rows: Floats, present: Mask) -> Any:
-        return fit_logistic(rows, present)

@@ -7,19 +7,19 @@ import numpy as np
 from scipy.special import expit
 
 from mlworker.ml.core.arrays import Floats, Ints, Mask, unit_rows
-from mlworker.ml.defects.mil.bags import UNKNOWN, YES, Bag, Targets
+from mlworker.ml.defects.mil.bags import UNKNOWN, YES, Bag, Targets, dequantise
 from mlworker.ml.defects.mil.novelty import GoodPatches
 
 TOP = 8
 PASSES = 20  # Over the bags, within the bounds below.
 FEWEST_STEPS, MOST_STEPS = 400, 1_500
 BATCH = 16
-RATE = 0.01
+LEARNING_RATE = 0.01
 MOMENTUM = 0.9
-OFFSET_HASTE = 10  # The offsets have further to go than the weights.
-DECAY = 4.0  # Divided by the number of bags on a scorer's rarer side.
-FIRST_LENGTH = 0.2
-MOST_SEEDS = 60  # Bags of each output whose strangest patches give the first weights.
+OFFSET_RATE_FACTOR = 10  # The offsets start further from their best values than the weights.
+WEIGHT_DECAY = 4.0  # Divided by the number of bags on a scorer's rarer side.
+INITIAL_NORM = 0.2  # Of each scorer's weights.
+MOST_SEEDS = 60  # Bags of each output whose most novel patches give the initial weights.
 
 
 @dataclass(frozen=True)
@@ -52,30 +52,31 @@ def pool(maps: Floats) -> Floats:
 def fit_scorers(bags: Sequence[Bag], targets: Targets, good: GoodPatches) -> Scorers:
     """One scorer for each column of `targets`, all in the same passes.
 
-    Descent is in the space where good patches are white, so a direction in which they hardly vary is cheap to use.
+    SGD with momentum runs in the whitened space, so weight decay spares a direction in which good patches hardly vary.
     """
     rng = np.random.default_rng(0)
     present, known = targets == YES, targets != UNKNOWN
     sides = np.stack([present, known & ~present])
     sizes = sides.sum(axis=1, keepdims=True).clip(1)
-    decay = (DECAY / sizes.min(axis=0).T).astype(np.float32)
-    # Each scorer weighs its two sides alike. Bags are drawn by how much they weigh, and then counted less for it.
-    weight = (sides / sizes).mean(axis=0)
-    chances = weight.sum(axis=1) / weight.sum()
-    white, offsets = _first_weights(bags, sides, good, rng)
-    speed, offset_speed = np.zeros_like(white), np.zeros_like(offsets)
+    decay = (WEIGHT_DECAY / sizes.min(axis=0).T).astype(np.float32)
+    # Each scorer weighs its two sides alike. Importance sampling: bags are drawn by their weight, which is divided out.
+    importance = (sides / sizes).mean(axis=0)
+    chances = importance.sum(axis=1) / importance.sum()
+    whitened, offsets = _initial_weights(bags, sides, good, rng)
+    velocity, offset_velocity = np.zeros_like(whitened), np.zeros_like(offsets)
     steps = min(max(PASSES * len(bags) // BATCH, FEWEST_STEPS), MOST_STEPS)
     for step in range(steps):
-        rows, weights = rng.choice(len(bags), BATCH, p=chances), white @ good.whitening.T
+        rows, weights = rng.choice(len(bags), BATCH, p=chances), whitened @ good.whitening.T
         tops = np.stack([_top_patch(bags[row], weights @ bags[row].patches.T, present[row]) for row in rows])
         tops -= good.mean
         scores = np.einsum("bsw,sw->bs", tops, weights) + offsets
-        pull = ((expit(scores) - present[rows]) * weight[rows] / (BATCH * chances[rows, None])).astype(np.float32)
-        speed = MOMENTUM * speed + np.einsum("bs,bsw->sw", pull, tops) @ good.whitening + decay * white
-        offset_speed = MOMENTUM * offset_speed + OFFSET_HASTE * pull.sum(axis=0)
-        rate = RATE * (1 - step / steps)
-        white, offsets = white - rate * speed, offsets - rate * offset_speed
-    weights = good.whitening @ white.T
+        errors = expit(scores) - present[rows]
+        gradient = (errors * importance[rows] / (BATCH * chances[rows, None])).astype(np.float32)
+        velocity = MOMENTUM * velocity + np.einsum("bs,bsw->sw", gradient, tops) @ good.whitening + decay * whitened
+        offset_velocity = MOMENTUM * offset_velocity + OFFSET_RATE_FACTOR * gradient.sum(axis=0)
+        rate = LEARNING_RATE * (1 - step / steps)
+        whitened, offsets = whitened - rate * velocity, offsets - rate * offset_velocity
+    weights = good.whitening @ whitened.T
     return Scorers(weights, offsets - good.mean @ weights)
 
 
@@ -85,21 +86,21 @@ def _top_patch(bag: Bag, maps: Floats, present: Mask) -> Floats:
         maps = np.where(present[:, None] & ~bag.boxed.ravel(), -np.inf, maps)
     best = highest(maps)
     weights = rank_weights(maps.shape[1]) * np.isfinite(np.take_along_axis(maps, best, axis=1))
-    chosen = Bag(bag.grid.reshape(-1, bag.grid.shape[2])[best]).patches.reshape(*best.shape, -1)
+    chosen = dequantise(bag.flat[best])
     return np.asarray(np.einsum("sk,skw->sw", weights / weights.sum(axis=1, keepdims=True), chosen))
 
 
-def _first_weights(
+def _initial_weights(
     bags: Sequence[Bag], sides: Mask, good: GoodPatches, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """From the strangest patches of the bags without a defect towards those of the bags with it.
+    """From the most novel patches of the bags without a defect towards those of the bags with it.
 
     From random weights, descent would have to come upon two patches in a thousand by luck.
     """
     order = rng.permutation(len(bags))
     rows = order[(sides[:, order] & (sides[:, order].cumsum(axis=1) <= MOST_SEEDS)).any(axis=(0, 2))]
-    strangest = [_top_patch(bags[row], good.distances(bags[row].patches)[None], np.ones(1, bool)) for row in rows]
-    seeds = good.whiten(np.concatenate(strangest))
-    with_it, without = ((side[rows] / side[rows].sum(axis=0).clip(1)).T.astype(np.float32) @ seeds for side in sides)
-    white = FIRST_LENGTH * unit_rows(with_it - without)
-    return white, -np.einsum("sw,sw->s", white, with_it + without) / 2
+    most_novel = [_top_patch(bags[row], good.distances(bags[row].patches)[None], np.ones(1, bool)) for row in rows]
+    seeds = good.whiten(np.concatenate(most_novel))
+    positive, negative = ((side[rows] / side[rows].sum(axis=0).clip(1)).T.astype(np.float32) @ seeds for side in sides)
+    whitened = INITIAL_NORM * unit_rows(positive - negative)
+    return whitened, -np.einsum("sw,sw->s", whitened, positive + negative) / 2
