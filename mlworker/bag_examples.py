@@ -71,7 +71,7 @@ class Lesson:
         ]
 
 
-def lesson_of(project: Project, examples: Sequence[Example], bags: Iterable[tuple[int, Bag]]) -> Lesson:
+def collect_bags(project: Project, examples: Sequence[Example], bags: Iterable[tuple[int, Bag]]) -> Lesson:
     """`bags` come in the order of `examples`, and are taken until the memory is full."""
     by_image, lesson, size = {each.image_id: each for each in examples}, Lesson(project, [], []), 0
     left, top, right, bottom = project.region or geometry.WHOLE_FRAME

@@ -22,7 +22,7 @@ BATCH = 16
 GB = 10**9
 
 
-class Shelf:
+class PatchCache:
     def __init__(self, attempt: Attempt, setup: DefectSetup) -> None:
         self.attempt, self.project = attempt, attempt.project
         try:

@@ -12,7 +12,7 @@ from labeler.services.jobs import attempts
 from labeler.services.labelling import actions
 from labeler.services.suggestions import suggestions
 from mlworker import tasks
-from mlworker.patch_cache import Shelf
+from mlworker.patch_cache import PatchCache
 
 LABELS = 60
 DRAWS = 3
@@ -26,7 +26,7 @@ def wrong(project, truth):
 
 def store_cached_bags(project, dataset, image_ids):
     job = defects.start(project=project)
-    version = Shelf(attempts.claim(queue="train", worker="benchmark"), DefectSetup.objects.get()).version
+    version = PatchCache(attempts.claim(queue="train", worker="benchmark"), DefectSetup.objects.get()).version
     job.delete()
     for image_id, bag in zip(image_ids, defect_sets.bags_of(dataset.files), strict=True):
         patch_bags.write(project=project, image_id=image_id, version=version, grid=bag.grid).save()

@@ -26,7 +26,7 @@ LISTENERS = (
     Listener(
         (Label, Skip), lambda action, _: audits.notice(action=action), lambda action: audits.notice(action=action)
     ),
-    Listener((TagChange, TagRejection, DefectBoxes), lambda action, _: defect_rounds.notice(action.project)),
+    Listener((TagChange, TagRejection, DefectBoxes), lambda action, _: defect_rounds.check_soon(action.project)),
     Listener(
         (Label, Rejection, ImportedSuggestion, GivenSplit),
         lambda action, _: jobs.request_refresh(action.project),

@@ -12,7 +12,7 @@ from labeler.services.defects import defect_examples, defects
 from labeler.services.embedding import patch_bags, vectors
 from labeler.services.jobs import jobs
 from labeler.services.jobs.attempts import Attempt
-from mlworker.bag_examples import lesson_of
+from mlworker.bag_examples import collect_bags
 from mlworker.ml.defects.mil.bags import Bag
 from mlworker.ml.defects.mil.comparison import NAMES, Contest
 from mlworker.ml.defects.mil.detector import whole_groups
@@ -58,7 +58,7 @@ def _contest(project: Project, only: list[int] | None) -> tuple[Contest, list[in
         raise Refusal("The images have no vectors yet. Compare the learners once they are embedded.")
     ids, rows = vectors.load(encoding, only or [each.image_id for each in examples])
     places = {pk: row for row, pk in enumerate(ids.tolist())}
-    lesson = lesson_of(
+    lesson = collect_bags(
         project, examples, _stored(project, [each.image_id for each in examples if each.image_id in places])
     )
     if not lesson.has_both(defects.FEWEST_TO_COMPARE):

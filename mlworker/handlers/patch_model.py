@@ -19,13 +19,13 @@ from labeler.services.jobs.attempts import Attempt
 from labeler.services.training import trained_models, training, training_labels
 from labeler.services.training.training_labels import Labelled, TrainingLabels
 from mlworker import model_novelty
-from mlworker.bag_examples import Lesson, lesson_of
+from mlworker.bag_examples import Lesson, collect_bags
 from mlworker.frames import typical_size
 from mlworker.ml.defects.mil.bags import Bag
 from mlworker.ml.defects.mil.detector import fit_top_k
 from mlworker.ml.defects.mil.top_k import TOP
 from mlworker.ml.defects.patch_graph import model_graph
-from mlworker.patch_cache import Shelf
+from mlworker.patch_cache import PatchCache
 from station.errors import Refusal
 
 
@@ -34,7 +34,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
     setup = defect_rounds.setup_of(project)
     if setup is None:
         raise Refusal("This project's defect maps have been removed.")
-    shelf = Shelf(attempt, setup)
+    shelf = PatchCache(attempt, setup)
     lesson = _lesson(attempt, shelf)
     class_ids = lesson.class_ids
     attempt.report(0.5, "Learning where the defects are")
@@ -82,7 +82,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
     return result
 
 
-def _lesson(attempt: Attempt, shelf: Shelf) -> Lesson:
+def _lesson(attempt: Attempt, shelf: PatchCache) -> Lesson:
     project = attempt.project
     examples = [each for each in defect_examples.examples(project) if each.class_id and each.split == Split.TRAIN]
 
@@ -91,7 +91,7 @@ def _lesson(attempt: Attempt, shelf: Shelf) -> Lesson:
             attempt.report(0.5 * done / len(examples), "Reading the patches")
             yield found
 
-    lesson = lesson_of(project, examples, bags())
+    lesson = collect_bags(project, examples, bags())
     if not lesson.has_both(training.FEWEST_LABELS):
         lost = "The stored files of the labelled images are missing or damaged. Import those images again."
         raise Refusal(defects.why_not_start(project) or defects.why_not_train(project) or lost)

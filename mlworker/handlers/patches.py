@@ -15,11 +15,11 @@ from labeler.services.defects.defect_maps import NewMap
 from labeler.services.jobs import jobs
 from labeler.services.jobs.attempts import Attempt
 from labeler.services.suggestions import logits
-from mlworker.bag_examples import Lesson, lesson_of
+from mlworker.bag_examples import Lesson, collect_bags
 from mlworker.giving_way import GaveWay, Reporter
 from mlworker.ml.defects.mil.bags import Bag
 from mlworker.ml.defects.mil.detector import Detector, fit_good_only, fit_top_k
-from mlworker.patch_cache import Shelf
+from mlworker.patch_cache import PatchCache
 from station.errors import Refusal
 
 # A round embeds as many more images as have a map, within these bounds, so that the first maps come soon.
@@ -43,14 +43,14 @@ def run(attempt: Attempt) -> dict[str, Any]:
 class _Round:
     def __init__(self, attempt: Attempt, setup: DefectSetup) -> None:
         self.attempt, self.setup, self.project = attempt, setup, attempt.project
-        self.shelf = Shelf(attempt, setup)
+        self.shelf = PatchCache(attempt, setup)
         self.report = Reporter(attempt)
 
     def run(self) -> dict[str, Any]:
         examples = defect_examples.examples(self.project)
         bags = self.counted([each.image_id for each in examples], 0, "Embedding labelled images", must_keep=True)
         # What the patches suggest may be trained on, so they learn nothing from the test labels.
-        labelled = lesson_of(self.project, examples, bags)
+        labelled = collect_bags(self.project, examples, bags)
         lesson, started = labelled.where(lambda each: each.split != Split.TEST), monotonic()
         if not lesson.has_both(defects.FEWEST_TO_LEARN):
             # This detector makes no suggestions, so it may have every good image.

@@ -160,7 +160,7 @@ def test_maps_and_boxes_follow_the_region(db):
     run_jobs("train")
 
     (example,) = [each for each in defect_examples.examples(project) if each.boxes]
-    (bag,) = bag_examples.lesson_of(
+    (bag,) = bag_examples.collect_bags(
         project, [example], [(example.image_id, bag_examples.Bag(np.zeros((4, 4, 1))))]
     ).bags
     assert np.argwhere(bag.boxed).tolist() == [[0, 2], [0, 3], [1, 2], [1, 3]]

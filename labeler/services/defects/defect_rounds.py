@@ -28,7 +28,7 @@ def request(*, project: Project, delay: timedelta = timedelta()) -> Job:
     return jobs.enqueue(project=project, kind=KIND, delay=delay)
 
 
-def notice(project: Project) -> None:
+def check_soon(project: Project) -> None:
     """After a change of tags or boxes. The refresh then counts them, so that nobody waits for that."""
     if setup_of(project):
         jobs.ensure(project=project, kind="suggest", delay=DELAY)
@@ -43,7 +43,7 @@ def request_if_due(project: Project) -> None:
             request(project=project, delay=DELAY)
 
 
-def forget(setup: dict[str, Any]) -> None:
+def clear_map_columns(setup: dict[str, Any]) -> None:
     """For a DefectSetup's row from an archive, which carries none of the maps that these columns describe."""
     setup |= {"comparison": {}, "asked": {}, "learner": "", "region": None, "conditions": {}}
 

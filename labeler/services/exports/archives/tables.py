@@ -26,7 +26,7 @@ CARRIED = (
     Table("tagchange"),
     Table("tagrejection"),
     Table("defectboxes", plain=["boxes"], check=lambda row: defect_boxes.check(row["boxes"])),
-    Table("defectsetup", plain=["comparison", "asked", "region", "conditions"], check=defect_rounds.forget),
+    Table("defectsetup", plain=["comparison", "asked", "region", "conditions"], check=defect_rounds.clear_map_columns),
     Table("labelimport", plain=["counts"]),
     Table("repeatedlabel"),
     Table("givensplit"),
