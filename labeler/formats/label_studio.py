@@ -57,10 +57,9 @@ def _opinion(image: Row, annotation: dict[str, Any], hints: Hints) -> Row:
     author = cells.text_of((who.get("email") or who.get("id")) if isinstance(who, dict) else who)
     row = with_choices(image._replace(author=author), _choices(annotation, hints), hints)
     for result in annotation.get("result") or []:
-        ours = (result.get("meta") or {}).get(OURS)
-        if ours and ours["label"] == row.label:  # Otherwise a person has changed it since.
-            row = row._replace(exported_label=row.label, confidence=_confidence(ours["confidence"]))
-            return row._replace(origin=str(ours["origin"]), author=str(ours["author"]))
+        if ours := (result.get("meta") or {}).get(OURS):
+            row = row._replace(exported_label=cells.text_of(ours["label"]), confidence=_confidence(ours["confidence"]))
+            return row._replace(origin=str(ours["origin"]), author=str(ours["author"]), editor=author)
     return row
 
 

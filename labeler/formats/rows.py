@@ -34,6 +34,7 @@ class Row(NamedTuple):
     fault: str = ""  # Why it cannot be used.
     novelty: tuple[int | None, ...] = ()  # Under NOVELTY_COLUMNS, in an export with suggestions.
     exported_label: str = ""  # As read from an export, where `label` may have been edited since.
+    editor: str = ""  # The author of such an edit, if the file names one.
 
 
 COLUMNS = Row._fields[:10]

@@ -1,6 +1,7 @@
 """What Plumbline wrote comes back with the origin that it had, unless somebody has changed it."""
 
 import csv
+import json
 from io import BytesIO, StringIO
 from zipfile import ZipFile
 
@@ -71,6 +72,29 @@ def test_an_edited_row_is_the_editors_label(project, images, without, made_by):
 def test_another_project_sees_the_edits_too(project, images, other):
     load(other, edited(project))
     assert (origins(other), suggested(other)) == (EDITED, ["other.jpg"])
+
+
+def edited_in_label_studio(project):
+    """Person 7 changes the first four. The fourth is a prediction, which Label Studio copies into an annotation."""
+    tasks = json.loads(export(project, "label_studio", with_suggestions=True))
+    tasks[3]["annotations"] = [{"result": tasks[3].pop("predictions")[0]["result"]}]
+    for task in tasks[:4]:
+        task["annotations"][0]["completed_by"] = 7
+        task["annotations"][0]["result"][0]["value"]["choices"] = ["not_aligned"]
+    return json.dumps(tasks)
+
+
+@pytest.mark.parametrize("target", ["project", "other"])
+def test_an_edit_in_label_studio_has_the_origin_of_one_in_a_spreadsheet(project, images, target, request):
+    target = request.getfixturevalue(target)
+    report = load(target, edited_in_label_studio(project), "tasks.json")
+    assert origins(target) == [(label, origin, "7", "") for label, origin, _, _ in EDITED]
+    assert (report.edited, suggested(target)) == (4, ["other.jpg"])
+
+
+def test_an_edit_in_label_studio_of_a_label_that_was_not_blind_is_no_blind_truth(project, images):
+    known = truth.read(project=project, file=BytesIO(edited_in_label_studio(project).encode()), name="tasks.json")
+    assert known.not_blind == {image.pk for image in images[1:4]}
 
 
 def test_a_models_edits_are_suggestions(project, images, other):

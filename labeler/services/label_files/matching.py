@@ -49,9 +49,9 @@ class Entry(NamedTuple):
     our_start: str
     edited: bool | None  # Whether its class was changed since it was exported. None: it has an origin, and may be.
 
-    def as_edited(self, *, by_model: bool) -> "Entry":
+    def as_edited(self, *, by_model: bool, editor: str = "") -> "Entry":
         """The origin, confidence and author that were exported are those of another class."""
-        author = self.author if self.origin == SUGGESTED else ""
+        author = editor or (self.author if self.origin == SUGGESTED else "")
         origin = SUGGESTED if by_model else origin_of_edit(self.origin)
         return self._replace(origin=origin, confidence=None, author=author, edited=True)
 
@@ -106,7 +106,9 @@ class Matching:
             exported = self.classes.find(row.exported_label) if row.exported_label else None
             image_id, edited = match.candidates[0].image_id, None if row.origin and not exported else False
             entry = Entry(image_id, row.rank, row.number, row.path, *what, row.author, row.note, *how, edited)
-            return entry.as_edited(by_model=self.by_model) if exported and exported.pk != image_class.pk else entry
+            if exported and exported.pk != image_class.pk:
+                return entry.as_edited(by_model=self.by_model, editor=row.editor)
+            return entry
         else:
             self.report.leave_out(row.number, row.path, *self._why_unmatched(row, key, match))
         return None
