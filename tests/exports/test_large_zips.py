@@ -1,6 +1,10 @@
+import shutil
+import subprocess
+import sys
 import tracemalloc
 import zipfile
 from io import BytesIO
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -30,6 +34,22 @@ def test_it_reads_what_zipfile_wrote_also_as_zip64(members, limit):
         with LargeZip(BytesIO(data)) as large:
             assert {name: large.read(name) for name in members} == {name: data for name, (data, _) in members.items()}
             assert large.unpacked_size() == sum(len(data) for data, _ in members.values())
+
+
+def pythons():
+    """This one, and the other supported ones on the PATH. A version manager's shim may lead nowhere."""
+    found = filter(None, (shutil.which(f"python3.{minor}") for minor in range(11, 20)))
+    return [
+        sys.executable,
+        *(each for each in found if not subprocess.run([each, "-V"], capture_output=True).returncode),
+    ]
+
+
+def test_the_private_parts_of_zipfile_work_on_every_python_here():
+    for python in pythons():
+        command = [python, "-B", "-W", "error", "-m", "tests.exports.zip_round_trip"]
+        done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+        assert (done.stderr, done.stdout) == ("", "This zip has 51 entries, and the limit is 50.\n"), python
 
 
 def test_its_memory_does_not_grow_with_the_members():
