@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -18,20 +19,22 @@ MOST_TAGS = 16
 
 
 @dataclass(frozen=True)
-class Lesson:
+class LabelledBags:
+    """A training set. `examples` and `bags` are in the same order."""
+
     project: Project
     examples: list[Example]
     bags: list[Bag]
 
-    def where(self, wanted: Callable[[Example], bool]) -> "Lesson":
-        rows = [row for row, example in enumerate(self.examples) if wanted(example)]
-        return Lesson(self.project, [self.examples[row] for row in rows], [self.bags[row] for row in rows])
+    def where(self, wanted: Callable[[Example], bool]) -> "LabelledBags":
+        kept = [wanted(example) for example in self.examples]
+        return LabelledBags(self.project, list(compress(self.examples, kept)), list(compress(self.bags, kept)))
 
     def is_good(self, example: Example) -> bool:
         return example.class_id == self.project.pass_class_id
 
     def has_both(self, fewest: int) -> bool:
-        """Whether it has so many good images, and as many defective ones."""
+        """Whether there are at least `fewest` good images, and as many defective images."""
         sides = [self.is_good(example) for example in self.examples if example.class_id]
         return min(sides.count(True), sides.count(False)) >= fewest
 
@@ -46,15 +49,19 @@ class Lesson:
     @cached_property
     def class_ids(self) -> list[int]:
         """The pass class, and then the defect classes that have an example."""
-        taught = {example.class_id for example in self.examples}
+        present = {example.class_id for example in self.examples}
         passing = self.project.pass_class_id or 0
-        return [passing, *(each.pk for each in self.project.classes if each.pk in taught - {passing})]
+        return [passing, *(each.pk for each in self.project.classes if each.pk in present - {passing})]
+
+    @property
+    def defect_count(self) -> int:
+        return len(self.class_ids) - 1
 
     @cached_property
     def tag_ids(self) -> list[int]:
         """The commonest of the tags that have enough examples for and against."""
         columns = {tag: self._tag_column(tag) for tag in sorted(set().union(*(each.tags for each in self.examples)))}
-        enough = [tag for tag, said in columns.items() if min(said.count(YES), said.count(NO)) >= FEWEST_TO_LEARN]
+        enough = [tag for tag, column in columns.items() if min(column.count(YES), column.count(NO)) >= FEWEST_TO_LEARN]
         return sorted(enough, key=lambda tag: -columns[tag].count(YES))[:MOST_TAGS]
 
     def targets(self, *, with_tags: bool = True) -> Targets:
@@ -71,14 +78,15 @@ class Lesson:
         ]
 
 
-def collect_bags(project: Project, examples: Sequence[Example], bags: Iterable[tuple[int, Bag]]) -> Lesson:
-    """`bags` come in the order of `examples`, and are taken until the memory is full."""
-    by_image, lesson, size = {each.image_id: each for each in examples}, Lesson(project, [], []), 0
+def collect_bags(project: Project, examples: Sequence[Example], bags: Iterable[tuple[int, Bag]]) -> LabelledBags:
+    """`bags` come in the order of `examples`, and are taken until they fill MOST_BYTES."""
+    by_image = {each.image_id: each for each in examples}
+    labelled, size = LabelledBags(project, [], []), 0
     left, top, right, bottom = project.region or geometry.WHOLE_FRAME
     for image_id, bag in bags:
         within_region = (np.reshape(by_image[image_id].boxes, (-1, 2)) - (left, top)) / (right - left, bottom - top)
-        lesson.examples.append(by_image[image_id])
-        lesson.bags.append(bag.with_boxes(within_region))
+        labelled.examples.append(by_image[image_id])
+        labelled.bags.append(bag.with_boxes(within_region))
         if (size := size + bag.grid.nbytes) >= MOST_BYTES:
             break
-    return lesson
+    return labelled

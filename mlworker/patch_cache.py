@@ -1,7 +1,8 @@
 """The bags of a project's images: read from the storage, or else embedded, and stored while there is room."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import count
 
 import numpy as np
 from django.conf import settings
@@ -33,12 +34,17 @@ class PatchCache:
         with attempt.publishing(gain=False):
             patch_bags.delete(self.project.stored_bags.exclude(version=self.version))
         self.stored = self.project.stored_bags.in_bulk()
-        self.room = int(setup.storage_gb * GB) - sum(each.size for each in self.stored.values())
+        self.free_bytes = int(setup.storage_gb * GB) - sum(each.size for each in self.stored.values())
         self.unreadable: set[int] = set()
 
-    def bags(self, image_ids: Sequence[int], *, must_keep: bool = False) -> Iterator[tuple[int, Bag]]:
-        """In order, less those that cannot be read. With `must_keep`, other images' bags make room for these."""
-        turns = {pk: turn for turn, pk in enumerate(image_ids)}
+    def bags(
+        self, image_ids: Sequence[int], report: Callable[[int], None], *, must_keep: bool = False
+    ) -> Iterator[tuple[int, Bag]]:
+        """In order, less those that cannot be read. With `must_keep`, other images' bags are evicted for these.
+
+        Before each bag, `report` is told how many have been given.
+        """
+        done = count()
         with spare_cores.pool() as pool:
             for batch in bulk.batches(image_ids, BATCH):
                 files = {pk: self.stored[pk].file for pk in batch if pk in self.stored}
@@ -48,12 +54,13 @@ class PatchCache:
                     fresh = dict(zip(hashes, pool.map(self._embed, hashes.values()), strict=True))
                     self._keep({pk: grid for pk, grid in fresh.items() if grid is not None}, must_keep)
                     grids |= fresh
-                if must_keep and self.room < 0:
-                    self._make_room(turns)
+                if must_keep and self.free_bytes < 0:
+                    self._evict(image_ids)
                 for pk in batch:
                     if (grid := grids.get(pk)) is None:
                         self.unreadable.add(pk)
                     else:
+                        report(next(done))
                         yield pk, Bag(grid)
 
     def _embed(self, sha256: str) -> patch_bags.Grid | None:
@@ -68,23 +75,24 @@ class PatchCache:
         self._drop([pk for pk in grids if pk in self.stored])  # Their files were damaged.
         kept = []
         for pk, grid in grids.items():
-            if must_keep or grid.nbytes <= self.room:
+            if must_keep or grid.nbytes <= self.free_bytes:
                 kept.append(patch_bags.write(project=self.project, image_id=pk, version=self.version, grid=grid))
-                self.stored[pk], self.room = kept[-1], self.room - grid.nbytes
+                self.stored[pk], self.free_bytes = kept[-1], self.free_bytes - grid.nbytes
         with self.attempt.publishing(gain=bool(kept)):
             StoredBag.objects.bulk_create(kept, ignore_conflicts=True)
 
-    def _make_room(self, turns: dict[int, int]) -> None:
-        """Bags with no turn go first, and then those whose turn is last."""
-        order = sorted(self.stored, key=lambda pk: -turns.get(pk, len(turns)))
+    def _evict(self, wanted: Sequence[int]) -> None:
+        """Get back within the storage limit. Bags that are not wanted go first, and then the last of `wanted`."""
+        ranks = {pk: rank for rank, pk in enumerate(wanted)}
+        order = sorted(self.stored, key=lambda pk: -ranks.get(pk, len(ranks)))
         freed = np.cumsum([self.stored[pk].size for pk in order])
-        self._drop(order[: np.searchsorted(freed, -self.room) + 1])
+        self._drop(order[: np.searchsorted(freed, -self.free_bytes) + 1])
 
     def _drop(self, image_ids: list[int]) -> None:
         for batch in bulk.batches(image_ids):
             with self.attempt.publishing(gain=False):
                 patch_bags.delete(self.project.stored_bags.filter(pk__in=batch))
-            self.room += sum(self.stored.pop(pk).size for pk in batch)
+            self.free_bytes += sum(self.stored.pop(pk).size for pk in batch)
 
 
 @lru_cache(maxsize=1)

@@ -23,14 +23,14 @@ def run(attempt: Attempt) -> dict[str, Any]:
     project, drawing = attempt.project, attempt.job.after
     if drawing and drawing.status != Status.DONE:
         raise Refusal(drawing.message or "Embedding the patches was cancelled.")
-    contest, image_ids = _contest(project, attempt.job.result.get("image_ids"))
+    validation, image_ids = _cross_validation(project, attempt.job.result.get("image_ids"))
     learners: list[dict[str, Any]] = attempt.job.result.get("learners", [])
 
     def report(share: float) -> None:
         attempt.report((len(learners) + share) / len(NAMES), defects.TITLES[NAMES[len(learners)]])
 
     for name in NAMES[len(learners) :]:
-        learners.append(contest.run(name, report))
+        learners.append(validation.run(name, report))
         with attempt.publishing():
             attempt.job.result = {"learners": learners, "image_ids": image_ids}
         if len(learners) < len(NAMES) and jobs.ready("suggest").exists():
@@ -39,8 +39,8 @@ def run(attempt: Attempt) -> dict[str, Any]:
     result = {
         "learners": learners,
         "labels": len(image_ids),
-        "defective": int(np.count_nonzero(contest.classes)),
-        "by_group": bool(whole_groups(contest.groups, contest.classes).all()),
+        "defective": int(np.count_nonzero(validation.classes)),
+        "by_group": bool(whole_groups(validation.groups, validation.classes).all()),
         "patches_win": defects.patches_win(learners),
         "compared": timezone.now().isoformat(),
     }
@@ -50,24 +50,21 @@ def run(attempt: Attempt) -> dict[str, Any]:
     return result
 
 
-def _contest(project: Project, only: list[int] | None) -> tuple[Contest, list[int]]:
-    """Of the labelled images that have both a bag and a vector. One that goes on later keeps to the same images."""
+def _cross_validation(project: Project, only: list[int] | None) -> tuple[Contest, list[int]]:
+    """On the labelled images that have a bag and a vector. A resumed job passes the images that it began with."""
     examples = [each for each in defect_examples.examples(project) if each.class_id]
     encoding = vectors.active_encoding(project)
     if encoding is None:
         raise Refusal("The images have no vectors yet. Compare the learners once they are embedded.")
     ids, rows = vectors.load(encoding, only or [each.image_id for each in examples])
-    places = {pk: row for row, pk in enumerate(ids.tolist())}
-    lesson = collect_bags(
-        project, examples, _stored(project, [each.image_id for each in examples if each.image_id in places])
-    )
-    if not lesson.has_both(defects.FEWEST_TO_COMPARE):
+    row_of = {pk: row for row, pk in enumerate(ids.tolist())}
+    embedded = [each.image_id for each in examples if each.image_id in row_of]
+    labelled = collect_bags(project, examples, _stored(project, embedded))
+    if not labelled.has_both(defects.FEWEST_TO_COMPARE):
         raise Refusal(defects.why_not_compare(project) or "Too few of the labelled images are embedded yet.")
-    whole = rows[[places[pk] for pk in lesson.image_ids]].astype(np.float32)
-    class_count = len(lesson.class_ids) - 1
-    return Contest(
-        lesson.bags, whole, lesson.targets(), lesson.groups, class_count, project.neighbours
-    ), lesson.image_ids
+    whole = rows[[row_of[pk] for pk in labelled.image_ids]].astype(np.float32)
+    targets, count = labelled.targets(), labelled.defect_count
+    return Contest(labelled.bags, whole, targets, labelled.groups, count, project.neighbours), labelled.image_ids
 
 
 def _stored(project: Project, image_ids: list[int]) -> Iterator[tuple[int, Bag]]:

@@ -1,7 +1,6 @@
 """Fit the top-k scorer to the training groups, and store it with the backbone as a model that can be released."""
 
 import json
-from collections.abc import Iterator
 from time import monotonic
 from typing import Any
 
@@ -19,9 +18,8 @@ from labeler.services.jobs.attempts import Attempt
 from labeler.services.training import trained_models, training, training_labels
 from labeler.services.training.training_labels import Labelled, TrainingLabels
 from mlworker import model_novelty
-from mlworker.bag_examples import Lesson, collect_bags
+from mlworker.bag_examples import LabelledBags, collect_bags
 from mlworker.frames import typical_size
-from mlworker.ml.defects.mil.bags import Bag
 from mlworker.ml.defects.mil.detector import fit_top_k
 from mlworker.ml.defects.mil.top_k import TOP
 from mlworker.ml.defects.patch_graph import model_graph
@@ -34,40 +32,39 @@ def run(attempt: Attempt) -> dict[str, Any]:
     setup = defect_rounds.setup_of(project)
     if setup is None:
         raise Refusal("This project's defect maps have been removed.")
-    shelf = PatchCache(attempt, setup)
-    lesson = _lesson(attempt, shelf)
-    class_ids = lesson.class_ids
+    cache = PatchCache(attempt, setup)
+    labelled = _training_set(attempt, cache)
     attempt.report(0.5, "Learning where the defects are")
-    detector, _ = fit_top_k(lesson.bags, lesson.targets(with_tags=False), lesson.groups, len(class_ids) - 1)
+    detector, _ = fit_top_k(labelled.bags, labelled.targets(with_tags=False), labelled.groups, labelled.defect_count)
 
     names = {each.pk: each.name for each in project.classes}
-    # It only describes the model, which takes any size.
+    # The size only describes the model, which takes a frame of any size.
     size = np.round(typical_size(project)).clip(1, LARGEST_SIDE).astype(int).tolist()
     model = TrainedModel(
         project=Project.objects.get(pk=project.pk),  # Its classes may have changed during the run.
         job=attempt.job,
         user=attempt.job.user,
         settings={"preset": PATCHES, "backbone": project.backbone, "most_patches": setup.most_patches, "top": TOP},
-        class_ids=class_ids,
-        class_names=[names[pk] for pk in class_ids],
+        class_ids=labelled.class_ids,
+        class_names=[names[pk] for pk in labelled.class_ids],
         region=project.region,
         white_level=project.white_level,
         width=size[0],
         height=size[1],
         folder=f"{training.new_folder(project)}/model",
         format_version=trained_models.FORMAT,
-        label_count=len(lesson.examples),
+        label_count=len(labelled.examples),
         best_epoch=0,
         seconds=monotonic() - started,
     )
     about = {"classes": model.class_names, "size": size, "region": project.region}
-    stored_arrays.save_bytes(model.onnx_file, model_graph(shelf.encoder.tile, setup.most_patches, detector, **about))
+    stored_arrays.save_bytes(model.onnx_file, model_graph(cache.encoder.tile, setup.most_patches, detector, **about))
     parts = {f"{part}.{name}": array for part, each in vars(detector).items() for name, array in vars(each).items()}
     facts = {"format_version": model.format_version, "classes": model.class_names, "settings": model.settings}
     weights = {name: np.ascontiguousarray(array) for name, array in parts.items()}
     texts = {name: json.dumps(fact) for name, fact in facts.items()}
     stored_arrays.save_bytes(model.weights_file, safetensors.numpy.save(weights, texts))
-    training_labels.save(model.labels_file, labels := _labels(lesson))
+    training_labels.save(model.labels_file, labels := _labels(labelled))
     model_novelty.store(attempt, model, labels.labelled)
     scores = evaluations.score_new(model, lambda _: attempt.report(0.8, "Scoring on the held-out images"))
     with attempt.publishing():
@@ -82,23 +79,21 @@ def run(attempt: Attempt) -> dict[str, Any]:
     return result
 
 
-def _lesson(attempt: Attempt, shelf: PatchCache) -> Lesson:
+def _training_set(attempt: Attempt, cache: PatchCache) -> LabelledBags:
     project = attempt.project
     examples = [each for each in defect_examples.examples(project) if each.class_id and each.split == Split.TRAIN]
 
-    def bags() -> Iterator[tuple[int, Bag]]:
-        for done, found in enumerate(shelf.bags([each.image_id for each in examples])):
-            attempt.report(0.5 * done / len(examples), "Reading the patches")
-            yield found
+    def report(done: int) -> None:
+        attempt.report(0.5 * done / len(examples), "Reading the patches")
 
-    lesson = collect_bags(project, examples, bags())
-    if not lesson.has_both(training.FEWEST_LABELS):
+    labelled = collect_bags(project, examples, cache.bags([each.image_id for each in examples], report))
+    if not labelled.has_both(training.FEWEST_LABELS):
         lost = "The stored files of the labelled images are missing or damaged. Import those images again."
         raise Refusal(defects.why_not_start(project) or defects.why_not_train(project) or lost)
-    return lesson
+    return labelled
 
 
-def _labels(lesson: Lesson) -> TrainingLabels:
-    pairs = np.array(sorted((each.image_id, each.class_id) for each in lesson.examples), np.int64)
+def _labels(labelled: LabelledBags) -> TrainingLabels:
+    pairs = np.array(sorted((each.image_id, each.class_id) for each in labelled.examples), np.int64)
     none = np.empty(0, np.int64)
     return TrainingLabels(Labelled(*pairs.T), Labelled(none, none), Labelled(none, none), Labelled(none, none), none)

@@ -15,16 +15,17 @@ from labeler.services.defects.defect_maps import NewMap
 from labeler.services.jobs import jobs
 from labeler.services.jobs.attempts import Attempt
 from labeler.services.suggestions import logits
-from mlworker.bag_examples import Lesson, collect_bags
+from mlworker.bag_examples import LabelledBags, collect_bags
 from mlworker.giving_way import GaveWay, Reporter
 from mlworker.ml.defects.mil.bags import Bag
 from mlworker.ml.defects.mil.detector import Detector, fit_good_only, fit_top_k
 from mlworker.patch_cache import PatchCache
 from station.errors import Refusal
 
-# A round embeds as many more images as have a map, within these bounds, so that the first maps come soon.
+# Each round doubles the number of images with a map, within these bounds, so that the first maps come soon.
 FEWEST_EMBEDDED, MOST_EMBEDDED = 300, 5_000
 MAPS_A_BATCH = 200
+PASS_SHARE = 0.45  # Of the job's progress, for each of its two passes over bags.
 
 
 def run(attempt: Attempt) -> dict[str, Any]:
@@ -43,74 +44,72 @@ def run(attempt: Attempt) -> dict[str, Any]:
 class _Round:
     def __init__(self, attempt: Attempt, setup: DefectSetup) -> None:
         self.attempt, self.setup, self.project = attempt, setup, attempt.project
-        self.shelf = PatchCache(attempt, setup)
+        self.cache = PatchCache(attempt, setup)
         self.report = Reporter(attempt)
 
     def run(self) -> dict[str, Any]:
-        examples = defect_examples.examples(self.project)
-        bags = self.counted([each.image_id for each in examples], 0, "Embedding labelled images", must_keep=True)
+        project = self.project
+        examples = defect_examples.examples(project)
+        bags = self.bags([each.image_id for each in examples], 0, "Embedding labelled images", must_keep=True)
         # What the patches suggest may be trained on, so they learn nothing from the test labels.
-        labelled = collect_bags(self.project, examples, bags)
-        lesson, started = labelled.where(lambda each: each.split != Split.TEST), monotonic()
-        if not lesson.has_both(defects.FEWEST_TO_LEARN):
-            # This detector makes no suggestions, so it may have every good image.
-            lesson = labelled.where(labelled.is_good)
-        is_taught = len(lesson.class_ids) > 1
-        learner = DefectSetup.Learner.TOP_K if is_taught else DefectSetup.Learner.GOOD_ONLY
-        detector, held_out = self.fit(lesson)
+        labelled = collect_bags(project, examples, bags)
+        train, started = labelled.where(lambda each: each.split != Split.TEST), monotonic()
+        if not train.has_both(defects.FEWEST_TO_LEARN):
+            # A detector of good images makes no suggestions, so it may learn from the test split too.
+            train = labelled.where(labelled.is_good)
+        learner = DefectSetup.Learner.TOP_K if train.defect_count else DefectSetup.Learner.GOOD_ONLY
+        detector, held_out = self.fit(train)
         fitted = monotonic()
 
-        conditions = {"bags": self.shelf.version, "classes": lesson.class_ids}
+        conditions = {"bags": self.cache.version, "classes": train.class_ids}
         with self.attempt.publishing(gain=False):
-            defect_maps.begin_round(
-                setup=self.setup, learner=learner, region=self.project.region, conditions=conditions
-            )
+            defect_maps.begin_round(setup=self.setup, learner=learner, region=project.region, conditions=conditions)
         chosen, unmapped = self.choose()
         maps = (
-            _map_of(pk, held_out.get(pk, detector), bag, lesson.tag_ids if is_taught else [])
-            for pk, bag in self.counted(chosen, 0.5, "Drawing maps")
+            _map_of(pk, held_out.get(pk, detector), bag, train.tag_ids if train.defect_count else [])
+            for pk, bag in self.bags(chosen, 0.5, "Drawing maps")
         )
         for batch in bulk.batches(maps, MAPS_A_BATCH):
             with self.attempt.publishing(gain=False):
                 defect_maps.store(setup=self.setup, maps=batch)
         result = {
             "learner": learner.value,
-            "labels": len(lesson.examples),
-            "mapped": self.project.defect_maps.count(),
-            "unreadable": len(self.shelf.unreadable),
+            "labels": len(train.examples),
+            "mapped": project.defect_maps.count(),
+            "unreadable": len(self.cache.unreadable),
             "fitting_seconds": round(fitted - started, 1),
         }
-        goes_on = bool(unmapped - set(chosen)) and bool(unmapped.intersection(chosen) - self.shelf.unreadable)
-        self.publish(lesson.class_ids, result, goes_on=goes_on)
+        # Another round follows while images lack a map, unless this round could map none of them.
+        goes_on = bool(unmapped - set(chosen)) and bool(unmapped.intersection(chosen) - self.cache.unreadable)
+        self.publish(train.class_ids, result, goes_on=goes_on)
         return result
 
-    def counted(
-        self, ids: list[int], start: float, doing: str, *, must_keep: bool = False
-    ) -> Iterator[tuple[int, Bag]]:
-        for done, found in enumerate(self.shelf.bags(ids, must_keep=must_keep)):
-            self.report(start + 0.45 * done / len(ids), f"{doing}: {done:,} of {len(ids):,}")
-            yield found
+    def bags(self, ids: list[int], start: float, doing: str, *, must_keep: bool = False) -> Iterator[tuple[int, Bag]]:
+        def report(done: int) -> None:
+            self.report(start + PASS_SHARE * done / len(ids), f"{doing}: {done:,} of {len(ids):,}")
 
-    def fit(self, lesson: Lesson) -> tuple[Detector, dict[int, Detector]]:
-        """Also, by image, a detector that has not seen its label."""
-        if len(lesson.examples) < defects.FEWEST_TO_LEARN:
+        return self.cache.bags(ids, report, must_keep=must_keep)
+
+    def fit(self, train: LabelledBags) -> tuple[Detector, dict[int, Detector]]:
+        """The detector and, by image id, a detector that has not seen that image's label."""
+        if len(train.examples) < defects.FEWEST_TO_LEARN:
             raise Refusal("The stored files of the good images are missing or damaged. Import those images again.")
-        self.attempt.report(0.45, "Learning where the defects are")
-        fitted: tuple[Detector, Any]
-        if class_count := len(lesson.class_ids) - 1:
-            fitted = fit_top_k(lesson.bags, lesson.targets(), lesson.groups, class_count)
-        else:
-            fitted = fit_good_only(lesson.bags, lesson.groups)
-        return fitted[0], dict(zip(lesson.image_ids, fitted[1], strict=True))
+        self.attempt.report(PASS_SHARE, "Learning where the defects are")
+        detector, held_out = (
+            fit_top_k(train.bags, train.targets(), train.groups, train.defect_count)
+            if train.defect_count
+            else fit_good_only(train.bags, train.groups)
+        )
+        return detector, dict(zip(train.image_ids, held_out, strict=True))
 
     def choose(self) -> tuple[list[int], set[int]]:
-        """The images with a stored bag and some others, oldest map first. Also those that have no map."""
+        """The images to map: all with a stored bag, and some others, oldest map first. Also the images with no map."""
         drawn = dict(self.project.defect_maps.values_list("pk", "round"))
         every = list(self.project.images.order_by("shuffle").values_list("pk", flat=True))
-        others = sorted((pk for pk in every if pk not in self.shelf.stored), key=lambda pk: drawn.get(pk, 0))
+        others = sorted((pk for pk in every if pk not in self.cache.stored), key=lambda pk: drawn.get(pk, 0))
         unmapped = set(every) - set(drawn)
         most = min(max(len(drawn), FEWEST_EMBEDDED), MOST_EMBEDDED)
-        return [*self.shelf.stored, *others[:most]], unmapped
+        return [*self.cache.stored, *others[:most]], unmapped
 
     def publish(self, class_ids: list[int], result: dict[str, Any], *, goes_on: bool) -> None:
         stored = None
@@ -123,7 +122,8 @@ class _Round:
             if stored and _is_driving(self.setup):
                 logits.publish(stored=stored)
             elif len(class_ids) == 1:
-                logits.withdraw(project=self.project, source=logits.PATCHES)  # Its refresh asks about the suspects.
+                # The refresh that follows this queues the suspects.
+                logits.withdraw(project=self.project, source=logits.PATCHES)
             if goes_on:
                 jobs.ensure(project=self.project, kind=defect_rounds.KIND)
             self.attempt.finish(result)

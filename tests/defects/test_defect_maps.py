@@ -119,8 +119,8 @@ def test_tags_are_suggested_reviewed_and_undone(db):
     assert first == again
     assert tag_review.waiting(project) == {"scratch": 3}
     assert client.post(API + "tag-review/", {"tag": "pit", "accepted": pits}).json()["left_alone"] == pits
-    taught = {example.image_id: example for example in defect_examples.examples(project)}
-    assert [(bool(taught[pk].tags), bool(taught[pk].not_tags), taught[pk].is_complete) for pk in pits[1:]] == [
+    examples = {example.image_id: example for example in defect_examples.examples(project)}
+    assert [(bool(examples[pk].tags), bool(examples[pk].not_tags), examples[pk].is_complete) for pk in pits[1:]] == [
         (True, False, False),
         (False, True, False),
     ]
@@ -186,16 +186,16 @@ def test_a_map_over_a_much_smaller_region_is_stretched_no_further_than_the_pictu
     assert set(sizes) == {(40, 40)}
 
 
-def test_a_lesson_of_many_labels_takes_each_class_in_turn(project, monkeypatch):
+def test_a_training_set_of_many_labels_takes_each_class_in_turn(project, monkeypatch):
     monkeypatch.setattr(defect_examples, "MOST_EXAMPLES", 6)
     images = add_images(project, 12)
     add_labels(project, images, [1, 1] + [0] * 10)
     common = ids(sorted(images[2:], key=lambda image: image.shuffle))
-    taught = [example.image_id for example in defect_examples.examples(project)]
-    assert (set(taught[:4]), taught[4:]) == ({*ids(images[:2]), *common[:2]}, common[2:4])
+    examples = [example.image_id for example in defect_examples.examples(project)]
+    assert (set(examples[:4]), examples[4:]) == ({*ids(images[:2]), *common[:2]}, common[2:4])
 
 
-def test_a_round_is_asked_for_only_when_enough_has_changed(project):
+def test_a_round_is_requested_only_when_enough_has_changed(project):
     images = add_images(project, 50)
     add_labels(project, images[:44])
     defect_rounds.request_if_due(project)
