@@ -1,10 +1,12 @@
 """Django's validation errors, as refusals."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.core.exceptions import ValidationError
-from django.db.models import Model
+from django.db.models import FloatField, Model
+from django.utils.text import capfirst
 
 from station.errors import Refusal
 
@@ -20,3 +22,7 @@ def refusing_invalid() -> Iterator[None]:
 def validate(row: Model) -> None:
     with refusing_invalid():
         row.full_clean()
+    for column in row._meta.fields:
+        # NaN passes any minimum and maximum.
+        if isinstance(column, FloatField) and math.isnan(getattr(row, column.name) or 0):
+            raise Refusal(f"“{capfirst(column.verbose_name)}” must be a number.")

@@ -1,4 +1,3 @@
-import math
 from argparse import ArgumentParser
 from typing import Any
 
@@ -32,16 +31,16 @@ class Command(ProjectCommand):
             return {"note": "Suggestions come from whole images."}
         if reason := defects.why_not_start(project):
             raise Refusal(reason)
-        if math.isnan(options["storage_gb"] or 0):  # It would pass any minimum and maximum.
-            raise Refusal("--storage-gb must be a number.")
         if changes := {name: options[name] for name in ("most_patches", "storage_gb") if options[name] is not None}:
             defects.start(project=project, **changes)
         if options["use"]:
             made = self.wait_in_turn(defects.drive(project=project))
             outcome = f"Model {made['model']} can be released." if "model" in made else defects.why_not_train(project)
             return {"model": made.get("model"), "note": f"The patches drive the suggestions. {outcome}"}
-        if options["maps"] or defects.why_not_compare(project):
-            return self.draw(project, "" if options["maps"] else defects.why_not_compare(project))
+        if options["maps"]:
+            return self.draw(project)
+        if reason := defects.why_not_compare(project):
+            return self.draw(project, reason)
         self.wait(encodings.embed(project=project))
         return self.wait_in_turn(defects.compare(project=project))
 
@@ -51,7 +50,7 @@ class Command(ProjectCommand):
             self.wait(job.after)
         return self.wait(job)
 
-    def draw(self, project: Project, note: str) -> dict[str, Any]:
+    def draw(self, project: Project, note: str = "") -> dict[str, Any]:
         result = self.wait(defects.start(project=project))
         while further := project.jobs.filter(kind=defect_rounds.KIND, status__in=PENDING).order_by("pk").first():
             result = self.wait(further)
