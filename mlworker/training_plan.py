@@ -11,7 +11,7 @@ from labeler.models.labels import Origin
 from labeler.models.projects import Project
 from labeler.services.common import stored_arrays
 from labeler.services.common.id_arrays import Ids
-from labeler.services.evaluation import held_out_answers
+from labeler.services.evaluation import held_out_outputs
 from labeler.services.jobs.attempts import Attempt
 from labeler.services.suggestions import pseudolabels, unfamiliar
 from labeler.services.training import training, training_labels
@@ -69,7 +69,7 @@ def _choose_labels(attempt: Attempt) -> TrainingLabels:
     in_training, seed = project.images.filter(split=Split.TRAIN), options["seed"]
     suggested = learning.suggestions_among(in_training, project, pseudolabels.load(attempt.job.after))
     certified = learning.labels_of(in_training.filter(origin=Origin.CERTIFIED))
-    validation = learning.labels_of(held_out_answers.scoring_images(project, Split.VAL))
+    validation = learning.labels_of(held_out_outputs.scoring_images(project, Split.VAL))
     return TrainingLabels(
         labelled=learning.labels_of(training.labelled_images(project)),
         certified=learning.at_most(MOST_MACHINE_LABELS, certified, seed=seed),

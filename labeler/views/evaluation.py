@@ -17,7 +17,7 @@ from labeler.services.common import edits
 from labeler.services.evaluation import (
     evaluation_sets,
     evaluations,
-    held_out_answers,
+    held_out_outputs,
     held_out_sets,
     model_files,
     model_reports,
@@ -123,7 +123,7 @@ def one_model(request: ProjectRequest, number: int) -> HttpResponse:
         "point": (point := releases.operating_point(model)),
         "point_outdated": point and operating_points.is_outdated(point),
         "bad_validation": len(operating_points.bad_scores(model)),
-        "unscored_validation": held_out_answers.count_unscored(model, Split.VAL),
+        "unscored_validation": held_out_outputs.count_unscored(model, Split.VAL),
         "evaluations": model.evaluations.exclude(source="").order_by("-pk")[:20],
         "job": evaluations.last_job(model),
         "files": model_files.KINDS,
@@ -193,7 +193,7 @@ def _set_operating_point(request: ProjectRequest, number: int, max_escape_rate: 
     seen = as_shown(request, ESCAPE_RATE_FIELD)
     with edits.merging(request.project, lambda: typed(stored()), expected=seen, given=typed(max_escape_rate)) as edited:
         chosen = max_escape_rate if edited else stored()
-        evaluations.set_operating_point(model=_model(request, number), user=request.user, max_escape_rate=chosen)
+        operating_points.choose(model=_model(request, number), user=request.user, max_escape_rate=chosen)
 
 
 @project_page(Role.REVIEWER)

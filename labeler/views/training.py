@@ -12,7 +12,7 @@ from labeler import charts
 from labeler.models.images import Split
 from labeler.models.jobs import PENDING, Job
 from labeler.models.people import Role
-from labeler.services.evaluation import evaluation_sets, held_out_answers, model_reports
+from labeler.services.evaluation import evaluation_sets, held_out_outputs, model_reports
 from labeler.services.training import retraining, training
 from labeler.training_options import PRESET_TITLES, OptionsForm
 from labeler.views.base import ProjectRequest, project_page
@@ -58,8 +58,8 @@ def train(request: ProjectRequest) -> HttpResponse:
         "presets": PRESET_TITLES,
         "missing": training.what_is_missing(project, preset),
         "counts": [(image_class, counts[image_class.pk]) for image_class in project.classes],
-        "validation_count": held_out_answers.scoring_images(project, Split.VAL).count(),
-        "test_count": held_out_answers.scoring_images(project, Split.TEST).count(),
+        "validation_count": held_out_outputs.scoring_images(project, Split.VAL).count(),
+        "test_count": held_out_outputs.scoring_images(project, Split.TEST).count(),
         "rule": rule,
         "labels_since": rule and retraining.labels_since(rule),
         "other_runs": [job for job in recent if job != shown],

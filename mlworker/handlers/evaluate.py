@@ -23,11 +23,11 @@ from labeler.services.evaluation import (
     evaluation_sets,
     evaluations,
     heat_maps,
-    held_out_answers,
+    held_out_outputs,
     model_reports,
     operating_points,
 )
-from labeler.services.evaluation.held_out_answers import SAME_GROUP, UNREADABLE
+from labeler.services.evaluation.held_out_outputs import SAME_GROUP, UNREADABLE
 from labeler.services.images import groups, naming, reading, sources
 from labeler.services.jobs.attempts import Attempt
 from labeler.services.line import predictions
@@ -65,7 +65,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
         _score_samples(attempt, evaluation)
     else:
         _score_held_out(attempt, evaluation)
-    replaced = None if evaluation.source else held_out_answers.latest(model)
+    replaced = None if evaluation.source else held_out_outputs.latest(model)
     with attempt.publishing():
         evaluation.save()
         if replaced:
@@ -84,10 +84,10 @@ def run(attempt: Attempt) -> dict[str, Any]:
 def _score_held_out(attempt: Attempt, evaluation: Evaluation) -> None:
     """Only the images that it has not yet been run on."""
     model = evaluation.model
-    answers, evaluation.left_out = held_out_answers.complete(
-        model, held_out_answers.stored(model), lambda done: attempt.report(done, f"Scoring {model.name}")
+    answers, evaluation.left_out = held_out_outputs.complete(
+        model, held_out_outputs.stored(model), lambda done: attempt.report(done, f"Scoring {model.name}")
     )
-    held_out_answers.save(evaluation.file, answers)
+    held_out_outputs.save(evaluation.file, answers)
     hashes = model.project.images.order_by("shuffle").values_list("sha256", flat=True)[:TIMED]
     evaluation.milliseconds = _timing(model, [data for data in map(_stored, hashes) if data])
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 from labeler.models.operations import Change, PasswordReset
 from labeler.models.people import Role
 from labeler.services.accounts import people
-from labeler.services.evaluation import evaluations, releases
+from labeler.services.evaluation import operating_points, releases
 from labeler.services.projects import projects
 from labeler.services.training import trained_models
 from tests.support import factories, stored_models
@@ -60,7 +60,7 @@ def test_releases_are_logged(project, admin, monkeypatch):
     releases.release(model=first, user=None)
     client.post(API + "models/2/release/")
     client.post(API + "models/2/roll-back/")
-    evaluations.set_operating_point(model=second, max_escape_rate=0.4)
+    operating_points.choose(model=second, max_escape_rate=0.4)
     *released, point = logged(client)
     assert released == [
         ("", "Released model", "", "Model 1"),

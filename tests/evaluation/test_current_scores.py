@@ -7,7 +7,7 @@ import pytest
 from django.core.management import call_command
 
 from labeler.models.images import Split
-from labeler.services.evaluation import evaluations
+from labeler.services.evaluation import operating_points
 from labeler.services.projects import projects
 from tests.support.factories import add_images, add_labels, client_for, run_jobs
 from tests.support.stored_models import rightly, train, with_answers
@@ -52,7 +52,7 @@ def test_new_labels_reach_the_list_and_the_operating_point(project, images, clie
         return model["scores"]["images"], model["operating_point"]["bad_images"], model["operating_point"]["outdated"]
 
     model = train(project)
-    assert evaluations.set_operating_point(model=model, max_escape_rate=0.3) is None
+    assert operating_points.choose(model=model, max_escape_rate=0.3) is None
     assert state() == (8, 4, False)
 
     add_labels(project, add_images(project, 20))

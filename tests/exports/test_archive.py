@@ -24,7 +24,7 @@ from labeler.models.unknowns import NoveltyCheck
 from labeler.services.audits import audit_offers
 from labeler.services.common import stored_arrays
 from labeler.services.embedding import vectors
-from labeler.services.evaluation import held_out_answers
+from labeler.services.evaluation import held_out_outputs
 from labeler.services.exports.archives import imports as archive_imports
 from labeler.services.exports.archives import reading
 from labeler.services.exports.archives.table import MANIFEST
@@ -92,8 +92,8 @@ def add_model(project, images, number=1, **fields):
     training_labels.save(
         model.labels_file, training_labels.TrainingLabels(learned, nothing, nothing, nothing, ids[2:4])
     )
-    answers = held_out_answers.Answers(ids[4:6], np.eye(2, dtype=np.float32))
-    held_out_answers.save(model.held_out_file, dict.fromkeys(held_out_answers.SPLITS, answers))
+    answers = held_out_outputs.Outputs(ids[4:6], np.eye(2, dtype=np.float32))
+    held_out_outputs.save(model.held_out_file, dict.fromkeys(held_out_outputs.SPLITS, answers))
     stored_arrays.save_bytes(model.onnx_file, onnx_file())
     stored_arrays.save_bytes(model.weights_file, b"weights")
     return model
@@ -172,7 +172,7 @@ def test_vectors_suggestions_and_models_point_at_the_copys_rows(project, images)
     assert (copied.class_ids, copied.twin.number, copied.twin.project) == (own_classes, 2, copy)
     learned = training_labels.load(copied.labels_file).labelled
     assert (paths(copy, learned.image_ids), learned.class_ids.tolist()) == (everyone[:2], own_classes)
-    assert paths(copy, held_out_answers.stored(copied)["test"].image_ids) == everyone[4:6]
+    assert paths(copy, held_out_outputs.stored(copied)["test"].image_ids) == everyone[4:6]
     assert stored_arrays.load_bytes(copied.onnx_file) == onnx_file()
     assert paths(copy, logits.recent(copy)[0].seen_ids) == everyone[:3]
     assert copy.logit_rounds.get().conditions == {"classes": own_classes}

@@ -15,7 +15,7 @@ from PIL import Image, ImageFilter
 
 from labeler.models.images import Split, original_name
 from labeler.services.common import pictures, stored_arrays
-from labeler.services.evaluation import evaluations, held_out_answers, model_files
+from labeler.services.evaluation import evaluations, held_out_outputs, model_files
 from labeler.services.projects import projects
 from station import verdicts
 from tests.support import line
@@ -127,9 +127,9 @@ def test_the_scores_of_a_folder_and_of_the_test_labels_are_the_lines_verdicts(pr
     stored_arrays.save_bytes(original_name("f" * 64), hazy(1006))
     project.images.filter(pk=images[-2].pk).update(sha256="f" * 64)
     tested = list(project.images.filter(split=Split.TEST))
-    old = held_out_answers.Answers(np.array([one.pk for one in tested]), np.float32([[1, 0]] * len(tested)))
+    old = held_out_outputs.Outputs(np.array([one.pk for one in tested]), np.float32([[1, 0]] * len(tested)))
     model.evaluations.filter(source="").delete()
-    held_out_answers.save(file := f"{model.folder}/without-novelty.npz", dict.fromkeys(held_out_answers.SPLITS, old))
+    held_out_outputs.save(file := f"{model.folder}/without-novelty.npz", dict.fromkeys(held_out_outputs.SPLITS, old))
     model.evaluations.create(file=file)
     report = client.get(MODEL + "scores/").json()
     assert (report["unchecked"], report["verdicts"]["good_held"]["value"]) == (len(tested), None)

@@ -15,7 +15,7 @@ from labeler.services.accounts import invitations, password_resets, tokens
 from labeler.services.audits import audits
 from labeler.services.defects import defect_boxes, defects, tag_review
 from labeler.services.embedding import encodings
-from labeler.services.evaluation import evaluations, releases
+from labeler.services.evaluation import evaluations, operating_points, releases
 from labeler.services.images import image_imports, uploads
 from labeler.services.images.importing import NewFile
 from labeler.services.jobs import jobs
@@ -137,7 +137,7 @@ class Mill:
         first, second = (training.trained_model(project, **TRAINING | {"epochs": epochs}) for epochs in (12, 3))
         evaluations.start(model=first)
         settle(project)
-        evaluations.set_operating_point(model=first, max_escape_rate=0.25)
+        operating_points.choose(model=first, max_escape_rate=0.25)
         for model in (first, second):
             releases.release(model=model, user=self.admin)
         releases.roll_back(model=second)

@@ -4,7 +4,7 @@ import numpy as np
 
 from labeler.models.images import Split
 from labeler.models.training import TrainedModel
-from labeler.services.evaluation import held_out_answers
+from labeler.services.evaluation import held_out_outputs
 from labeler.services.training import trained_models, training
 from tests.support.factories import run_jobs
 
@@ -37,8 +37,8 @@ def with_answers(project, pass_probability, novelty=None):
         passing = np.array([pass_probability(image) for image in images], np.float32)
         image_ids = np.array([image.pk for image in images], np.int64)
         novelties = np.array([novelty(image) for image in images], np.float32) if novelty else None
-        answers[split] = held_out_answers.Answers(image_ids, np.column_stack([passing, 1 - passing]), novelties)
-    held_out_answers.save(model.held_out_file, answers)
+        answers[split] = held_out_outputs.Outputs(image_ids, np.column_stack([passing, 1 - passing]), novelties)
+    held_out_outputs.save(model.held_out_file, answers)
     training.publish(model=model)
     return model
 

@@ -16,7 +16,7 @@ from labeler.models.labels import Origin
 from labeler.models.projects import Project
 from labeler.models.unknowns import NoveltyCheck
 from labeler.services.common import id_arrays, stored_arrays
-from labeler.services.evaluation import held_out_answers
+from labeler.services.evaluation import held_out_outputs
 from labeler.services.images import splits
 from labeler.services.jobs import attempts, jobs
 from labeler.services.projects import classes
@@ -40,7 +40,7 @@ def test_a_model_learns_and_is_scored_on_blind_labels_of_unseen_groups(project):
     job = run(start(project, epochs=3))
     model = job.trained_models.get()
     assert training_labels.load(model.labels_file).labelled.image_ids.tolist() == ids(images[:40], Split.TRAIN)
-    assert held_out_answers.stored(model)[Split.TEST].image_ids.tolist() == [image.pk for image in images[16:20]]
+    assert held_out_outputs.stored(model)[Split.TEST].image_ids.tolist() == [image.pk for image in images[16:20]]
     assert job.result["scores"]["confusion"] == [[2, 0], [0, 2]]
     assert "Of 2 bad images, 0 would pass." in Command().describe(job.result)
     assert not default_storage.exists(training.checkpoint_file(job.result["folder"], "model"))
@@ -56,7 +56,7 @@ def test_a_group_that_became_a_test_group_after_the_run_took_it_does_not_score(p
     splits.give(project=project, splits={image.pk: Split.TEST for image in images[40:44]})
     factories.add_labels(project, images[42:44])
     jobs.retry(job=job)
-    assert held_out_answers.scoring_images(project, Split.TEST).count() == 12
+    assert held_out_outputs.scoring_images(project, Split.TEST).count() == 12
     assert run(job).result["scores"]["images"] == 8
 
 

@@ -15,7 +15,6 @@ from labeler.models.releases import OperatingPoint
 from labeler.models.training import TrainedModel
 from labeler.services.evaluation import (
     evaluation_sets,
-    evaluations,
     model_files,
     model_reports,
     operating_points,
@@ -128,7 +127,7 @@ class Point(ModelView):
     @extend_schema(request=ChosenPoint, responses=StoredModel)
     def put(self, request: Request, slug: str, number: int) -> Response:
         """Set how sure the model must be to pass an image, from the escapes that you can bear."""
-        evaluations.set_operating_point(model=self.model(), user=self.user, **self.body(ChosenPoint))
+        operating_points.choose(model=self.model(), user=self.user, **self.body(ChosenPoint))
         return self.state()
 
 

@@ -88,7 +88,7 @@ def _one_model(project: Project, options: dict[str, Any], wait: Callable[[Job], 
     if options["compare"] is not None:
         result["comparison"] = model_reports.compare(model, evaluations.find_model(project, options["compare"]))
     if options["bearable"] is not None or options["no_bearable"]:
-        if job := evaluations.set_operating_point(model=model, max_escape_rate=options["bearable"]):
+        if job := operating_points.choose(model=model, max_escape_rate=options["bearable"]):
             wait(job)
         model = evaluations.find_model(project, model.number)
     if options["release"]:

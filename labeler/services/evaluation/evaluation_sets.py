@@ -15,7 +15,7 @@ from labeler.models.projects import Project
 from labeler.models.queue import RANDOM_DRAWS, Reason
 from labeler.models.training import TrainedModel
 from labeler.services.common import random_order, stored_arrays
-from labeler.services.evaluation import held_out_answers, releases
+from labeler.services.evaluation import held_out_outputs, releases
 from labeler.services.suggestions.refresh_inputs import class_places
 from labeler.services.training import trained_models
 from station import verdicts
@@ -60,7 +60,7 @@ class HeldOutLabels:
 
     def __init__(self, project: Project) -> None:
         columns = ("pk", "path", "sha256", "group", "image_class", "shuffle", "label__reason")
-        rows = list(held_out_answers.scoring_images(project, Split.TEST).order_by("pk").values_list(*columns))
+        rows = list(held_out_outputs.scoring_images(project, Split.TEST).order_by("pk").values_list(*columns))
         image_ids, paths, hashes, groups, class_ids, places, reasons = zip(*rows, strict=True) if rows else [()] * 7
         # Up to the first gap in the project's random order, the labelled images are a uniform sample of its images.
         # Live frames are no such sample of the line's, since many of them were kept for being doubtful.
@@ -78,7 +78,7 @@ class HeldOutLabels:
             "random": np.array(random, bool),
         }
 
-    def cases(self, model: TrainedModel, answers: held_out_answers.Answers) -> Cases:
+    def cases(self, model: TrainedModel, answers: held_out_outputs.Outputs) -> Cases:
         _, rows, answered = np.intersect1d(self.image_ids, answers.image_ids, return_indices=True)
         novelty = None if answers.novelty is None else answers.novelty[answered]
         columns = {name: column[rows] for name, column in self._columns.items()}
@@ -87,7 +87,7 @@ class HeldOutLabels:
 
 def held_out(model: TrainedModel) -> Cases:
     """Those of the project's test labels."""
-    return HeldOutLabels(model.project).cases(model, held_out_answers.stored(model)[Split.TEST])
+    return HeldOutLabels(model.project).cases(model, held_out_outputs.stored(model)[Split.TEST])
 
 
 def undrawn(project: Project, split: str) -> QuerySet[Image]:

@@ -16,7 +16,7 @@ from labeler.models.jobs import Job
 from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
 from labeler.services.common import stored_arrays
-from labeler.services.evaluation import evaluation_sets, held_out_answers, model_reports, operating_points
+from labeler.services.evaluation import evaluation_sets, held_out_outputs, model_reports
 from labeler.services.images import sources
 from labeler.services.jobs import jobs
 from labeler.services.label_files import truth
@@ -35,8 +35,8 @@ def find_model(project: Project, number: int | None) -> TrainedModel:
 
 def score_new(model: TrainedModel, report: Callable[[float], None]) -> dict[str, Any]:
     """Store the held-out outputs of a model that has no row yet, and return its test scores."""
-    answers, _ = held_out_answers.complete(model, {}, report)
-    held_out_answers.save(model.held_out_file, answers)
+    answers, _ = held_out_outputs.complete(model, {}, report)
+    held_out_outputs.save(model.held_out_file, answers)
     found = evaluation_sets.HeldOutLabels(model.project).cases(model, answers[Split.TEST])
     return model_reports.measure(model.project, found)
 
@@ -76,23 +76,3 @@ def start_on_folder(*, model: TrainedModel, location: str, seen_groups: bool = F
     location = sources.checked_location(location)
     source = paths.printable(PurePath(location).name or location)[-255:]
     return start(model=model, user=user, source=source, seen_groups=seen_groups, location=location)
-
-
-def set_operating_point(*, model: TrainedModel, max_escape_rate: float | None, user: User | None = None) -> Job | None:
-    """Pass as many good images as `max_escape_rate` escapes allow. None clears it.
-
-    If the model has not been run on every validation label, this gives the job that takes the rest in.
-    """
-    if max_escape_rate is None:
-        operating_points.save(model=model, point=None)
-        return None
-    if not 0 <= max_escape_rate <= 0.5:
-        raise Refusal("The share of bad images that may pass must be between 0% and 50%.")
-    if model.project.pass_class_id is None:
-        raise Refusal("Only a project with a pass class has escapes. Choose one in the settings.")
-    point, unscored = operating_points.fit(model, max_escape_rate), held_out_answers.count_unscored(model, Split.VAL)
-    if point is None:
-        way = "Score it again" if unscored else "Queue some validation labels, label them and score it again"
-        raise Refusal(f"{model.name} has been run on no bad validation image. {way}.")
-    operating_points.save(model=model, point=point)
-    return start(model=model, user=user) if unscored else None

@@ -12,7 +12,7 @@ from labeler.models.projects import Project
 from labeler.models.tags import Tagging
 from labeler.models.training import TrainedModel
 from labeler.services.common import bulk
-from labeler.services.evaluation import evaluation_sets, held_out_answers, releases
+from labeler.services.evaluation import evaluation_sets, held_out_outputs, releases
 from labeler.services.evaluation.evaluation_sets import Cases
 from labeler.stats import intervals, scores
 from labeler.wording import percent
@@ -83,19 +83,19 @@ def measure(project: Project, found: Cases) -> dict[str, Any]:
 
 def summary(model: TrainedModel, labels: evaluation_sets.HeldOutLabels) -> dict[str, Any]:
     """`measure` on today's test labels, with how many of those are `unscored`."""
-    answers = held_out_answers.stored(model)[Split.TEST]
+    answers = held_out_outputs.stored(model)[Split.TEST]
     return measure(model.project, labels.cases(model, answers)) | {"unscored": len(answers.unscored(labels.image_ids))}
 
 
 def report(model: TrainedModel, found: Cases, evaluation: Evaluation | None = None) -> dict[str, Any]:
     """It names no image, so it may go in a job's result."""
     project, is_own = model.project, not (evaluation and evaluation.source)
-    evaluation = held_out_answers.latest(model) if is_own else evaluation
+    evaluation = held_out_outputs.latest(model) if is_own else evaluation
     return measure(project, found) | {
         "model": model.number,
         "pass_threshold": releases.rule(model).pass_threshold if project.pass_class_id else None,
         "source": evaluation.source if evaluation else "",
-        "unscored": held_out_answers.count_unscored(model, Split.TEST) if is_own else 0,
+        "unscored": held_out_outputs.count_unscored(model, Split.TEST) if is_own else 0,
         "left_out": evaluation.left_out if evaluation else {},
         "flattered": evaluation.leaked if evaluation else 0,
         "milliseconds": evaluation.milliseconds if evaluation else {},
@@ -180,7 +180,7 @@ def compare(first: TrainedModel, second: TrainedModel) -> dict[str, Any]:
     """On the test images that both have been run on."""
     project = second.project = first.project
     labels = evaluation_sets.HeldOutLabels(project)
-    answers = [held_out_answers.stored(model)[Split.TEST] for model in (first, second)]
+    answers = [held_out_outputs.stored(model)[Split.TEST] for model in (first, second)]
     one, other = map(labels.cases, (first, second), answers)
     _, rows, other_rows = np.intersect1d(one.hashes + one.paths, other.hashes + other.paths, return_indices=True)
     one, other = one[rows], other[other_rows]

@@ -1,17 +1,20 @@
 """Choosing a model's threshold for the pass class, on the validation labels alone."""
 
 import numpy as np
+from django.contrib.auth.models import User
 from django.db import transaction
 from numpy.typing import NDArray
 
 from labeler.models.images import Split
+from labeler.models.jobs import Job
 from labeler.models.projects import Project
 from labeler.models.releases import OperatingPoint
 from labeler.models.training import TrainedModel
 from labeler.services.common import change_log, id_arrays
-from labeler.services.evaluation import held_out_answers, releases
+from labeler.services.evaluation import evaluations, held_out_outputs, releases
 from labeler.services.training import trained_models
 from labeler.stats import scores
+from station.errors import Refusal
 
 
 def bad_scores(model: TrainedModel) -> NDArray[np.float32]:
@@ -19,8 +22,8 @@ def bad_scores(model: TrainedModel) -> NDArray[np.float32]:
     project, passing = model.project, releases.pass_index(model.project)
     if passing is None:
         return np.empty(0, np.float32)
-    answers = held_out_answers.stored(model)[Split.VAL]
-    bad = held_out_answers.scoring_images(project, Split.VAL).exclude(image_class=project.classes[passing])
+    answers = held_out_outputs.stored(model)[Split.VAL]
+    bad = held_out_outputs.scoring_images(project, Split.VAL).exclude(image_class=project.classes[passing])
     rows = np.isin(answers.image_ids, id_arrays.read(bad))
     return np.asarray(answers.probabilities[rows] @ trained_models.to_current_classes(model))[:, passing]
 
@@ -37,11 +40,31 @@ def fit(model: TrainedModel, max_escape_rate: float) -> OperatingPoint | None:
     return OperatingPoint(model=model, pass_class_id=model.project.pass_class_id, **chosen)
 
 
+def choose(*, model: TrainedModel, max_escape_rate: float | None, user: User | None = None) -> Job | None:
+    """Pass as many good images as `max_escape_rate` escapes allow. None clears it.
+
+    If the model has not been run on every validation label, this gives the job that takes the rest in.
+    """
+    if max_escape_rate is None:
+        save(model=model, point=None)
+        return None
+    if not 0 <= max_escape_rate <= 0.5:
+        raise Refusal("The share of bad images that may pass must be between 0% and 50%.")
+    if model.project.pass_class_id is None:
+        raise Refusal("Only a project with a pass class has escapes. Choose one in the settings.")
+    point, unscored = fit(model, max_escape_rate), held_out_outputs.count_unscored(model, Split.VAL)
+    if point is None:
+        way = "Score it again" if unscored else "Queue some validation labels, label them and score it again"
+        raise Refusal(f"{model.name} has been run on no bad validation image. {way}.")
+    save(model=model, point=point)
+    return evaluations.start(model=model, user=user) if unscored else None
+
+
 def is_outdated(point: OperatingPoint) -> bool:
     """Whether validation labels have been given or changed since it was chosen."""
     today = fit(point.model, point.max_escape_rate)
     differs = today is None or (today.threshold, today.bad_images) != (point.threshold, point.bad_images)
-    return differs or held_out_answers.count_unscored(point.model, Split.VAL) > 0
+    return differs or held_out_outputs.count_unscored(point.model, Split.VAL) > 0
 
 
 @transaction.atomic

@@ -26,7 +26,7 @@ SAME_GROUP, UNREADABLE = "it learned from their groups", "unreadable"
 
 
 @dataclass(frozen=True)
-class Answers:
+class Outputs:
     image_ids: Ids
     probabilities: NDArray[np.float32]  # [images, classes], in the model's own order of classes.
     novelty: NDArray[np.float32] | None = None  # [images]. None if they were not checked.
@@ -46,16 +46,16 @@ def latest(model: TrainedModel) -> Evaluation | None:
     return model.evaluations.filter(source="").order_by("pk").last()
 
 
-def stored(model: TrainedModel) -> dict[str, Answers]:
+def stored(model: TrainedModel) -> dict[str, Outputs]:
     """For each split: those of its latest evaluation, or else of the day that it was trained."""
     evaluation = latest(model)
     try:
         arrays = stored_arrays.load(evaluation.file if evaluation else model.held_out_file, version=FORMAT)
     except FileNotFoundError:
         return dict.fromkeys(SPLITS, _packed(model, {}))
-    names = [column.name for column in fields(Answers)]
+    names = [column.name for column in fields(Outputs)]
     return {
-        split: Answers(**{name: arrays[key] for name in names if (key := f"{split}_{name}") in arrays})
+        split: Outputs(**{name: arrays[key] for name in names if (key := f"{split}_{name}") in arrays})
         for split in SPLITS
     }
 
@@ -64,14 +64,14 @@ def count_unscored(model: TrainedModel, split: str) -> int:
     return len(stored(model)[split].unscored(id_arrays.read(scoring_images(model.project, split))))
 
 
-def save(file: str, answers: Mapping[str, Answers]) -> None:
+def save(file: str, answers: Mapping[str, Outputs]) -> None:
     arrays = {f"{split}_{name}": array for split in SPLITS for name, array in vars(answers[split]).items()}
     stored_arrays.save(file, version=FORMAT, **{name: array for name, array in arrays.items() if array is not None})
 
 
 def complete(
-    model: TrainedModel, known: Mapping[str, Answers], report: Callable[[float], None]
-) -> tuple[dict[str, Answers], Counter[str]]:
+    model: TrainedModel, known: Mapping[str, Outputs], report: Callable[[float], None]
+) -> tuple[dict[str, Outputs], Counter[str]]:
     """Run the model on the images that `known` lacks. It also counts the test images left out, by why.
 
     An image never scores a model that saw its bytes or its group, whichever split it is in today.
@@ -101,14 +101,14 @@ def _run(model: TrainedModel, check: bool, data: bytes) -> ModelOutput:
     return trained_models.load(model, check_novelty=check).predict(decoder.Decoder(data, white=model.white_level))
 
 
-def _unpacked(answers: Answers) -> dict[int, ModelOutput]:
+def _unpacked(answers: Outputs) -> dict[int, ModelOutput]:
     novelty = [None] * len(answers.image_ids) if answers.novelty is None else answers.novelty.tolist()
     return dict(zip(answers.image_ids.tolist(), map(ModelOutput, answers.probabilities, novelty), strict=True))
 
 
-def _packed(model: TrainedModel, found: Mapping[int, ModelOutput], left_out_ids: Sequence[int] = ()) -> Answers:
+def _packed(model: TrainedModel, found: Mapping[int, ModelOutput], left_out_ids: Sequence[int] = ()) -> Outputs:
     novelty = [output.novelty for output in found.values()]
-    return Answers(
+    return Outputs(
         np.array(list(found), np.int64),
         np.array([output.probabilities for output in found.values()], np.float32).reshape(-1, len(model.class_ids)),
         None if None in novelty else np.array(novelty, np.float32),
