@@ -18,7 +18,14 @@ READ = """
     LEFT JOIN labeler_action AS act ON act.id = label.action_id
     WHERE image.id IN ({}) AND image.project_id + 0 = %s
 """
-LOCK = "SELECT id FROM labeler_image WHERE id IN ({}) ORDER BY id FOR NO KEY UPDATE"
+# The audits that have drawn the images come first. The label that ends an audit holds its row while it writes to other
+# draws and images, and would deadlock with a label that held one of those and waited for the audit.
+LOCK = """
+    SELECT id FROM labeler_audit
+    WHERE id IN (SELECT audit_id FROM labeler_draw WHERE image_id = ANY(%s)) AND status IN ('running', 'passed')
+    ORDER BY id FOR UPDATE;
+    SELECT id FROM labeler_image WHERE id = ANY(%s) ORDER BY id FOR NO KEY UPDATE
+"""
 # The outer join yields a row of nulls for an image that has no label left.
 SETTLE = """
     UPDATE labeler_image SET (label_id, image_class_id, origin) = (
@@ -75,8 +82,7 @@ def take_back(action: Action) -> None:
     settle(image_ids)
 
 
-def lock(image_ids: Iterable[int]) -> None:
+def lock(image_ids: list[int]) -> None:
     """Make other writers of these images wait for this transaction. On SQLite they all do."""
-    if connection.features.has_select_for_update:
-        for batch in bulk.batches(image_ids):
-            sql.run(LOCK.format(sql.slots(batch)), batch)
+    if connection.features.has_select_for_update and image_ids:
+        sql.run(LOCK, [image_ids, image_ids])
