@@ -16,7 +16,6 @@ from torchvision import transforms
 from benchmarks.support import datasets, workbench
 from benchmarks.support.subsets import part
 from labeler.management.base import ProjectCommand
-from labeler.models.jobs import PENDING
 from labeler.models.people import Role
 from labeler.services.accounts import tokens
 from labeler.services.images.importing import NewFile
@@ -82,7 +81,7 @@ def api(project, files, title, target):
     """Every verdict is logged, and some frames join the queue and are embedded."""
     _, token = tokens.create(user=harness.member(project, Role.REVIEWER, f"camera-{target}"), name="Camera")
     with harness.Serve() as server, requests.Session() as camera:
-        harness.wait_for(lambda: not project.jobs.filter(status__in=PENDING).exists(), seconds=900)
+        harness.wait_for(lambda: not project.jobs.pending().exists(), seconds=900)
         camera.headers["Authorization"] = f"Token {token}"
 
         def post(files):

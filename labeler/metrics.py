@@ -49,7 +49,7 @@ def _queues(now: datetime) -> list[Metric]:
     pending = Gauge("plumbline_jobs", "Jobs that wait or run.", labels=["queue", "status"])
     waits = Gauge("plumbline_queue_wait_seconds", "The wait of the oldest job that could start.", labels=["queue"])
     workers = Gauge("plumbline_workers", "Workers that are alive.", labels=["queue"])
-    unfinished = Job.objects.filter(status__in=PENDING).values_list("kind", "status")
+    unfinished = Job.objects.pending().values_list("kind", "status")
     counts = Tally((KINDS[kind].queue, status) for kind, status in unfinished)
     alive = Tally(jobs.live_workers().values_list("queue", flat=True))
     for queue in QUEUES:

@@ -56,7 +56,7 @@ def run(attempt: Attempt) -> None:
     except Exception as error:
         if outage := outages.reason(error):
             logger.warning("Job %s (%s) was interrupted: %s", job.pk, job.kind, error)
-            _outlasting_outages(attempt.set_back, outage)
+            _outlasting_outages(attempt.retry_after_outage, outage)
         else:
             logger.exception("Job %s (%s) failed.", job.pk, job.kind)
             _outlasting_outages(attempt.fail, f"{type(error).__name__}: {error}")

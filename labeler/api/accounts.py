@@ -8,7 +8,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from labeler.api.base import IdField, Paging, ProjectView, Serializer, View
+from labeler.api.base import IdField, ProjectView, Serializer, View
 from labeler.models.people import Role
 from labeler.services.accounts import invitations, password_resets, people, tokens
 
@@ -55,8 +55,6 @@ class NewToken(ListedToken):
 
 
 class Members(ProjectView):
-    pagination_class = Paging
-
     @extend_schema(responses=Member(many=True))
     def get(self, request: Request, slug: str) -> Response:
         """The project's people."""
@@ -90,8 +88,6 @@ class PasswordReset(ProjectView):
 
 
 class Invitations(ProjectView):
-    pagination_class = Paging
-
     @extend_schema(responses=OpenInvitation(many=True))
     def get(self, request: Request, slug: str) -> Response:
         """The links that nobody has used yet."""
@@ -113,8 +109,6 @@ class OneInvitation(ProjectView):
 
 
 class Tokens(View):
-    pagination_class = Paging
-
     @extend_schema(responses=ListedToken(many=True))
     def get(self, request: Request) -> Response:
         """Your API tokens."""

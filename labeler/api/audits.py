@@ -9,7 +9,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from labeler.api.base import IdField, Paging, ProjectView, Serializer
+from labeler.api.base import IdField, ProjectView, Serializer
 from labeler.models.audits import Audit, Draw
 from labeler.models.people import Role
 from labeler.services.audits import audit_draws, audit_offers, audits, certificates
@@ -126,8 +126,6 @@ class Offer(AuditsView):
 
 
 class Audits(AuditsView):
-    pagination_class = Paging
-
     @extend_schema(responses=AuditSummary(many=True))
     def get(self, request: Request, slug: str) -> Response:
         """The project's audits, newest first."""
@@ -148,8 +146,6 @@ class OneAudit(AuditsView):
 
 
 class Draws(AuditsView):
-    pagination_class = Paging
-
     @extend_schema(responses=SettledDraw(many=True))
     def get(self, request: Request, slug: str, audit_id: int) -> Response:
         """The settled draws, in the order drawn."""
@@ -157,6 +153,8 @@ class Draws(AuditsView):
 
 
 class Frozen(AuditsView):
+    pagination_class = None
+
     @extend_schema(responses=FrozenImage(many=True))
     def get(self, request: Request, slug: str, audit_id: int) -> Response:
         """The frozen set."""

@@ -45,6 +45,7 @@ class Paging(CursorPagination):
 class View(APIView):
     """For anybody who is logged in."""
 
+    pagination_class: type[Paging] | None = Paging  # For the schema. A view that answers with a whole list sets None.
     too_many_files = "Send one file a request."
 
     @property
@@ -64,7 +65,7 @@ class View(APIView):
         return _valid(serializer(data=self.request.query_params))
 
     def paged(self, rows: QuerySet[Any], serializer: type[Serializer], *, ordering: Any = "pk") -> Response:
-        """One page of rows. Give the view `pagination_class = Paging`, so that the schema says so."""
+        """One page of rows."""
         paging = Paging()
         paging.ordering = ordering
         page = paging.paginate_queryset(rows, self.request)

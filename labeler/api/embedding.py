@@ -33,6 +33,8 @@ class EncodingState(Serializer):
 
 
 class EncodingView(ProjectView):
+    pagination_class = None
+
     def choice(self) -> dict[str, Any]:
         choice: dict[str, Any] = {"region": self.project.region, "backbone": self.project.backbone}
         choice |= self.body(EncodingChoice)

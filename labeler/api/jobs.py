@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labeler import permissions
-from labeler.api.base import IdField, Paging, ProjectView, Serializer, View
+from labeler.api.base import IdField, ProjectView, Serializer, View
 from labeler.models.jobs import Job, Status
 from labeler.models.people import Role
 from labeler.services.defects import defects
@@ -44,7 +44,6 @@ class NewJob(Serializer):
 class Jobs(ProjectView):
     read_role = Role.ANNOTATOR
     write_role = Role.REVIEWER
-    pagination_class = Paging
 
     @extend_schema(responses=JobState(many=True))
     def get(self, request: Request, slug: str) -> Response:

@@ -7,7 +7,7 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from labeler.api.base import IdField, Paging, ProjectView, Serializer
+from labeler.api.base import IdField, ProjectView, Serializer
 from labeler.api.jobs import JobState
 from labeler.services.exports.archives import imports as archive_imports
 from labeler.services.label_files import importing
@@ -87,7 +87,6 @@ class PastLabelFile(Serializer):
 
 
 class LabelFiles(ProjectView):
-    pagination_class = Paging
     parser_classes = [MultiPartParser]
 
     @extend_schema(responses=PastLabelFile(many=True))

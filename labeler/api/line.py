@@ -9,7 +9,7 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from labeler.api.base import IdField, Paging, ProjectView, Serializer
+from labeler.api.base import IdField, ProjectView, Serializer
 from labeler.api.edits import Edited, patching
 from labeler.models.live import LiveFrame
 from labeler.models.people import Role
@@ -137,7 +137,6 @@ class Live(ProjectView):
 
 class Verdicts(ProjectView):
     read_role = Role.REVIEWER
-    pagination_class = Paging
 
     @extend_schema(responses=LoggedVerdict(many=True))
     def get(self, request: Request, slug: str) -> Response:
@@ -146,6 +145,7 @@ class Verdicts(ProjectView):
 
 
 class Accuracy(ProjectView):
+    pagination_class = None
     read_role = Role.REVIEWER
 
     @extend_schema(responses=LiveAccuracy(many=True))

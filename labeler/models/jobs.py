@@ -1,3 +1,5 @@
+from typing import Self
+
 from django.contrib.auth.models import User
 from django.db import models
 from django.utils import timezone
@@ -15,6 +17,11 @@ class Status(models.TextChoices):
 
 
 PENDING = (Status.QUEUED, Status.RUNNING)
+
+
+class JobQuerySet(models.QuerySet["Job"]):
+    def pending(self) -> Self:
+        return self.filter(status__in=PENDING)
 
 
 class Job(models.Model):
@@ -40,6 +47,8 @@ class Job(models.Model):
 
     created = models.DateTimeField(auto_now_add=True)
     finished = models.DateTimeField(null=True, blank=True)
+
+    objects = JobQuerySet.as_manager()
 
     class Meta:
         indexes = [models.Index(fields=["status", "kind", "due"], name="job_order")]

@@ -204,7 +204,7 @@ def test_whatever_happens_only_the_newest_attempt_writes_and_the_job_ends_once(p
                         attempt.finish({"by": attempt.job.attempt})
                         finished.append(attempt.job.attempt)
             elif event == "outage" and attempt:
-                attempt.set_back("The disk is full.")
+                attempt.retry_after_outage("The disk is full.")
             elif event == "fall silent":
                 fall_silent()
                 attempts.sweep()

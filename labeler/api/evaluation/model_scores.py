@@ -9,7 +9,7 @@ from rest_framework.parsers import JSONParser, MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from labeler.api.base import FileView, IdField, Paging, ProjectView, Serializer
+from labeler.api.base import FileView, IdField, ProjectView, Serializer
 from labeler.api.evaluation.models import MODEL, ModelView
 from labeler.api.images.pictures import GONE, KEEP
 from labeler.api.jobs import JobState
@@ -131,6 +131,8 @@ class Scores(ScoresView):
 
 
 class Mistakes(ScoresView):
+    pagination_class = None
+
     @extend_schema(parameters=[WhichLabels], responses=Mistake(many=True))
     def get(self, request: Request, slug: str, number: int) -> Response:
         """The worst 200: escapes first, and then the most confident."""
@@ -154,7 +156,6 @@ class Claim(ModelView):
 
 
 class Evaluations(ModelView):
-    pagination_class = Paging
     parser_classes = [JSONParser, MultiPartParser]
 
     @extend_schema(responses=StoredEvaluation(many=True))

@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labeler import permissions
-from labeler.api.base import IdField, Paging, ProjectView, Serializer
+from labeler.api.base import IdField, ProjectView, Serializer
 from labeler.api.edits import Edited, patching
 from labeler.api.jobs import JobState
 from labeler.models.imports import Watch
@@ -100,8 +100,6 @@ class Imports(ProjectView):
 
 
 class Notes(ProjectView):
-    pagination_class = Paging
-
     @extend_schema(responses=ImageImportNote(many=True))
     def get(self, request: Request, slug: str, job_id: int) -> Response:
         """Every file that the import left out or has something to say about."""
@@ -133,8 +131,6 @@ class Settings(ProjectView):
 
 
 class Watches(ProjectView):
-    pagination_class = Paging
-
     @extend_schema(responses=WatchState(many=True))
     def get(self, request: Request, slug: str) -> Response:
         """The folders that the project watches."""
@@ -156,8 +152,6 @@ class OneWatch(ProjectView):
 
 
 class WaitingFiles(ProjectView):
-    pagination_class = Paging
-
     @extend_schema(responses=WaitingFile(many=True))
     def get(self, request: Request, slug: str, watch_id: int) -> Response:
         """The watched files that cannot be read yet. Each is tried again when it changes."""

@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from labeler.api.base import IdField, Keyed, Paging, Serializer
+from labeler.api.base import IdField, Keyed, Serializer
 from labeler.api.labelling.tiles import MOST_VERDICTS, GridView, NamedClass, SelectionOutcome, Tile, stored
 from labeler.services.common import bulk
 from labeler.services.labelling import clips, tiles
@@ -42,8 +42,6 @@ class GivenRuns(Keyed):
 
 
 class Clips(GridView):
-    pagination_class = Paging
-
     @extend_schema(parameters=[ClipFilters], responses=ClipSummary(many=True))
     def get(self, request: Request, slug: str) -> Response:
         """The groups that have numbered frames."""

@@ -5,7 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labeler import permissions
-from labeler.api.base import IdField, Paging, ProjectView, Serializer, View
+from labeler.api.base import IdField, ProjectView, Serializer, View
 from labeler.models.operations import Change
 
 
@@ -20,8 +20,6 @@ class LoggedChange(Serializer):
 
 
 class ProjectChanges(ProjectView):
-    pagination_class = Paging
-
     @extend_schema(responses=LoggedChange(many=True))
     def get(self, request: Request, slug: str) -> Response:
         """Who changed roles, settings and released models, newest first."""
@@ -29,8 +27,6 @@ class ProjectChanges(ProjectView):
 
 
 class ServerChanges(View):
-    pagination_class = Paging
-
     @extend_schema(operation_id="server_changes_list", responses=LoggedChange(many=True))
     def get(self, request: Request) -> Response:
         """The changes of every project, deleted ones too. For the server's administrator."""

@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labeler import permissions
-from labeler.api.base import Paging, ProjectView, Serializer, View
+from labeler.api.base import ProjectView, Serializer, View
 from labeler.api.edits import Edited, patching
 from labeler.models.people import Role
 from labeler.models.projects import Project
@@ -63,8 +63,6 @@ def summary(project: Project) -> dict[str, Any]:
 
 
 class Projects(View):
-    pagination_class = Paging
-
     @extend_schema(responses=ProjectDetails(many=True))
     def get(self, request: Request) -> Response:
         """The projects that you are in."""

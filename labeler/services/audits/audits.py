@@ -8,7 +8,6 @@ from django.utils import timezone
 
 from labeler.db import sql
 from labeler.models.audits import Audit, Draw, FrozenSet
-from labeler.models.jobs import PENDING
 from labeler.models.labels import Action, ActionKind, Label, Origin, Skip
 from labeler.models.projects import ImageClass, Project
 from labeler.services.audits import audit_draws, audit_offers, audit_queue, certificates, certifying
@@ -215,5 +214,5 @@ def _refuse_a_second(project: Project) -> None:
     project.lock()
     if running(project):
         raise Refusal("An audit is running. Finish it or stop it first.")
-    if project.jobs.filter(kind=certifying.KIND, status__in=PENDING).exists():
+    if project.jobs.pending().filter(kind=certifying.KIND).exists():
         raise Refusal("The last certificate's images are still being labelled. Wait for that.")

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Count, Q, Sum
 
 from labeler.models.defects import DefectSetup
-from labeler.models.jobs import PENDING, Job, Status
+from labeler.models.jobs import Job, Status
 from labeler.models.labels import VOTING
 from labeler.models.projects import Project
 from labeler.models.training import PATCHES, TrainedModel
@@ -60,7 +60,7 @@ class State:
 
 def state(project: Project) -> State:
     newest = (project.jobs.filter(kind=kind).order_by("pk").last() for kind in JOB_KINDS)
-    running = project.jobs.filter(kind__in=JOB_KINDS, status__in=PENDING)
+    running = project.jobs.pending().filter(kind__in=JOB_KINDS)
     return State(
         setup=defect_rounds.setup_of(project),
         cannot_start=why_not_start(project),
@@ -123,7 +123,7 @@ def start(*, project: Project, **chosen: Any) -> Job:
 def compare(*, project: Project, user: User | None = None) -> Job:
     if reason := why_not_start(project) or why_not_compare(project):
         raise Refusal(reason)
-    under_way = project.jobs.filter(kind="defects", status__in=PENDING).first()
+    under_way = project.jobs.pending().filter(kind="defects").first()
     return under_way or jobs.enqueue(project=project, kind="defects", user=user, after=start(project=project))
 
 
@@ -150,7 +150,7 @@ def stop_driving(*, project: Project) -> None:
 @transaction.atomic
 def remove(*, project: Project) -> None:
     """Delete the maps and the stored patches. Boxes, tags and models stay."""
-    for job in project.jobs.filter(kind__in=JOB_KINDS, status__in=PENDING):
+    for job in project.jobs.pending().filter(kind__in=JOB_KINDS):
         jobs.cancel(job=job)
     stop_driving(project=project)
     change_log.record(project, "Defect maps", bool(DefectSetup.objects.filter(project=project).delete()[0]), False)

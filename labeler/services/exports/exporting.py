@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.contrib.auth.models import User
 
 from labeler.formats.rows import SUGGESTED
-from labeler.models.jobs import PENDING, Job
+from labeler.models.jobs import Job
 from labeler.models.projects import Project
 from labeler.services.exports import writers
 from labeler.services.exports.selection import Selection
@@ -81,6 +81,6 @@ def prepare(*, project: Project, user: User | None, format: str, selection: Sele
     if format == "augmented_split" or (format == "split_folders" and SUGGESTED in selection.wanted):
         return jobs.enqueue(project=project, kind="pseudolabel", user=user)
     if SUGGESTED in selection.wanted and format not in ("split", "archive"):
-        refresh = project.jobs.filter(kind="suggest", status__in=PENDING).order_by("pk").last()
+        refresh = project.jobs.pending().filter(kind="suggest").order_by("pk").last()
         return jobs.enqueue(project=project, kind="suggest") if refresh and refresh.merge_key else refresh
     return None

@@ -11,7 +11,7 @@ from enum import StrEnum
 from time import monotonic
 from typing import NamedTuple
 
-from django.db import connection, transaction
+from django.db import transaction
 
 from labeler import paths, storage
 from labeler.models.images import Image, original_name, random_place
@@ -80,12 +80,6 @@ def in_batches(files: Iterable[NewFile]) -> Iterator[list[NewFile]]:
         yield batch
 
 
-def lock(project: Project) -> None:
-    """Make other importers into the project wait for this transaction. On SQLite they all do."""
-    if connection.features.has_select_for_update:
-        list(Project.objects.filter(pk=project.pk).select_for_update(no_key=True).values("pk"))
-
-
 class Importer:
     """`check` does the slow part and needs no database; `record` then adds the rows."""
 
@@ -119,7 +113,7 @@ class Importer:
 
     @transaction.atomic
     def record(self, checked: list[Checked]) -> list[Outcome]:
-        lock(self.project)
+        self.project.lock()
         good = [item for item in checked if item.facts]
         self._renew_fingerprints(good)
         known = self._ids(good)

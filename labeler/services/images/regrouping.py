@@ -8,7 +8,7 @@ from django.db import transaction
 from labeler.models.images import Group, Image
 from labeler.models.projects import Project
 from labeler.services.common import bulk, change_log
-from labeler.services.images import importing, naming, splits
+from labeler.services.images import naming, splits
 from labeler.validation import validate
 from station.errors import Refusal
 
@@ -39,7 +39,7 @@ def set_pattern(*, project: Project, pattern: str, regroup: bool = False) -> Non
         )
     for keys in bulk.batches(members, 200):
         with transaction.atomic():
-            importing.lock(project)
+            project.lock()
             groups = {
                 key: project.groups.get_or_create(name=key, defaults={"split": min(spread[key])})[0] for key in keys
             }
@@ -51,7 +51,7 @@ def set_pattern(*, project: Project, pattern: str, regroup: bool = False) -> Non
                     Image.objects.filter(pk__in=batch).update(group=group)
             splits.stop_scoring_cut([group.pk for group in groups.values()])
     with transaction.atomic():
-        importing.lock(project)
+        project.lock()
         project.groups.filter(images=None).delete()
         project.group_pattern = pattern
         change_log.save_settings(project, project, ["group_pattern"])

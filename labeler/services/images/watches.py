@@ -14,7 +14,7 @@ from django.db.models import BigIntegerField, QuerySet
 
 from labeler import paths
 from labeler.models.imports import Watch, WatchedFile
-from labeler.models.jobs import PENDING, Worker
+from labeler.models.jobs import Worker
 from labeler.models.projects import Project
 from labeler.paths import Kind
 from labeler.services.common import bulk, change_log
@@ -88,7 +88,7 @@ def _skip_backlog(watch: Watch, *, unless: QuerySet[Any]) -> None:
     `unless` finds a row once another worker is looking. It is asked after each listing, so that worker loses no frame.
     """
     # A job that was asked for earlier judges the frames that were there then, and dates them by that time.
-    is_asked = watch.project.jobs.filter(kind="watch", status__in=PENDING).exists()
+    is_asked = watch.project.jobs.pending().filter(kind="watch").exists()
     missed = (entry for entry in _unseen(watch, _files(watch)) if not (is_asked and entry.modified <= watch.newest))
     for batch in bulk.batches(missed):
         if unless.exists():

@@ -78,7 +78,7 @@ class Attempt:
         self._row().update(status=Status.FAILED, message=message, finished=timezone.now())
 
     @transaction.atomic
-    def set_back(self, outage: str) -> None:
+    def retry_after_outage(self, outage: str) -> None:
         """Try again in a while. It counts as an attempt that died."""
         self.job.refresh_from_db(fields=["stalls"])
         self._row().update(due=timezone.now() + JOB_SILENCE / 6 * (1 + self.job.stalls))

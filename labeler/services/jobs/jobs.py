@@ -96,7 +96,7 @@ def ready(queue: str) -> QuerySet[Job]:
 
 def cancel(*, job: Job) -> None:
     """A running job stops at its next report, and publishes nothing more."""
-    unfinished = Job.objects.filter(pk=job.pk, status__in=PENDING)
+    unfinished = Job.objects.pending().filter(pk=job.pk)
     unfinished.update(status=Status.CANCELLED, merge_key=None, message="", finished=timezone.now())
 
 

@@ -7,7 +7,6 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from labeler.models.jobs import PENDING
 from labeler.models.labels import LABELLED, UNLABELLED, Skip
 from labeler.models.projects import Project
 from labeler.models.queue import QueueItem
@@ -27,7 +26,7 @@ class QueueStatus:
 
 
 def status(project: Project, user: User) -> QueueStatus:
-    importing = project.jobs.filter(kind__in=IMPORTS, status__in=PENDING).exists()
+    importing = project.jobs.pending().filter(kind__in=IMPORTS).exists()
     labelled = project.images.filter(LABELLED).count()
     return QueueStatus(
         images=project.images.count(),

@@ -4,7 +4,7 @@ from django.db import transaction
 
 from labeler import storage
 from labeler.models.images import Image, original_name
-from labeler.models.jobs import PENDING, Job
+from labeler.models.jobs import Job
 from labeler.models.live import LiveFrame
 from labeler.models.projects import DELETED, Project
 from labeler.services.common import change_log, ownership
@@ -28,7 +28,7 @@ def delete_project(*, project: Project, typed_name: str) -> Job:
     Project.objects.filter(pk=project.pk).update(slug=f"{DELETED}{project.pk}")
     for rows in (project.memberships, project.invitations, project.watches):
         rows.all().delete()
-    for job in project.jobs.filter(status__in=PENDING):
+    for job in project.jobs.pending():
         jobs.cancel(job=job)
     return jobs.enqueue(project=project, kind=KIND)
 

@@ -60,7 +60,7 @@ def misplaced_labels(project):
 
 
 def stuck_jobs():
-    return [f"{job.kind} {job.pk} is {job.status}" for job in Job.objects.filter(status__in=PENDING)]
+    return [f"{job.kind} {job.pk} is {job.status}" for job in Job.objects.pending()]
 
 
 def jobs_not_done_once():

@@ -11,7 +11,7 @@ from django.db import Error, connection
 from django.test import Client as Browser
 from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
-from labeler.models.jobs import PENDING, Job, Status
+from labeler.models.jobs import Job, Status
 from labeler.models.people import Role
 from labeler.services.images import watches
 from labeler.services.projects import projects
@@ -74,7 +74,7 @@ class Workload:
                 self.admin.ask(f"{API}imports/", self._new_import(LATER_IMAGES))
             elif queue == "suggest":
                 self.admin.ask(f"{API}jobs/", {"kind": "suggest"})
-            elif self.training and not Job.objects.filter(kind="train", status__in=PENDING).exists():
+            elif self.training and not Job.objects.pending().filter(kind="train").exists():
                 self.admin.ask(f"{API}training/", TINY, may_refuse=True)
 
     def _new_import(self, count):

@@ -7,7 +7,7 @@ from uuid import uuid4
 from django.contrib.auth.models import User
 from django.core.files.uploadedfile import UploadedFile
 
-from labeler.models.jobs import PENDING, Job
+from labeler.models.jobs import Job
 from labeler.models.projects import Project
 from labeler.services.exports.archives import reading
 from labeler.services.exports.archives.tables import PROJECT
@@ -45,7 +45,7 @@ def newest(project: Project) -> Job | None:
 
 
 def _enqueue(project: Project, user: User | None, source: dict[str, str]) -> Job:
-    if project.jobs.filter(kind=KIND, status__in=PENDING).exists():
+    if project.jobs.pending().filter(kind=KIND).exists():
         raise Refusal("An archive is already being imported into this project.")
     return jobs.enqueue(project=project, kind=KIND, user=user, params=source | {"staging": f"restoring-{uuid4().hex}"})
 
