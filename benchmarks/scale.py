@@ -140,12 +140,12 @@ class Measures:
 
     def votes(self):
         """The published suggestions against exact search, on images that took no part in choosing the cells."""
-        from mlworker.handlers import _survey
+        from mlworker.handlers import _inference
 
         if suggestions.current_snapshot(self.project).last_label_id != refresh_inputs.last_label_id():
             self.finish("suggest")
         inputs, encoding = refresh_inputs.read(self.project), vectors.active_encoding(self.project)
-        suggester = _survey.fit(self.project, encoding, inputs, inputs.voters).suggester
+        suggester = _inference.fit(self.project, encoding, inputs).suggester
         last = inputs.unlabelled["id"][np.argsort(inputs.unlabelled["shuffle"])[-COMPARED_VOTES:]]
         ids, rows = vectors.load(encoding, np.setdiff1d(last, list(inputs.rejected)))
         exact = suggester.suggest(ids, rows.astype(np.float32), {}).suggestions

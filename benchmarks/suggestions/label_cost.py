@@ -21,7 +21,7 @@ PUBLISHED_DRAWS = range(10)
 def simulate(dataset, budget, seeds, audits=0):
     project, truth = workbench.embedded_project(dataset)
     for seed in seeds:
-        result = scratch.run(scratch.Plan(project.pk, list(truth.items()), budget, seed, audits))
+        result = scratch.run(scratch.Scenario(project.pk, list(truth.items()), budget, seed, audits))
         (datasets.CACHE / f"simulation-{dataset.name}-{seed}.json").write_text(json.dumps(result))
         last = result["curve"][-1]
         print(

@@ -44,7 +44,7 @@ class UnknownsReport(Serializer):
     clusters = ShownCluster(many=True, help_text="Largest first.")
     stray_count = serializers.IntegerField(help_text="Unfamiliar images in no cluster.")
     strays = LeasedImage(many=True, help_text="The first of them.")
-    decided = DecidedCluster(many=True, help_text="The newest decisions that stand.")
+    decided = DecidedCluster(many=True, help_text="The newest decisions that are not undone.")
 
 
 class ClusterSearch(Serializer):

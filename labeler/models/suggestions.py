@@ -31,7 +31,7 @@ class SuggestionBlock(models.Model):
     start = models.PositiveBigIntegerField()  # How many of the snapshot's suggestions come before it.
     format = models.PositiveSmallIntegerField(default=1)
     packed = models.BinaryField()  # An array of services.suggestions.suggestions.SUGGESTION.
-    packed_neighbours = models.BinaryField()  # For each of those, equally many of NEIGHBOUR.
+    packed_neighbours = models.BinaryField()  # For each suggestion, k of NEIGHBOUR.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["snapshot", "start"], name="block_once")]

@@ -16,7 +16,7 @@ class NoveltyCheck(models.Model):
     rule = models.CharField(max_length=20, choices=Rule)  # How its threshold was set.
     scored = models.PositiveIntegerField()  # Embedded images with no label.
     packed_ids = models.BinaryField()  # The unfamiliar ones, as little-endian int64.
-    by_arrival = models.JSONField()  # For runs of images in the order of import: [last place, median, high] novelty.
+    by_arrival = models.JSONField()  # For runs of images in the order of import: [images so far, median, high].
 
 
 class Discovery(models.Model):
@@ -28,7 +28,7 @@ class Discovery(models.Model):
 
     project = models.OneToOneField(Project, models.CASCADE, related_name="+")
     method = models.CharField(max_length=10, choices=Method, default=Method.LINKAGE)
-    packed_ids = models.BinaryField(default=b"")  # All that it looked at, the strays too.
+    packed_ids = models.BinaryField(default=b"")  # All the images that it searched, the strays too.
 
 
 class Cluster(models.Model):

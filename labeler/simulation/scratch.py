@@ -21,11 +21,11 @@ from labeler.models.vectors import Encoding, VectorChunk
 from labeler.services.common import bulk
 from station.errors import Refusal
 
-PLAN, RESULT = "plan.json", "result.json"
+SCENARIO, RESULT = "scenario.json", "result.json"
 
 
 @dataclass(frozen=True)
-class Plan:
+class Scenario:
     project_id: int
     truth: list[tuple[int, int]]  # Image id and class id.
     budget: int
@@ -33,9 +33,9 @@ class Plan:
     audits: int
 
 
-def run(plan: Plan) -> dict[str, Any]:
+def run(scenario: Scenario) -> dict[str, Any]:
     with TemporaryDirectory(prefix="simulation-", dir=settings.DATA_DIR) as folder:
-        Path(folder, PLAN).write_text(json.dumps(asdict(plan)))
+        Path(folder, SCENARIO).write_text(json.dumps(asdict(scenario)))
         search_path = filter(None, [str(settings.PACKAGE_DIR.parent), os.environ.get("PYTHONPATH")])
         environment = os.environ | {
             "DJANGO_SETTINGS_MODULE": "labeler.simulation.settings",
@@ -52,9 +52,9 @@ def run(plan: Plan) -> dict[str, Any]:
 
 
 @transaction.atomic
-def copy_project(plan: Plan) -> Project:
-    """Its settings, vectors and the images that have a truth, with no labels, in a new random order."""
-    project = Project.objects.using("real").get(pk=plan.project_id)
+def copy_project(scenario: Scenario) -> Project:
+    """Copy the project's settings, vectors and the images that have a truth, with no labels, in a new random order."""
+    project = Project.objects.using("real").get(pk=scenario.project_id)
     project.second_opinion_share = 0
     Project.objects.bulk_create([project])
     tables: tuple[QuerySet[Any], ...] = (
@@ -67,7 +67,7 @@ def copy_project(plan: Plan) -> Project:
         for rows in bulk.batches(table.using("real").iterator()):
             table.bulk_create(rows)
 
-    known, rng = dict(plan.truth), np.random.default_rng(plan.seed)
+    known, rng = dict(scenario.truth), np.random.default_rng(scenario.seed)
     images = Image.objects.using("real").filter(project=project.pk).order_by("path", "pk")
     for batch in bulk.batches(image for image in images.iterator() if image.pk in known):
         for image in batch:

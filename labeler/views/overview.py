@@ -15,28 +15,28 @@ from labeler.services.overview import overview
 from labeler.views.base import ProjectRequest, project_page
 from labeler.wording import percent
 
-JOBS_SHOWN = 6
+JOBS_SHOWN, UNFINISHED_SHOWN = 6, 18
 
 
 @project_page(Role.ANNOTATOR)
 def dashboard(request: ProjectRequest) -> HttpResponse:
     project = request.project
-    seen = overview.overview(project, request.user, request.role)
-    totals = sum((Counter(row.origins) for row in seen.classes), Counter[str]())
+    state = overview.overview(project, request.user, request.role)
+    totals = sum((Counter(row.origins) for row in state.classes), Counter[str]())
     origins = [origin for origin in Origin.values if totals[origin]]
     context = {
-        "overview": seen,
-        "summary": seen.summary,
-        "no_worker": len(seen.unattended_queues) == len(QUEUES),
+        "overview": state,
+        "summary": state.summary,
+        "no_worker": len(state.unattended_queues) == len(QUEUES),
         "cut_off": jobs.cut_off_queues(),
         "origins": {origin: totals[origin] for origin in origins},
-        "rows": [(row, [row.origins[origin] for origin in origins]) for row in seen.classes],
+        "rows": [(row, [row.origins[origin] for origin in origins]) for row in state.classes],
         "jobs": _jobs(request),
         "answering": releases.answering(project),
     }
-    if seen.history:
+    if state.history:
         context["chart"] = line_chart(
-            [Series("Estimated error", seen.history)],
+            [Series("Estimated error", state.history)],
             x=Axis("labels spent", whole=True),
             y=Axis("Suggestions wrong", percent=True, log=True, low=project.error_bound / 10),
             level=(f"bound {percent(project.error_bound)}", project.error_bound),
@@ -47,7 +47,7 @@ def dashboard(request: ProjectRequest) -> HttpResponse:
 def _jobs(request: ProjectRequest) -> list[Job]:
     """Newest first, so that no row moves when its job ends. Routine ones come and go too fast to list."""
     shown = jobs.worth_showing(request.project, request.role).exclude(kind__in=ROUTINE_KINDS, status__in=PENDING)
-    unfinished = shown.filter(status__in=PENDING)[: 3 * JOBS_SHOWN]
+    unfinished = shown.filter(status__in=PENDING)[:UNFINISHED_SHOWN]
     return sorted({*shown[:JOBS_SHOWN], *unfinished}, key=lambda job: -job.pk)
 
 

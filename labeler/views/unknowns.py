@@ -19,6 +19,7 @@ from station.verdicts import UNFAMILIAR
 
 UNITS = {"days": 86_400, "hours": 3_600, "minutes": 60}
 LOWEST, HIGHEST = -2, 3  # A covered lens would flatten the rest of the chart.
+FEWEST_UNITS = 3  # The time axis is in the largest unit of which it spans so many.
 LEAST_TOP = 1.5  # Leaves room for the threshold's name.
 
 
@@ -58,7 +59,7 @@ def _live_chart(periods: list[drift.Period]) -> SafeString | None:
     if not periods:
         return None
     ages = [(period.end - timezone.now()).total_seconds() for period in periods]
-    unit = next((unit for unit, seconds in UNITS.items() if -ages[0] >= 3 * seconds), "minutes")
+    unit = next((unit for unit, seconds in UNITS.items() if -ages[0] >= FEWEST_UNITS * seconds), "minutes")
     points = [(age / UNITS[unit], period.median, period.high) for age, period in zip(ages, periods, strict=True)]
     return _chart(points, Axis(f"{unit.capitalize()} from now", high=0))
 

@@ -7,28 +7,29 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from labeler.models.projects import Project
+from labeler.services.common.id_arrays import Ids
 from labeler.services.defects import defect_maps, defect_rounds
-from labeler.services.embedding import vectors
 from labeler.services.jobs.attempts import Attempt
 from labeler.services.labelling import active_learning
-from labeler.services.suggestions import refresh_inputs, specialist_rounds, suggestions, unfamiliar
+from labeler.services.suggestions import refresh_inputs, snapshots, specialist_rounds, suggestions, unfamiliar
 from labeler.services.suggestions.refresh_inputs import Inputs
-from labeler.services.suggestions.suggestions import EMPTY_SEAT, NEIGHBOUR, NewDispute, Suggested
+from labeler.services.suggestions.snapshots import NewDispute
+from labeler.services.suggestions.suggestions import NEIGHBOUR, PADDING, Suggested
 from labeler.services.training import retraining
 from labeler.services.unknowns import clusters
-from mlworker.handlers import _discovery
-from mlworker.handlers._survey import Survey, survey
+from mlworker.handlers import unknowns
+from mlworker.handlers._inference import PREDICTED, Inference, predict_unlabelled
 from mlworker.ml.suggest import acquisition
 from mlworker.ml.suggest.disputes import find_disputes
 from mlworker.ml.suggest.suggester import UNFAMILIAR_CONFIDENCE
 from mlworker.ml.suggest.vote import MISSING
 
-ASKS = 90
-SUSPECT_ASKS = 30
-SURE_ENOUGH = 0.8  # Below this, a suggestion from a file stands against the vote.
-TEST_SPLIT_WORTH = 0.5  # A label there teaches the probe but never the specialist.
+ACQUIRED = 90  # The images that active learning queues at each refresh.
+SUSPECTS = 30  # Those that the defect maps put before them.
+OVERRULING_CONFIDENCE = 0.8  # From here on, the vote beats a file's suggestion of another class.
+TEST_SPLIT_WEIGHT = 0.5  # A label there trains the probe but never the specialist.
 
-Voted = tuple[Suggested, NDArray[np.void]]  # With each one's row of NEIGHBOUR.
+WithNeighbours = tuple[Suggested, NDArray[np.void]]  # Each suggestion has a row of NEIGHBOUR.
 
 
 def run(attempt: Attempt) -> dict[str, Any]:
@@ -40,127 +41,125 @@ def run(attempt: Attempt) -> dict[str, Any]:
 def _refresh(attempt: Attempt) -> dict[str, Any]:
     project = attempt.project
     inputs = refresh_inputs.read(project)
-    encoding = vectors.active_encoding(project)
-    found = survey(attempt, encoding, inputs, inputs.voters) if encoding else None
+    inference = predict_unlabelled(attempt, inputs)
 
-    attempt.report(0.7, "Storing the suggestions")
-    snapshot = suggestions.draft(project=project, last_label_id=inputs.last_label_id)
-    made, neighbours = _with_imported(project, inputs, *_voted(project, found))
-    check = _novelty_check(found)
-    strange = np.isin(made.image_ids, check.unfamiliar_ids if check else [])
-    made.confidence[strange] = made.confidence[strange].clip(max=UNFAMILIAR_CONFIDENCE)  # A file's suggestion too.
-    from_files = suggestions.without_votes(neighbours) & ~strange
-    figures = _figures(found, made.image_ids[~strange & ~from_files])
-    disputes = _disputes(project, found)
-    suggestions.fill(snapshot=snapshot, made=made, neighbours=neighbours, disputes=disputes)
-    useful, draws = _asks(project, inputs, found) if found else ([], [])
+    attempt.report(PREDICTED, "Storing the suggestions")
+    snapshot = snapshots.draft(project=project, last_label_id=inputs.last_label_id)
+    made, neighbours = _with_imported(project, inputs, *_voted(project, inputs, inference))
+    check = _novelty_check(inference)
+    flagged = np.isin(made.image_ids, check.unfamiliar_ids if check else [])
+    made.confidence[flagged] = made.confidence[flagged].clip(max=UNFAMILIAR_CONFIDENCE)  # A file's suggestion too.
+    from_files = suggestions.without_votes(neighbours) & ~flagged
+    figures = _figures(inference, made.image_ids[~flagged & ~from_files])
+    disputes = _disputes(inputs, inference)
+    snapshots.fill(snapshot=snapshot, made=made, neighbours=neighbours, disputes=disputes)
+    acquired, draws = _acquire(project, inputs, inference)
     with attempt.publishing():
-        suggestions.publish(snapshot=snapshot, **figures)
+        snapshots.publish(snapshot=snapshot, **figures)
         unfamiliar.publish(project=project, check=check)
-        active_learning.replace(project=project, useful=useful, draws=draws, label_count=len(inputs.voters))
+        active_learning.refill(project=project, acquired=acquired, draws=draws, label_count=len(inputs.labels))
         specialist_rounds.request_if_due(snapshot=snapshot, inputs=inputs)
-    suggestions.clear_before(snapshot=snapshot)
+    snapshots.clear_before(snapshot=snapshot)
     if clusters.are_outdated(project):
-        _discovery.search(attempt)
+        unknowns.search(attempt)
     retraining.start_if_due(project)
     defect_rounds.request_if_due(project)
-    cells = found.searched_cells if found else None
-    counts = {
+    return {
         "suggested": len(made),
         "disputed": len(disputes),
-        "unfamiliar": int(strange.sum()),
+        "unfamiliar": int(flagged.sum()),
         "from_files": int(from_files.sum()),
+        "searched_cells": inference.searched_cells if inference else None,
+        **figures,
     }
-    return {**counts, "searched_cells": cells, **figures}
 
 
-def _novelty_check(found: Survey | None) -> unfamiliar.Check | None:
-    if not found or not found.suggester or not found.suggester.detector:
+def _novelty_check(inference: Inference | None) -> unfamiliar.Check | None:
+    if not (inference and inference.suggester and (detector := inference.suggester.detector)):
         return None
-    predictions = found.predictions
-    return unfamiliar.Check(found.suggester.detector.rule, found.image_ids[predictions.unfamiliar], predictions.novelty)
+    predictions = inference.predictions
+    return unfamiliar.Check(detector.rule, inference.image_ids[predictions.unfamiliar], predictions.novelty)
 
 
-def _figures(found: Survey | None, covered_ids: NDArray[np.int64]) -> dict[str, Any]:
+def _figures(inference: Inference | None, covered_ids: Ids) -> dict[str, Any]:
     """The errors are estimated on `covered_ids`: see `counts.Estimate`."""
-    if not found or not found.suggester:
+    if not (inference and inference.suggester):
         return {"label_count": 0, "estimated_error": None}
-    predictions, covered = found.predictions, np.isin(found.image_ids, covered_ids)
+    predictions, covered = inference.predictions, np.isin(inference.image_ids, covered_ids)
     return {
-        "label_count": len(found.voters),
+        "label_count": len(inference.labels),
         "estimated_error": 1 - float(predictions.suggestions.confidence[covered].mean()) if covered.any() else None,
         "probe_error": 1 - float(predictions.probe_confidence[covered].mean()) if covered.any() else None,
-        "specialist_share": found.suggester.source_share,
+        "specialist_share": inference.suggester.source_share,
     }
 
 
-def _voted(project: Project, found: Survey | None) -> Voted:
-    if not found or not found.suggester:
+def _voted(project: Project, inputs: Inputs, inference: Inference | None) -> WithNeighbours:
+    if not (inference and inference.suggester):
         nothing = np.empty(0, np.int64)
         return Suggested(nothing, nothing, np.empty(0)), np.empty((0, project.neighbours), NEIGHBOUR)
-    class_ids = np.array([image_class.pk for image_class in project.classes])
-    rows = np.flatnonzero(found.predictions.suggestions.classes != MISSING)
-    made = found.predictions.suggestions[rows]
+    rows = np.flatnonzero(inference.predictions.suggestions.classes != MISSING)
+    made = inference.predictions.suggestions[rows]
     near = np.empty(made.neighbours.shape, NEIGHBOUR)
-    near["image"] = np.where(made.neighbours == MISSING, EMPTY_SEAT, found.voters["id"][made.neighbours])
-    near["image_class"] = class_ids[found.voters["class"]][made.neighbours]
+    near["image"] = np.where(made.neighbours == MISSING, PADDING, inference.labels["id"][made.neighbours])
+    near["image_class"] = inputs.class_ids[inference.labels["class"]][made.neighbours]
     near["cosine"] = made.neighbour_cosines.clip(-1, 1)
-    return Suggested(found.image_ids[rows], class_ids[made.classes], made.confidence.astype(float)), near
+    return Suggested(inference.image_ids[rows], inputs.class_ids[made.classes], made.confidence.astype(float)), near
 
 
-def _with_imported(project: Project, inputs: Inputs, ours: Suggested, near: NDArray[np.void]) -> Voted:
-    """A file's suggestion stands where there is no vote, or a doubtful one for another class."""
-    imported = [
-        (image_id, project.classes[place].pk, confidence)
-        for image_id, (place, confidence) in refresh_inputs.imported_suggestions(project).items()
-        if place not in inputs.rejected.get(image_id, ())
+def _with_imported(project: Project, inputs: Inputs, voted: Suggested, near: NDArray[np.void]) -> WithNeighbours:
+    """A file's suggestion is kept where there is no vote, or where an unsure vote is for another class."""
+    allowed = [
+        (image_id, project.classes[index].pk, confidence)
+        for image_id, (index, confidence) in refresh_inputs.imported_suggestions(project).items()
+        if index not in inputs.rejected.get(image_id, ())
     ]
-    if not imported:
-        return ours, near
-    theirs = Suggested(*map(np.array, zip(*imported, strict=True)))
-    _, voted, filed = np.intersect1d(ours.image_ids, theirs.image_ids, assume_unique=True, return_indices=True)
-    overruled = (ours.class_ids[voted] != theirs.class_ids[filed]) & (ours.confidence[voted] < SURE_ENOUGH)
-    theirs.confidence[filed] = np.minimum(theirs.confidence[filed], 1 - ours.confidence[voted])
+    if not allowed:
+        return voted, near
+    imported = Suggested(*map(np.array, zip(*allowed, strict=True)))
+    _, in_vote, in_file = np.intersect1d(voted.image_ids, imported.image_ids, assume_unique=True, return_indices=True)
+    disagree = voted.class_ids[in_vote] != imported.class_ids[in_file]
+    file_wins = disagree & (voted.confidence[in_vote] < OVERRULING_CONFIDENCE)
+    imported.confidence[in_file] = np.minimum(imported.confidence[in_file], 1 - voted.confidence[in_vote])
 
-    both = Suggested(*map(np.concatenate, zip(vars(ours).values(), vars(theirs).values(), strict=True)))
-    nobody = np.full((len(theirs), project.neighbours), np.array((EMPTY_SEAT, EMPTY_SEAT, 0), NEIGHBOUR))
-    standing = np.delete(np.arange(len(both)), np.r_[voted[overruled], len(ours) + filed[~overruled]])
-    rows = standing[np.argsort(both.image_ids[standing])]
-    return both[rows], np.concatenate([near, nobody])[rows]
+    both = Suggested(*map(np.concatenate, zip(vars(voted).values(), vars(imported).values(), strict=True)))
+    padding = np.full((len(imported), project.neighbours), np.array((PADDING, PADDING, 0), NEIGHBOUR))
+    kept = np.delete(np.arange(len(both)), np.r_[in_vote[file_wins], len(voted) + in_file[~file_wins]])
+    rows = kept[np.argsort(both.image_ids[kept])]
+    return both[rows], np.concatenate([near, padding])[rows]
 
 
-def _disputes(project: Project, found: Survey | None) -> list[NewDispute]:
-    if not found or not found.suggester:
+def _disputes(inputs: Inputs, inference: Inference | None) -> list[NewDispute]:
+    if not (inference and inference.suggester):
         return []
-    disputes = find_disputes(found.suggester)
-    class_ids = [project.classes[place].pk for place in disputes.classes]
-    return list(map(NewDispute, found.voters["label"][disputes.rows].tolist(), class_ids, disputes.doubt.tolist()))
+    disputes = find_disputes(inference.suggester)
+    label_ids, class_ids = inference.labels["label"][disputes.rows], inputs.class_ids[disputes.classes]
+    return list(map(NewDispute, label_ids.tolist(), class_ids.tolist(), disputes.doubt.tolist()))
 
 
-def _asks(project: Project, inputs: Inputs, found: Survey) -> tuple[list[int], list[int]]:
-    """The most useful images, and random draws. Both follow the project's own random order."""
-    if project.queue_order != Project.QueueOrder.SMART:
+def _acquire(project: Project, inputs: Inputs, inference: Inference | None) -> tuple[list[int], list[int]]:
+    """The images that active learning chooses, and random draws. Both start from the project's own random order."""
+    if not inference or project.queue_order != Project.QueueOrder.SMART:
         return [], []
-    offered_ids = refresh_inputs.already_offered(project)
-    unlabelled = inputs.unlabelled
+    suggester, labels, image_ids, predictions, _ = inference
+    offered_ids, unlabelled = refresh_inputs.already_offered(project), inputs.unlabelled
     shuffled = unlabelled["id"][np.argsort(unlabelled["shuffle"])]
     shuffled = shuffled[~np.isin(shuffled, offered_ids)]
-    draws, rest = np.split(shuffled, [min(ASKS, len(shuffled)) // (active_learning.RANDOM_EVERY - 1)])
-    rows = np.searchsorted(found.image_ids, rest[np.isin(rest, found.image_ids)])
+    draws, candidates = np.split(shuffled, [min(ACQUIRED, len(shuffled)) // (active_learning.RANDOM_EVERY - 1)])
+    rows = np.searchsorted(image_ids, candidates[np.isin(candidates, image_ids)])
 
-    pca_features, suggester = found.predictions.pca_features, found.suggester
-    answered = np.concatenate([found.voter_pca_features, pca_features[np.isin(found.image_ids, offered_ids)]])
-    classes_seen = len(np.unique(found.voters["class"]))
-    if suggester and not acquisition.still_covering(len(found.voters), classes_seen, len(project.classes)):
-        doubt = found.predictions.uncertainty[rows]
+    # An image that has been offered counts as labelled, so that its lookalikes are not queued too.
+    features, labelled = predictions.pca_features[rows], predictions.pca_features[np.isin(image_ids, offered_ids)]
+    if suggester:
+        labelled = np.concatenate([suggester.labelled.pca_features, labelled])
+    if suggester and not acquisition.still_covering(len(labels), len(np.unique(labels["class"])), len(project.classes)):
+        uncertainty = predictions.uncertainty[rows]
         if suggester.sources:
-            doubt[np.isin(found.image_ids[rows], unlabelled["id"][unlabelled["test"]])] *= TEST_SPLIT_WORTH
-        chosen = acquisition.choose_uncertain(pca_features[rows], doubt, answered, ASKS)
-        chosen = acquisition.with_unfamiliar(
-            chosen, pca_features[rows], found.predictions.unfamiliar[rows], answered, len(found.voters)
-        )
+            uncertainty[np.isin(image_ids[rows], unlabelled["id"][unlabelled["test"]])] *= TEST_SPLIT_WEIGHT
+        chosen = acquisition.choose_uncertain(features, uncertainty, labelled, ACQUIRED)
+        chosen = acquisition.with_unfamiliar(chosen, features, predictions.unfamiliar[rows], labelled, len(labels))
     else:
-        chosen = acquisition.choose_covering(pca_features[rows], answered, ASKS)
-    suspects = np.array(defect_maps.top_suspect_ids(project, SUSPECT_ASKS), np.int64)
-    useful = np.r_[suspects[np.isin(suspects, rest)], found.image_ids[rows[chosen]]]
-    return list(dict.fromkeys(useful.tolist())), draws.tolist()
+        chosen = acquisition.choose_covering(features, labelled, ACQUIRED)
+    suspects = np.array(defect_maps.top_suspect_ids(project, SUSPECTS), np.int64)
+    acquired = np.r_[suspects[np.isin(suspects, candidates)], image_ids[rows[chosen]]]
+    return list(dict.fromkeys(acquired.tolist())), draws.tolist()

@@ -19,8 +19,8 @@ def main() -> None:
     from mlworker.simulation.play import play
 
     call_command("migrate", verbosity=0, skip_checks=True)
-    plan = scratch.Plan(**json.loads((settings.DATA_DIR / scratch.PLAN).read_text()))
-    (settings.DATA_DIR / scratch.RESULT).write_text(json.dumps(play(scratch.copy_project(plan), plan)))
+    scenario = scratch.Scenario(**json.loads((settings.DATA_DIR / scratch.SCENARIO).read_text()))
+    (settings.DATA_DIR / scratch.RESULT).write_text(json.dumps(play(scratch.copy_project(scenario), scenario)))
 
 
 if __name__ == "__main__":

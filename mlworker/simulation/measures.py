@@ -12,8 +12,7 @@ from labeler.services.suggestions import suggestions, unfamiliar
 from mlworker.ml.suggest.published_vote import LABELLED_SHARE, published_error
 
 SURE = 0.99
-MOST_IMAGES = 20_000
-DRAWS = 3
+RECIPE_IMAGES, RECIPE_POINTS, RECIPE_DRAWS = 20_000, 12, 3  # For the published recipe's curve.
 
 
 def of_suggestions(project: Project, truth: dict[int, int]) -> dict[str, Any]:
@@ -37,17 +36,15 @@ def of_suggestions(project: Project, truth: dict[int, int]) -> dict[str, Any]:
 def of_published_recipe(
     project: Project, truth: dict[int, int], label_counts: Sequence[int], seed: int
 ) -> list[dict[str, Any]]:
-    """Its vote on the project's own mean patch tokens, at some of these counts and at the share that it labelled."""
-    sample = np.random.default_rng(seed).permutation(list(truth))[:MOST_IMAGES]
+    """The recipe's error on the project's mean patch tokens, at some of these counts and at the recipe's own share."""
+    sample = np.random.default_rng(seed).permutation(list(truth))[:RECIPE_IMAGES]
     ids, rows = vectors.load(project.encodings.get(active=True), sample)
     means = np.array_split(rows, 4, axis=1)[1].astype(np.float32)  # Class token, mean, max, min.
     classes = np.array([truth[pk] for pk in ids.tolist()])
-    counts = {*label_counts[:: max(1, len(label_counts) // 12)], label_counts[-1], round(LABELLED_SHARE * len(ids))}
+    step, seeds = max(1, len(label_counts) // RECIPE_POINTS), range(seed, seed + RECIPE_DRAWS)
+    counts = {*label_counts[::step], label_counts[-1], round(LABELLED_SHARE * len(ids))}
     return [
-        {
-            "labels": count,
-            "error": float(np.mean([published_error(means, classes, count, seed + draw) for draw in range(DRAWS)])),
-        }
+        {"labels": count, "error": float(np.mean([published_error(means, classes, count, each) for each in seeds]))}
         for count in sorted(counts)
         if 3 <= count < len(ids)
     ]

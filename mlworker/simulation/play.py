@@ -19,12 +19,14 @@ from labeler.services.audits import audits, certifying
 from labeler.services.jobs import jobs
 from labeler.services.labelling import labels, queue
 from labeler.services.projects import classes
-from labeler.simulation.scratch import Plan
+from labeler.simulation.scratch import Scenario
 from mlworker import tasks
 from mlworker.simulation import measures
 from station.errors import Refusal
 
 EARLY_LABELS, EARLY_STEP, STEP = 100, 5, 20  # Labels between two refreshes.
+STEP_GROWS_EVERY, PRINT_EVERY = 1_000, 100  # Labels.
+AUDITS_PER_SEED = 1_000  # Keeps the audits of two seeds apart.
 
 
 class Annotator:
@@ -43,27 +45,29 @@ class Annotator:
         return len(images)
 
 
-def play(project: Project, plan: Plan) -> dict[str, Any]:
-    truth = dict(plan.truth)
+def play(project: Project, scenario: Scenario) -> dict[str, Any]:
+    truth = dict(scenario.truth)
     annotator, curve, spent = Annotator(project, truth), [], 0
-    budget = min(plan.budget, len(truth) - 1)
+    budget = min(scenario.budget, len(truth) - 1)
     with Supervisor() as supervisor, Progress(console=Console(stderr=True)) as bar:
         task = bar.add_task("Labelling", total=budget)
         jobs.request_refresh(project)
         _finish_jobs(project, supervisor)
         while spent < budget:
-            step = EARLY_STEP if spent < EARLY_LABELS else STEP * (1 + spent // 1_000)
+            step = EARLY_STEP if spent < EARLY_LABELS else STEP * (1 + spent // STEP_GROWS_EVERY)
             spent += annotator.label(min(step, budget - spent))
             _finish_jobs(project, supervisor)
             curve.append({"labels": spent, **measures.of_suggestions(project, truth)})
             bar.update(task, completed=spent)
-            if spent % 100 == 0:
+            if spent % PRINT_EVERY == 0:
                 bar.console.print(f"{spent:,} labels: {curve[-1]['error']:.2%} wrong")
-        trials = [_audit(annotator, spent, seed=plan.seed * 1_000 + number) for number in range(plan.audits)]
+        trials = [
+            _audit(annotator, spent, seed=scenario.seed * AUDITS_PER_SEED + number) for number in range(scenario.audits)
+        ]
     return {
         "images": len(truth),
         "curve": curve,
-        "published": measures.of_published_recipe(project, truth, [point["labels"] for point in curve], plan.seed),
+        "published": measures.of_published_recipe(project, truth, [point["labels"] for point in curve], scenario.seed),
         "specialist_rounds": project.jobs.filter(kind="specialist", status=Status.DONE).count(),
         "audits": trials,
     }

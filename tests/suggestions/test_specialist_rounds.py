@@ -13,7 +13,7 @@ from tests.support.features import add_vectors
 @pytest.fixture(autouse=True)
 def small_rounds(monkeypatch):
     monkeypatch.setattr(specialist_rounds, "NEW_LABELS", 40)
-    monkeypatch.setattr(specialist_rounds, "LEAST_UNLABELLED", 50)
+    monkeypatch.setattr(specialist_rounds, "MIN_UNLABELLED", 50)
 
 
 def blurry_images(project, count=200, separation=0.5):

@@ -10,7 +10,7 @@ from labeler.models.suggestions import ImportedSuggestion, SuggestionBlock
 from labeler.services.jobs import jobs
 from labeler.services.labelling import actions, labels, queue
 from labeler.services.projects import projects
-from labeler.services.suggestions import suggestions
+from labeler.services.suggestions import snapshots, suggestions
 from tests.support import factories
 from tests.support.features import add_vectors
 
@@ -36,7 +36,7 @@ def stored_count():
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(suggestions, "BLOCK", 32)
+    monkeypatch.setattr(snapshots, "BLOCK", 32)
 
 
 def decide(model, project, image, class_index, **fields):
@@ -110,14 +110,14 @@ def test_only_the_newest_snapshot_keeps_its_rows(project, images):
 
 def test_a_label_given_during_a_refresh_stands(project, images, monkeypatch):
     factories.add_labels(project, images[:40])
-    draft = suggestions.draft
+    draft = snapshots.draft
 
     def label_then_draft(**arguments):
         monkeypatch.undo()
         factories.add_labels(project, [images[50]], [1])
         return draft(**arguments)
 
-    monkeypatch.setattr(suggestions, "draft", label_then_draft)
+    monkeypatch.setattr(snapshots, "draft", label_then_draft)
     refresh(project)
 
     assert images[50].pk not in suggested(project)
@@ -188,7 +188,7 @@ def test_every_tenth_image_is_a_random_draw_however_often_it_refreshes(project, 
     assert project.images.filter(label__reason=Reason.RANDOM).count() == 1
 
 
-def test_a_skipped_image_is_not_asked_for_again(project, images, annotator):
+def test_a_skipped_image_is_not_queued_again(project, images, annotator):
     refresh(project)
     (image,) = queue.next_images(project=project, user=annotator, count=1)
     labels.skip_image(project=project, user=annotator, image_id=image.pk)
@@ -199,7 +199,7 @@ def test_a_skipped_image_is_not_asked_for_again(project, images, annotator):
 
 
 @pytest.mark.parametrize("order", ["random", "file"])
-def test_other_queue_orders_get_no_asks(project, images, order):
+def test_other_queue_orders_get_no_queue_items(project, images, order):
     projects.change_settings(project=project, queue_order=order)
     refresh(project)
 

@@ -20,7 +20,7 @@ from labeler.models.labels import ActionKind, Origin
 from labeler.models.suggestions import Snapshot
 from labeler.services.accounts import tokens
 from labeler.services.labelling import actions, labels
-from labeler.services.suggestions import suggestions
+from labeler.services.suggestions import snapshots, suggestions
 
 PASSWORD = "a made-up password"
 SPLITS = (Split.TRAIN, Split.TRAIN, Split.TRAIN, Split.VAL, Split.TEST)
@@ -91,8 +91,8 @@ def add_suggestions(project, images, class_indexes, confidences):
     snapshot = Snapshot.objects.create(project=project)
     columns = [image.pk for image in images], [project.classes[index].pk for index in class_indexes], confidences
     made = suggestions.Suggested(*map(np.array, columns))[np.argsort(columns[0])]
-    suggestions.fill(snapshot=snapshot, made=made, neighbours=np.empty((len(made), 0), suggestions.NEIGHBOUR))
-    suggestions.publish(snapshot=snapshot)
+    snapshots.fill(snapshot=snapshot, made=made, neighbours=np.empty((len(made), 0), suggestions.NEIGHBOUR))
+    snapshots.publish(snapshot=snapshot)
     return snapshot
 
 

@@ -19,7 +19,7 @@ from labeler.services.line import live
 from labeler.services.suggestions import pseudolabels, suggestions
 from labeler.services.training import training
 from labeler.services.unknowns import cluster_decisions, clusters
-from mlworker.handlers import _discovery
+from mlworker.handlers import unknowns as unknowns_handler
 from tests.support import factories
 from tests.support.browsing import accessibility_faults
 from tests.support.unknowns import refresh, with_strangers
@@ -53,7 +53,7 @@ def exported(tmp_path, *options):
 
 
 def test_a_refresh_clusters_what_it_flags_beyond_the_sample_too(project, client, monkeypatch):
-    monkeypatch.setattr(_discovery, "SAMPLE", 30)
+    monkeypatch.setattr(unknowns_handler, "SAMPLE", 30)
     kinds = with_strangers(project, 30, 20)
 
     report = client.get(f"{API}unknowns/").json()

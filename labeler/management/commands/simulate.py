@@ -45,7 +45,7 @@ class Command(ProjectCommand):
         if len(pairs) < 2:
             raise Refusal(f"{options['truth'].name} must give a class to at least two of this project's images.")
 
-        result = scratch.run(scratch.Plan(project.pk, pairs, options["budget"], options["seed"], options["audits"]))
+        result = scratch.run(scratch.Scenario(project.pk, pairs, options["budget"], options["seed"], options["audits"]))
         target.write_text(plot.draw(result, bound=project.error_bound), encoding="utf-8")
         return {**result, "plot": str(target)}
 

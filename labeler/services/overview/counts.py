@@ -26,7 +26,7 @@ class ClassCounts(NamedTuple):
         return sum(self.origins.values())
 
 
-class ErrorEstimate(NamedTuple):
+class ErrorPoint(NamedTuple):
     labels: int
     error: float  # The `Estimate.error` of that moment.
 
@@ -142,14 +142,14 @@ def by_class(project: Project, counts: Counter[tuple[str, int | None]]) -> list[
     ]
 
 
-def error_history(project: Project) -> list[ErrorEstimate]:
-    """The last estimate at each count of labels. What a later undo has overtaken is dropped."""
-    history: list[ErrorEstimate] = []
+def error_history(project: Project) -> list[ErrorPoint]:
+    """The last estimate at each count of labels. An undo lowers the count, and drops the estimates above it."""
+    history: list[ErrorPoint] = []
     # A draft has no estimate either, and must leave no mark.
     snapshots = project.snapshots.filter(Q(estimated_error__isnull=False) | Q(current=True)).order_by("pk")
     for labels, error in snapshots.values_list("label_count", "estimated_error"):
         while history and history[-1].labels >= labels:
             history.pop()
         if error is not None:
-            history.append(ErrorEstimate(labels, error))
+            history.append(ErrorPoint(labels, error))
     return history

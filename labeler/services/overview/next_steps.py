@@ -17,18 +17,19 @@ from labeler.services.defects import defect_rounds, defects
 from labeler.services.evaluation import releases
 from labeler.services.labelling import questions
 from labeler.services.line import drift
-from labeler.services.overview.counts import Counts, ErrorEstimate, Estimate
+from labeler.services.overview.counts import Counts, ErrorPoint, Estimate
 from labeler.services.review import disputes
 from labeler.services.suggestions import junk, suggestions
 from labeler.services.training import trained_models, training
 from labeler.services.unknowns import clusters
 from labeler.wording import counted, percent
 
-SAFE_CHANCE = 0.9  # With less, more labels usually cost less than the audit's errors would.
-NEARLY_DONE = 0.9
-FEW_LEFT = 200
+SAFE_CHANCE = 0.9  # That an audit passes. With less, more labels usually cost less than the audit's errors would.
+NEARLY_DONE = 0.9  # With this share of the images labelled, the model comes before more labels.
+FEW_LEFT = 200  # So few unlabelled images are quicker to review.
 POOR = 0.1  # An estimated error at which the patches are worth a try.
 STALE = 1.2  # A model is worth training again on so many times its images.
+STALL_LABELS, STALL_RATIOS = 200, (0.9, 2)
 NO_DRAW_LEFT = "No draw is left for you, and other labels do not bring its end nearer."
 
 # Each kind of step: the least role that can take it, its page, and its button.
@@ -70,9 +71,7 @@ class Step(NamedTuple):
         return KINDS[self.kind][2]
 
 
-def for_person(
-    project: Project, user: User, role: Role, counts: Counts, history: Sequence[ErrorEstimate]
-) -> list[Step]:
+def for_person(project: Project, user: User, role: Role, counts: Counts, history: Sequence[ErrorPoint]) -> list[Step]:
     """Best first."""
     if role == Role.ANNOTATOR:
         steps = _for_annotators(project, user, counts.to_label)
@@ -90,7 +89,7 @@ def _for_annotators(project: Project, user: User, unlabelled: int) -> Iterator[S
         yield Step("label", "Take a second look", "Some labelled images wait for a blind check.")
 
 
-def _for_the_project(project: Project, user: User, counts: Counts, history: Sequence[ErrorEstimate]) -> Iterator[Step]:
+def _for_the_project(project: Project, user: User, counts: Counts, history: Sequence[ErrorPoint]) -> Iterator[Step]:
     summary, unlabelled = counts.summary, counts.to_label
     if not summary["images"]:
         if not summary["jobs_pending"]:
@@ -136,9 +135,7 @@ def _auditing(audit: Audit, user: User) -> Iterator[Step]:
         yield Step("audit", waiting, f"{NO_DRAW_LEFT} Draws that others leave for 10 minutes come to you.")
 
 
-def _labelling(
-    project: Project, unlabelled: int, estimate: Estimate, history: Sequence[ErrorEstimate]
-) -> Iterator[Step]:
+def _labelling(project: Project, unlabelled: int, estimate: Estimate, history: Sequence[ErrorPoint]) -> Iterator[Step]:
     if not unlabelled:
         return
     suggested = estimate.suggested
@@ -158,20 +155,20 @@ def _labelling(
         yield from (label, review)
 
 
-def _has_stalled(history: Sequence[ErrorEstimate]) -> bool:
+def _has_stalled(history: Sequence[ErrorPoint]) -> bool:
     """Whether the last half of the labels, 200 or more, took less than a tenth off the error.
 
     An error that has doubled has not stalled: other images have come, on which labels are yet to be tried.
     """
     labels, error = history[-1] if history else (0, 0)
-    earlier = [point.error for point in history if point.labels <= min(labels / 2, labels - 200)]
-    return bool(earlier) and 0.9 * earlier[-1] < error < 2 * earlier[-1]
+    earlier = [point.error for point in history if point.labels <= min(labels / 2, labels - STALL_LABELS)]
+    return bool(earlier) and STALL_RATIOS[0] * earlier[-1] < error < STALL_RATIOS[1] * earlier[-1]
 
 
 def _audit(project: Project, suggested: int) -> tuple[Step | None, float]:
-    """An offer reads every suggestion, and an open dashboard asks every few seconds."""
+    """The step, and its chance to pass. Cached: an offer reads every suggestion, and an open dashboard polls."""
 
-    def weigh() -> tuple[Step | None, float]:
+    def compute() -> tuple[Step | None, float]:
         offer = audit_offers.offer(project)
         if offer is None or offer.advice != "audit":
             return None, 0
@@ -184,7 +181,7 @@ def _audit(project: Project, suggested: int) -> tuple[Step | None, float]:
     snapshot = suggestions.current_snapshot(project)
     made = snapshot.created.timestamp() if snapshot else 0
     key = f"audit-step:{project.pk}:{made}:{suggested}:{project.error_bound}:{project.audits.count()}"
-    return cache.get_or_set(key, weigh) or (None, 0)
+    return cache.get_or_set(key, compute) or (None, 0)
 
 
 def _checking(project: Project) -> Iterator[Step]:

@@ -15,7 +15,7 @@ from labeler.services.overview import counts, next_steps
 class Overview:
     summary: dict[str, Any]
     classes: list[counts.ClassCounts]
-    history: list[counts.ErrorEstimate]  # Empty for an annotator.
+    history: list[counts.ErrorPoint]  # Empty for an annotator.
     estimate: counts.Estimate | None  # None for an annotator.
     steps: list[next_steps.Step]
     unattended_queues: list[str]

@@ -1,4 +1,4 @@
-"""Images that a reviewer has excluded. They take no label, and are not asked about, suggested or trained on."""
+"""Images that a reviewer has excluded. They take no label, and are not queued, suggested or trained on."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Per-image logits from sources slower than the probe, kept round by round for the refresh to join."""
+"""Per-image logits from sources slower than the probe, kept round by round for the refresh to blend."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -26,7 +26,7 @@ class Logits:
     class_ids: NDArray[np.int64]  # As they were then: some may since have been merged.
     logits: NDArray[np.float32]  # [images, classes]
     ages: NDArray[np.int32]  # For each image, how many rounds ago its logits were computed.
-    seen_ids: NDArray[np.int64]  # Images whose labels this round, or one that it went on from, learned from.
+    seen_ids: NDArray[np.int64]  # Images whose labels this round, or a round that it continued, was trained on.
 
 
 def rounds(project: Project, *, source: str = SPECIALIST) -> list[LogitRound]:
@@ -35,7 +35,7 @@ def rounds(project: Project, *, source: str = SPECIALIST) -> list[LogitRound]:
 
 
 def sources(project: Project) -> list[str]:
-    """Those that a refresh joins. The patches take the specialist's place: it has seen the labels that prove them."""
+    """The sources for the blend. The patches replace the specialist, which has trained on their held-out labels."""
     names = list(project.logit_rounds.order_by("source").values_list("source", flat=True).distinct())
     return [PATCHES] if PATCHES in names else names
 

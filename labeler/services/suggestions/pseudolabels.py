@@ -36,7 +36,7 @@ def store(*, job: Job, pseudolabels: Pseudolabels) -> None:
 
 
 def clear_unneeded(*, project: Project) -> None:
-    """Keep the newest, and any that a job which may yet run or be retried follows."""
+    """Keep the newest file, and each that a later job may still read, even on a retry."""
     followers = Job.objects.filter(after=OuterRef("pk")).exclude(status=Status.DONE)
     for job in _done(project).filter(~Exists(followers)).exclude(pk__in=_done(project).reverse()[:1].values("pk")):
         default_storage.delete(file_of(job))

@@ -1,6 +1,5 @@
 """What a refresh of the suggestions reads from the database, as arrays."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,20 +17,21 @@ from labeler.services.common import id_arrays
 from labeler.services.projects import classes
 from labeler.services.suggestions import junk
 
-HARD_REASONS = (Reason.ACTIVE, Reason.REJECTED, Reason.LIVE)
-UNKNOWN_CONFIDENCE = 0.5
+HARD_REASONS = (Reason.ACTIVE, Reason.REJECTED, Reason.LIVE)  # The image was queued because the model found it hard.
+UNKNOWN_CONFIDENCE = 0.5  # Of a suggestion from a file that gives none.
 
 IMAGE = np.dtype([("id", "i8"), ("shuffle", "i8"), ("unlabelled", "?"), ("test", "?")])
-VOTER = np.dtype([("id", "i8"), ("label", "i8"), ("class", "i8"), ("group", "i8"), ("hard", "?"), ("test", "?")])
+LABEL = np.dtype([("id", "i8"), ("label", "i8"), ("class", "i8"), ("group", "i8"), ("hard", "?"), ("test", "?")])
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """Classes are given by their place in `project.classes`."""
+    """Classes are given by their index in `project.classes`."""
 
     last_label_id: int
+    class_ids: id_arrays.Ids  # By index.
     images: NDArray[np.void]  # Of IMAGE, by id.
-    voters: NDArray[np.void]  # Of VOTER, by id.
+    labels: NDArray[np.void]  # Of LABEL, by image id: those that vote.
     rejected: dict[int, frozenset[int]]  # Image id -> classes.
 
     @property
@@ -40,9 +40,9 @@ class Inputs:
 
 
 def class_places(project: Project) -> dict[int, int]:
-    """Every id that a class has had -> its place in `project.classes`."""
-    places = {image_class.pk: place for place, image_class in enumerate(project.classes)}
-    return {pk: places[today.pk] for pk, today in classes.by_id(project).items() if today.pk in places}
+    """Every id that a class has had -> its index in `project.classes`."""
+    indices = {image_class.pk: index for index, image_class in enumerate(project.classes)}
+    return {pk: indices[current.pk] for pk, current in classes.by_id(project).items() if current.pk in indices}
 
 
 def last_label_id() -> int:
@@ -50,34 +50,34 @@ def last_label_id() -> int:
 
 
 def read(project: Project) -> Inputs:
-    places = class_places(project)
+    indices = class_places(project)
     rows = project.images.filter(origin__in=VOTING).values_list(
         "pk", "label", "image_class", "group", "origin", "label__reason", "split"
     )
-    voters = [
-        (pk, label, places[class_id], group, reason in HARD_REASONS or origin == Origin.CORRECTED, split == Split.TEST)
+    labels = [
+        (pk, label, indices[class_id], group, reason in HARD_REASONS or origin == Origin.CORRECTED, split == Split.TEST)
         for pk, label, class_id, group, origin, reason, split in rows.iterator()
-        if class_id in places  # A class that was added just now waits for the next refresh.
+        if class_id in indices  # A class that was added just now waits for the next refresh.
     ]
-    # Read after the voters, so that none of them is newer.
+    # Read after the labels, so that none of them is newer.
     newest = last_label_id()
-    table = _images(project)
-    table["unlabelled"] &= ~np.isin(table["id"], junk.image_ids(project))
+    images = _images(project)
 
-    rejected = defaultdict(set)
-    rejections = Rejection.objects.active().filter(action__project=project, image__origin=UNLABELLED)
-    for image_id, class_id in rejections.filter(image_class__in=places).values_list("image", "image_class"):
-        rejected[image_id].add(places[class_id])
-    barred = {image_id: frozenset(class_places) for image_id, class_places in rejected.items()}
-    return Inputs(newest, _by_id(table), _by_id(np.array(voters, VOTER)), barred)
+    rejected: dict[int, frozenset[int]] = {}
+    rejections = Rejection.objects.active_in(project).filter(image__origin=UNLABELLED)
+    for image_id, class_id in rejections.filter(image_class__in=indices).values_list("image", "image_class"):
+        rejected[image_id] = rejected.get(image_id, frozenset()) | {indices[class_id]}
+    class_ids = np.array([image_class.pk for image_class in project.classes])
+    return Inputs(newest, class_ids, _by_id(images), _by_id(np.array(labels, LABEL)), rejected)
 
 
 def _images(project: Project) -> NDArray[np.void]:
-    ids, places = id_arrays.read_table(project.images.all(), "pk", "shuffle").T
+    ids, shuffle = id_arrays.read_table(project.images.all(), "pk", "shuffle").T
     labelled, test = (id_arrays.read(project.images.filter(which)) for which in (LABELLED, in_split(Split.TEST)))
     table = np.empty(len(ids), IMAGE)
-    table["id"], table["shuffle"] = ids, places
-    table["unlabelled"], table["test"] = ~np.isin(ids, labelled), np.isin(ids, test)
+    table["id"], table["shuffle"] = ids, shuffle
+    table["unlabelled"] = ~np.isin(ids, labelled) & ~np.isin(ids, junk.image_ids(project))
+    table["test"] = np.isin(ids, test)
     return table
 
 
@@ -87,18 +87,18 @@ def _by_id(table: NDArray[np.void]) -> NDArray[np.void]:
 
 def imported_suggestions(project: Project) -> dict[int, tuple[int, float]]:
     """Image id -> the class and confidence that the newest file gave it, for images with no label."""
-    places = class_places(project)
+    indices = class_places(project)
     rows = (
         ImportedSuggestion.objects.active()
-        .filter(action__project=project, image__origin=UNLABELLED, image_class__in=places)
+        .filter(action__project=project, image__origin=UNLABELLED, image_class__in=indices)
         .exclude(image__in=junk.images(project))
     )
     columns = rows.order_by("pk").values_list("image", "image_class", Coalesce("confidence", UNKNOWN_CONFIDENCE))
-    return {image_id: (places[class_id], confidence) for image_id, class_id, confidence in columns.iterator()}
+    return {image_id: (indices[class_id], confidence) for image_id, class_id, confidence in columns.iterator()}
 
 
 def already_offered(project: Project) -> list[int]:
     """Images that are on somebody's screen, or that somebody could not answer."""
     leased = project.leases.filter(expires__gt=timezone.now())
-    skipped = Skip.objects.active().filter(action__project=project)
+    skipped = Skip.objects.active_in(project)
     return [*leased.values_list("image", flat=True), *skipped.values_list("image", flat=True)]

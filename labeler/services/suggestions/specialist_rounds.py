@@ -11,8 +11,8 @@ from labeler.services.suggestions.refresh_inputs import Inputs
 
 NEW_LABELS = 120
 GROWTH = 1.25  # Of the labels, or of the images, since the last round.
-LEAST_OF_A_CLASS = 5
-LEAST_UNLABELLED = 300  # Fewer are labelled sooner than a round ends.
+MIN_CLASS_SIZE = 5
+MIN_UNLABELLED = 300  # Fewer are labelled sooner than a round ends.
 
 
 def request_if_due(*, snapshot: Snapshot, inputs: Inputs) -> None:
@@ -27,12 +27,12 @@ def request_if_due(*, snapshot: Snapshot, inputs: Inputs) -> None:
 
 
 def _could_help(snapshot: Snapshot, inputs: Inputs) -> bool:
-    teachers = np.bincount(inputs.voters["class"][~inputs.voters["test"]])
+    class_sizes = np.bincount(inputs.labels["class"][~inputs.labels["test"]])
     return (
         snapshot.project.vote_space == Project.VoteSpace.LEARNED
         and (snapshot.probe_error or 0) > snapshot.project.error_bound
-        and len(inputs.unlabelled) >= LEAST_UNLABELLED
-        and int((teachers >= LEAST_OF_A_CLASS).sum()) > 1
+        and len(inputs.unlabelled) >= MIN_UNLABELLED
+        and int((class_sizes >= MIN_CLASS_SIZE).sum()) > 1
         and logits.PATCHES not in logits.sources(snapshot.project)
     )
 

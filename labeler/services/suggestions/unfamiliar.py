@@ -10,8 +10,8 @@ from labeler.models.unknowns import NoveltyCheck
 from labeler.services.common import id_arrays
 from labeler.services.common.id_arrays import Ids
 
-RUNS, SHORTEST_RUN = 40, 20
-HIGH = 0.95
+MAX_RUNS, SHORTEST_RUN = 40, 20  # The drift chart has a point for each run of images.
+QUANTILES = (0.5, 0.95)
 
 
 class Check(NamedTuple):
@@ -36,13 +36,13 @@ def publish(*, project: Project, check: Check | None) -> None:
     if check is None:
         NoveltyCheck.objects.filter(project=project).delete()
         return
-    count = min(RUNS, len(check.novelty) // SHORTEST_RUN)
+    count = min(MAX_RUNS, len(check.novelty) // SHORTEST_RUN)
     runs = np.array_split(check.novelty, count) if count else []
     ends = np.cumsum([len(run) for run in runs]).tolist()
     found = {
         "rule": check.rule,
         "scored": len(check.novelty),
         "packed_ids": id_arrays.pack(check.unfamiliar_ids),
-        "by_arrival": [[end, *np.quantile(run, [0.5, HIGH]).tolist()] for end, run in zip(ends, runs, strict=True)],
+        "by_arrival": [[end, *np.quantile(run, QUANTILES).tolist()] for end, run in zip(ends, runs, strict=True)],
     }
     NoveltyCheck.objects.update_or_create(project=project, defaults=found)

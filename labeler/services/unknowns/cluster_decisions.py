@@ -73,7 +73,7 @@ def undo(*, project: Project, number: int) -> dict[str, Any]:
 
 
 def take_back(action: Action) -> None:
-    """Once a naming is undone its class goes too, unless something has come to rest on it."""
+    """Once a naming is undone its class goes too, unless something later depends on that class."""
     if action.kind == ActionKind.CLUSTER and (cluster := Cluster.objects.filter(decision=action).first()):
         project = action.project
         project.lock()

@@ -1,4 +1,4 @@
-"""Clusters of unfamiliar images: asking for them, storing them and reading them."""
+"""Clusters of unfamiliar images: requesting a search, storing its result and reading it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,14 +27,14 @@ UNDECIDED = Q(decision=None) | Q(decision__undone__isnull=False)
 
 @dataclass(frozen=True)
 class Found:
-    """As things stand now: an image that has a label or is excluded is in none of these."""
+    """An image that has been labelled or excluded since the search is in none of these."""
 
     unfamiliar: Ids
     clusters: dict[int, Ids]  # By number, largest first. Most typical images first.
     strays: Ids  # Unfamiliar, and in no cluster.
 
 
-def settled_ids(project: Project) -> Ids:
+def _decided_ids(project: Project) -> Ids:
     return np.concatenate([id_arrays.read(project.images.filter(LABELLED)), junk.image_ids(project)])
 
 
@@ -44,14 +44,13 @@ def found(project: Project) -> Found:
         return Found(flagged, {}, flagged)
     rows = project.clusters.filter(UNDECIDED, replaced=None).order_by("number")
     packed = {row.number: id_arrays.unpack(row.packed_ids) for row in rows}
-    settled = np.intersect1d(np.concatenate([flagged, *packed.values()]), settled_ids(project))
+    settled = np.intersect1d(np.concatenate([flagged, *packed.values()]), _decided_ids(project))
     flagged = flagged[~np.isin(flagged, settled)]
     members = {number: ids[~np.isin(ids, settled)] for number, ids in packed.items()}
-    shown = sorted(
-        (pair for pair in members.items() if np.isin(pair[1], flagged).any()), key=lambda pair: -len(pair[1])
-    )
-    clustered = np.concatenate([flagged[:0], *(ids for _, ids in shown)])
-    return Found(flagged, dict(shown), flagged[~np.isin(flagged, clustered)])
+    largest_first = sorted(members.items(), key=lambda pair: -len(pair[1]))
+    shown = {number: ids for number, ids in largest_first if np.isin(ids, flagged).any()}
+    clustered = np.concatenate([flagged[:0], *shown.values()])
+    return Found(flagged, shown, flagged[~np.isin(flagged, clustered)])
 
 
 def open_count(project: Project) -> int:
@@ -69,17 +68,17 @@ def find(project: Project, number: int) -> Cluster:
 def members(cluster: Cluster) -> Ids:
     """Those that still wait for a decision, most typical first."""
     ids = id_arrays.unpack(cluster.packed_ids)
-    return ids[~np.isin(ids, settled_ids(cluster.project))]
+    return ids[~np.isin(ids, _decided_ids(cluster.project))]
 
 
 def decided(project: Project) -> QuerySet[Cluster]:
     """Newest decision first."""
-    standing = project.clusters.exclude(UNDECIDED).defer("packed_ids")
-    return standing.select_related("decision__user").order_by("-decision")
+    rows = project.clusters.exclude(UNDECIDED).defer("packed_ids")
+    return rows.select_related("decision__user").order_by("-decision")
 
 
 def method(project: Project) -> str:
-    """The one last asked for."""
+    """The clustering method that was last requested."""
     last = Discovery.objects.filter(project=project).values_list("method", flat=True).first()
     return last or Discovery.Method.LINKAGE
 
@@ -95,7 +94,7 @@ def are_outdated(project: Project) -> bool:
     flagged, last = unfamiliar.image_ids(project), Discovery.objects.filter(project=project).first()
     changed = np.setxor1d(flagged, id_arrays.unpack(last.packed_ids if last else b""), assume_unique=True)
     enough = max(FEWEST_CHANGES, CHANGED_SHARE * len(flagged))
-    return bool(len(flagged) and len(changed) >= enough and np.sum(~np.isin(changed, settled_ids(project))) >= enough)
+    return bool(len(flagged) and len(changed) >= enough and np.sum(~np.isin(changed, _decided_ids(project))) >= enough)
 
 
 @transaction.atomic

@@ -9,13 +9,10 @@ from labeler.services.common.id_arrays import Ids
 from labeler.services.suggestions import unfamiliar
 from labeler.services.unknowns import cluster_decisions, clusters
 
-TYPICAL, FRINGE, STRAYS = 12, 6, 36
-DECISIONS = 20
-
-Facts = dict[str, Any]
+TYPICAL, FRINGE, STRAYS, DECISIONS = 12, 6, 36, 20  # How many of each are listed.
 
 
-def report(project: Project) -> Facts:
+def report(project: Project) -> dict[str, Any]:
     found, check = clusters.found(project), unfamiliar.last_check(project)
     return {
         "score": project.novelty_score,
@@ -42,7 +39,7 @@ def report(project: Project) -> Facts:
     }
 
 
-def listed(project: Project, image_ids: Ids) -> list[Facts]:
+def listed(project: Project, image_ids: Ids) -> list[dict[str, Any]]:
     paths = dict(Image.objects.filter(pk__in=image_ids.tolist()).values_list("pk", "path"))
     return [
         {"id": pk, "path": paths[pk], "url": pictures.url(project, pk, size=pictures.THUMBNAIL, crop=True)}

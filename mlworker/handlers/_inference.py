@@ -1,6 +1,5 @@
-"""One pass over a project's vectors with a suggester fitted on its labels. `suggest` and `pseudolabel` share it."""
+"""Fit a suggester on a project's labels, and run it on the other images. `suggest` and `pseudolabel` share it."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from labeler.services.suggestions import logits
 from labeler.services.suggestions.refresh_inputs import Inputs, class_places
 from mlworker.ml.core import all_cores
 from mlworker.ml.core.appearance import SAMPLE, Appearance, fit_appearance
-from mlworker.ml.core.arrays import Floats, Ints
+from mlworker.ml.core.arrays import Ints
 from mlworker.ml.novelty.novelty import Detector, Pool, fit_detector
 from mlworker.ml.suggest import approximate_search
 from mlworker.ml.suggest.knn import Suggestions
@@ -23,83 +22,80 @@ from mlworker.ml.suggest.labelled_set import Labels
 from mlworker.ml.suggest.sources import Round, Source, StoredRounds, remap_classes
 from mlworker.ml.suggest.suggester import Predictions, Suggester, fit_suggester
 
-
-@dataclass(frozen=True)
-class Survey:
-    suggester: Suggester | None  # None until a labelled image is embedded.
-    voters: NDArray[np.void]  # Those that are embedded, as the suggester numbers them.
-    image_ids: Ints  # The embedded images with no label, sorted.
-    predictions: Predictions
-    searched_cells: int | None  # By each vote. None: the search was exact.
-
-    @property
-    def voter_pca_features(self) -> Floats:
-        return self.suggester.labelled.pca_features if self.suggester else self.predictions.pca_features[:0]
+FITTED, PREDICTED = 0.1, 0.7  # The job's progress.
 
 
 class Fitted(NamedTuple):
     appearance: Appearance
+    suggester: Suggester | None  # None until a labelled image is embedded.
+    labels: NDArray[np.void]  # Those of `Inputs.labels` that are embedded, in the suggester's order.
+    unlabelled_ids: Ints  # The embedded images with no label, in the project's random order.
+
+
+class Inference(NamedTuple):
     suggester: Suggester | None
-    voters: NDArray[np.void]
-    unlabelled: Ints  # The embedded images with no label, in the project's random order.
+    labels: NDArray[np.void]
+    image_ids: Ints  # The embedded images with no label, sorted.
+    predictions: Predictions
+    searched_cells: int | None  # By each vote. None: the search was exact.
 
 
-def fit(project: Project, encoding: Encoding, inputs: Inputs, voters: NDArray[np.void]) -> Fitted | None:
+def fit(project: Project, encoding: Encoding, inputs: Inputs) -> Fitted | None:
     """None while nothing is embedded."""
     embedded = inputs.images[np.isin(inputs.images["id"], vectors.embedded_ids(encoding))]
     if not len(embedded):
         return None
     embedded = embedded[np.argsort(embedded["shuffle"])]
-    sample_ids = embedded["id"][:SAMPLE]
-    ids, rows = vectors.load(encoding, np.union1d(sample_ids, voters["id"]))
-    appearance = fit_appearance(rows[np.isin(ids, sample_ids)].astype(np.float32))
-    _, at, kept = np.intersect1d(ids, voters["id"], return_indices=True)
-    voters, suggester = voters[kept], None
-    if len(voters):
-        features, class_count = rows[at].astype(np.float32), len(project.classes)
-        labels = Labels(voters["id"], features, voters["class"], voters["group"], voters["hard"], class_count)
+    sample = embedded[:SAMPLE]
+    ids, rows = vectors.load(encoding, np.union1d(sample["id"], inputs.labels["id"]))
+    appearance = fit_appearance(rows[np.isin(ids, sample["id"])].astype(np.float32))
+    _, vector_rows, label_rows = np.intersect1d(ids, inputs.labels["id"], return_indices=True)
+    table, suggester = inputs.labels[label_rows], None
+    if len(table):
+        features = rows[vector_rows].astype(np.float32)
+        labels = Labels(table["id"], features, table["class"], table["group"], table["hard"], len(inputs.class_ids))
         plain = project.vote_space == Project.VoteSpace.PLAIN
-        waiting = np.isin(ids, sample_ids[embedded["unlabelled"][:SAMPLE]])
-        detector = _detector(project, labels, ids[waiting], rows[waiting])
+        in_pool = np.isin(ids, sample["id"][sample["unlabelled"]])
+        detector = _detector(project, labels, ids[in_pool], rows[in_pool])
         suggester = fit_suggester(
             labels, appearance, k=project.neighbours, plain=plain, sources=_sources(project), detector=detector
         )
-    return Fitted(appearance, suggester, voters, embedded["id"][embedded["unlabelled"]])
+    return Fitted(appearance, suggester, table, embedded["id"][embedded["unlabelled"]])
 
 
-def survey(attempt: Attempt, encoding: Encoding, inputs: Inputs, voters: NDArray[np.void]) -> Survey | None:
-    """None while nothing is embedded."""
+def predict_unlabelled(attempt: Attempt, inputs: Inputs) -> Inference | None:
+    """None while nothing is embedded. Without a suggester, only the predictions' PCA features mean anything."""
     project = attempt.project
-    if (fitted := fit(project, encoding, inputs, voters)) is None:
+    if not (encoding := vectors.active_encoding(project)) or not (fitted := fit(project, encoding, inputs)):
         return None
     appearance, suggester, cells = fitted.appearance, fitted.suggester, None
-    if suggester and approximate_search.is_worthwhile(len(fitted.unlabelled), len(fitted.voters)):
-        trial_ids, trials = vectors.load(encoding, fitted.unlabelled[: approximate_search.TUNING_IMAGES])
-        cells = approximate_search.tune(suggester, trial_ids, trials.astype(np.float32))
+    if suggester and approximate_search.is_worthwhile(len(fitted.unlabelled_ids), len(fitted.labels)):
+        tuning_ids, tuning = vectors.load(encoding, fitted.unlabelled_ids[: approximate_search.TUNING_IMAGES])
+        cells = approximate_search.tune(suggester, tuning_ids, tuning.astype(np.float32))
 
     unlabelled = np.ascontiguousarray(inputs.unlabelled["id"])
 
     def predict(chunk: vectors.Vectors) -> tuple[int, Ints, Predictions]:
         ids, rows = chunk
-        wanted = np.searchsorted(unlabelled, ids, "right") > np.searchsorted(unlabelled, ids)
+        wanted = np.searchsorted(unlabelled, ids, "right") > np.searchsorted(unlabelled, ids)  # np.isin, but no sort.
         features = rows[wanted].astype(np.float32)
         if suggester:
             return len(ids), ids[wanted], suggester.suggest(ids[wanted], features, inputs.rejected)
         pca_features = appearance.pca_features(appearance.standardise(features))
         ones = np.ones(len(features), np.float32)
         blank = Suggestions.blank(len(features), project.neighbours)
-        return len(ids), ids[wanted], Predictions(blank, pca_features, ones, ones, 0 * ones)
+        return len(ids), ids[wanted], Predictions(blank, pca_features, ones, ones, novelty=np.zeros_like(ones))
 
     found_ids, parts, done = [], [], 0
     for size, ids, predictions in all_cores.in_order(predict, vectors.stream(encoding)):
-        attempt.report(0.1 + 0.6 * done / len(inputs.images), "Taking the vote")
+        attempt.report(FITTED + (PREDICTED - FITTED) * done / len(inputs.images), "Taking the vote")
         done += size
         found_ids.append(ids)
         parts.append(predictions)
     image_ids, order = np.unique(np.concatenate(found_ids), return_index=True)
     predictions = Predictions.join(parts)
     parts.clear()  # Before the sorted copy is made.
-    return Survey(suggester, fitted.voters, image_ids, predictions[order], cells)
+    return Inference(suggester, fitted.labels, image_ids, predictions[order], cells)
 
 
 def _detector(project: Project, labels: Labels, ids: Ints, rows: NDArray[np.float16]) -> Detector | None:
@@ -118,15 +114,15 @@ def _detector(project: Project, labels: Labels, ids: Ints, rows: NDArray[np.floa
 
 
 def _sources(project: Project) -> list[Source]:
-    places, class_count = class_places(project), len(project.classes)
+    indices, class_count = class_places(project), len(project.classes)
 
-    def today(past: logits.Logits) -> Round:
-        columns = [places[class_id] for class_id in past.class_ids]
+    def remapped(past: logits.Logits) -> Round:
+        columns = [indices[class_id] for class_id in past.class_ids]
         return Round(past.image_ids, remap_classes(past.logits, columns, class_count), past.seen_ids)
 
-    # A round that knew a class which has been withdrawn since says nothing of today's.
+    # A round that knew a class which has been withdrawn since says nothing of the current classes.
     usable = (
-        [past for past in logits.recent(project, source=name) if set(past.class_ids) <= set(places)]
+        [past for past in logits.recent(project, source=name) if set(past.class_ids) <= set(indices)]
         for name in logits.sources(project)
     )
-    return [StoredRounds([today(past) for past in rounds]) for rounds in usable if rounds]
+    return [StoredRounds([remapped(past) for past in rounds]) for rounds in usable if rounds]
