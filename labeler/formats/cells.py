@@ -5,14 +5,14 @@ import re
 import unicodedata
 from io import StringIO
 
-# A spreadsheet would run these as formulas, even after a space. Apostrophes already in front count too,
-# so that `unguard` is exact.
+# The start of a formula, even after a space. Apostrophes already in front count too, so that `unguard` is exact.
 FORMULA = re.compile(r"'*[\s=+\-@]")
 TAG_SEPARATOR = "|"
 NO_VALUE = ("", "-", "na", "n/a", "#n/a", "nan", "none", "null")
 
 
 def guard(text: str) -> str:
+    """Against CSV injection: a spreadsheet reads a cell that starts with an apostrophe as text."""
     return f"'{text}" if text and FORMULA.match(text) else text
 
 
@@ -26,7 +26,7 @@ def text_of(value: object) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
-def without_point(text: str) -> str:
+def as_integer(text: str) -> str:
     """pandas writes 2 as `2.0` in a column that has a gap."""
     return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
 
@@ -42,8 +42,8 @@ def split_tags(text: str) -> tuple[str, ...]:
     return tuple(tag.strip() for line in csv.reader(text.splitlines(), delimiter=TAG_SEPARATOR) for tag in line if tag)
 
 
-def share(text: str) -> float:
-    """`0.93`, `0,93` and `93%` are one number. From 0 to 1 no separator can mark thousands."""
+def fraction(text: str) -> float:
+    """`0.93`, `0,93` and `93%` are the same. It is at most 1, so a comma cannot be marking thousands."""
     text = unicodedata.normalize("NFKC", text)
     number = float(text.replace(",", ".").removesuffix("%")) / (100 if text.endswith("%") else 1)
     if not 0 <= number <= 1:

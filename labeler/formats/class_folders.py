@@ -11,7 +11,7 @@ LOADED_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")  #
 LONGEST_STEM = 180  # Bytes. File systems allow 255 for a name.
 FORBIDDEN = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]')
 DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
-# Hugging Face takes one of these in a name, in lower case, for a split, and drops the files that have none.
+# Hugging Face reads these words, in lower case, as a file's split, and then drops the files that name no split.
 SPLIT_WORD = re.compile(r"(?<![^-._ 0-9])(train(ing)?|val(id(ation)?)?|dev|test(ing)?|eval(uation)?)(?![^-._ 0-9])")
 
 
@@ -23,7 +23,7 @@ def portable(name: str) -> str:
     return f"_{name}" if not name or DEVICE.match(name) else name
 
 
-class Names:
+class UniqueNames:
     """Hands out each name once, as a file system that ignores case sees it."""
 
     def __init__(self) -> None:

@@ -24,44 +24,46 @@ NAMES = {
     "exported_label": ("exportedlabel",),
 }
 
-Places = dict[str, int]  # A key of NAMES -> the index of its column.
+Indices = dict[str, int]  # A key of NAMES -> the index of its column.
 
 
-def plain(heading: str) -> str:
+def _normalised(heading: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", heading).casefold())
 
 
-def named(header: Sequence[str], hints: Hints) -> Places:
+def by_heading(header: Sequence[str], hints: Hints) -> Indices:
     """The columns whose heading says what they hold."""
-    headings = [plain(heading) for heading in header]
-    asked = {"path": hints.path_column, "label": hints.label_column}
-    places = {}
+    headings = [_normalised(heading) for heading in header]
+    chosen = {"path": hints.path_column, "label": hints.label_column}
+    indices = {}
     for meaning, usual in NAMES.items():
-        names = [plain(asked[meaning])] if asked.get(meaning) else usual
+        names = [_normalised(chosen[meaning])] if chosen.get(meaning) else usual
         if name := next((name for name in names if name in headings), None):
             if headings.count(name) > 1:
                 raise Refusal(f"Two columns are called “{header[headings.index(name)]}”. Rename or remove one.")
-            places[meaning] = headings.index(name)
-    return places
+            indices[meaning] = headings.index(name)
+    return indices
 
 
-def complete(places: Places, header: Sequence[str], sample: Sequence[Sequence[str]], hints: Hints) -> Places | None:
-    """Where no heading names the paths or the labels, take the one column that holds them."""
+def by_content(
+    indices: Indices, header: Sequence[str], sample: Sequence[Sequence[str]], hints: Hints
+) -> Indices | None:
+    """Where no heading names the paths or the labels, add the one column that holds them. None if there is none."""
     tests: dict[str, tuple[str, Callable[[str], bool]]] = {
         "path": (hints.path_column, lambda cell: looks_like_image(path_in(cell))),
         "label": (hints.label_column, hints.is_class),
     }
-    for meaning, (asked, fits) in tests.items():
-        if meaning in places:
+    for meaning, (chosen, fits) in tests.items():
+        if meaning in indices:
             continue
-        found = [] if asked else sorted(_holding(fits, sample) - set(places.values()))
+        found = [] if chosen else sorted(_holding(fits, sample) - set(indices.values()))
         if len(found) > 1:
             titles = " and ".join(f"“{header[i]}”" if i < len(header) else f"number {i + 1}" for i in found)
             raise Refusal(f"The columns {titles} could each hold the {meaning}s. Name the {meaning} column.")
         if not found:
             return None
-        places = {**places, meaning: found[0]}
-    return places
+        indices = {**indices, meaning: found[0]}
+    return indices
 
 
 def not_found(header: Sequence[str], hints: Hints) -> Refusal:

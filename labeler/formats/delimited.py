@@ -12,6 +12,7 @@ from labeler.formats.text import lines
 from station.errors import Refusal
 
 SEPARATORS = ",;\t|"
+ROWS_A_CHUNK = 500
 
 
 def read(file: IO[bytes], hints: Hints) -> Iterator[Row]:
@@ -21,7 +22,7 @@ def read(file: IO[bytes], hints: Hints) -> Iterator[Row]:
 
 
 def _separator(head: list[str], hints: Hints) -> str:
-    """The one with which the table has its paths and labels. Counting them is fooled by titles and by names."""
+    """The separator that gives a path and a label column. The commonest one may be in titles or names instead."""
     for separator in SEPARATORS:
         try:
             cells = list(csv.reader(head, delimiter=separator, skipinitialspace=True))
@@ -46,7 +47,7 @@ def _lines(text: Iterable[str], separator: str) -> Iterator[table.Line]:
 def write(rows: Iterable[Row], columns: Sequence[str]) -> Iterator[bytes]:
     yield text_of([columns])
     remaining = map(table.cells_of, rows)
-    while chunk := text_of(islice(remaining, 500)):
+    while chunk := text_of(islice(remaining, ROWS_A_CHUNK)):
         yield chunk
 
 

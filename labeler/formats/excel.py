@@ -3,7 +3,6 @@
 import warnings
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import islice
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -11,6 +10,7 @@ from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
 import openpyxl
+from django.core.files import File
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from labeler.formats import cells, table, zip_limits
@@ -18,7 +18,7 @@ from labeler.formats.rows import Hints, Row
 from station.errors import Refusal
 
 MOST_ROWS = 2**20  # Excel's own limit.
-WIDEST = 200
+MOST_COLUMNS = 200
 LARGEST_UNPACKED = 2**30
 DAMAGE = (BadZipFile, EOFError, LookupError, ParseError, RuntimeError, TypeError, ValueError, OSError, zlib.error)
 
@@ -55,7 +55,7 @@ def _sheet(sheets: list[Any], hints: Hints) -> Any:
 def _lines(sheet: Any) -> Iterator[table.Line]:
     sheet.reset_dimensions()  # Some programs write a size that is too small.
     for number, values in enumerate(islice(sheet.iter_rows(values_only=True), MOST_ROWS), 1):
-        yield number, [cells.text_of(value) for value in values[:WIDEST]]
+        yield number, [cells.text_of(value) for value in values[:MOST_COLUMNS]]
 
 
 def write(rows: Iterable[Row], columns: Sequence[str]) -> Iterator[bytes]:
@@ -67,8 +67,7 @@ def write(rows: Iterable[Row], columns: Sequence[str]) -> Iterator[bytes]:
         sheet.append([_storable(value) for value in table.cells_of(row)])
     with TemporaryFile() as file:
         book.save(file)
-        file.seek(0)
-        yield from iter(partial(file.read, 2**16), b"")
+        yield from File(file).chunks()
 
 
 def _storable(value: str | float | None) -> str | float | None:

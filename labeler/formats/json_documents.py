@@ -14,10 +14,12 @@ from labeler.formats.json_events import members
 from labeler.formats.rows import Hints, Row
 from station.errors import Refusal
 
+CHUNK = 2**16
+
 
 def read(file: IO[bytes], hints: Hints) -> Iterator[Row]:
     text = TextIOWrapper(file, encoding=hints.encoding)
-    chunks = map(str.encode, iter(partial(text.read, 2**16), ""))
+    chunks = map(str.encode, iter(partial(text.read, CHUNK), ""))
     events = ijson.basic_parse(ijson.from_iter(chunks), use_float=True)
     try:
         opening, _ = next(events)
@@ -27,7 +29,7 @@ def read(file: IO[bytes], hints: Hints) -> Iterator[Row]:
             yield from path_maps.read(events, hints)
         else:
             raise Refusal("A JSON label file holds a list of records, or a map from paths to labels.")
-        next(events, None)
+        next(events, None)  # Raises if anything follows the document.
     except ijson.JSONError as error:
         cause = " ".join(str(error).replace("(right here) ------^", "").split())[:200]
         raise Refusal(f"The file is not valid JSON ({cause}). If it has a record a line, name it .jsonl.") from None

@@ -9,7 +9,7 @@ from labeler.formats import cells, columns, label_studio, table, text
 from labeler.formats.rows import COLUMNS, Hints, Row
 from station.errors import Refusal
 
-HEAD = 5_000  # Records whose keys are looked at. Label Studio leaves the label's key out of an unlabelled task.
+BATCH = 5_000  # Records that share a header. Label Studio leaves the label's key out of an unlabelled task.
 
 Record = tuple[int, Any]  # Its number, and its value.
 
@@ -22,34 +22,34 @@ def _records(lines: Iterable[str]) -> Iterator[Record]:
     for number, line in enumerate(lines, 1):
         try:
             if line.strip():
-                record = json.loads(line)
-                yield number, record
+                yield number, json.loads(line)
         except (ValueError, RecursionError) as error:
             hint = " If the file is one JSON document, name it .json." if number == 1 else ""
             raise Refusal(f"Line {number} is not valid JSON: {getattr(error, 'msg', error)}.{hint}") from None
 
 
 def rows(records: Iterator[Record], hints: Hints) -> Iterator[Row]:
-    head = list(islice(records, 1))
-    if not head:
+    """The first record shows what they all are: Label Studio's tasks, lists of cells, or maps by heading."""
+    if (first := next(records, None)) is None:
         return iter(())
-    if label_studio.is_task(head[0][1]):
-        return label_studio.read(chain(head, records), hints)
-    if isinstance(head[0][1], list):
-        return table.read(((number, _cells(record)) for number, record in chain(head, records)), hints)
-    return _keyed_rows(chain(head, records), hints)
+    records = chain([first], records)
+    if label_studio.is_task(first[1]):
+        return label_studio.read(records, hints)
+    if isinstance(first[1], list):
+        return table.read(((number, _cells(record)) for number, record in records), hints)
+    return _keyed_rows(records, hints)
 
 
 def _keyed_rows(records: Iterator[Record], hints: Hints) -> Iterator[Row]:
-    """Each stretch of records is a table of its own, so a key that first appears late is still read."""
+    """Each batch of records is a table of its own, so a key that first appears late is still read."""
     header: list[str] = []
     labelled = False
-    while stretch := [(number, _mapping(number, record)) for number, record in islice(records, HEAD)]:
-        header = list(dict.fromkeys(chain(header, *(record for _, record in stretch))))
-        places = columns.named(header, hints)
-        tags = header[places["tags"]] if "tags" in places else None
-        lines = [(number, [_cell(record.get(key), key == tags) for key in header]) for number, record in stretch]
-        if found := columns.complete(places, header, [line for _, line in lines], hints):
+    while batch := [(number, _mapping(number, record)) for number, record in islice(records, BATCH)]:
+        header = list(dict.fromkeys(chain(header, *(record for _, record in batch))))
+        indices = columns.by_heading(header, hints)
+        tags = header[indices["tags"]] if "tags" in indices else None
+        lines = [(number, [_cell(record.get(key), key == tags) for key in header]) for number, record in batch]
+        if found := columns.by_content(indices, header, [line for _, line in lines], hints):
             labelled = True
             yield from table.rows(lines, table.Layout(found, (), 0), hints)
         else:
@@ -69,7 +69,7 @@ def _cells(record: Any) -> list[str]:
 
 
 def _cell(value: Any, tags: bool = False) -> str:
-    """As a table would hold it, guarded since the table's reader unguards."""
+    """As a table would hold it, so guarded: the table's reader removes the guard."""
     if isinstance(value, list):
         if tags:
             return cells.guard(cells.join_tags(tuple(map(cells.text_of, value))))

@@ -7,7 +7,7 @@ from labeler.formats import addresses, cells
 from labeler.formats.rows import SPLIT_NAMES, SUGGESTED, Hints, Row, looks_like_image, with_choices
 from station.errors import Refusal
 
-OURS = "plumbline"  # Our key in a result's `meta`.
+META_KEY = "plumbline"  # Our key in a result's `meta`.
 
 
 def is_task(record: Any) -> bool:
@@ -34,12 +34,14 @@ def _task_rows(number: int, task: dict[str, Any], hints: Hints) -> list[Row]:
     )
     finished = [annotation for annotation in task.get("annotations") or [] if not annotation.get("was_cancelled")]
     finished.sort(key=lambda annotation: (not annotation.get("ground_truth"), annotation.get("id") or 0))
-    rows = [_opinion(image._replace(rank=rank), annotation, hints) for rank, annotation in enumerate(finished, 1)]
+    rows = [
+        _annotation_row(image._replace(rank=rank), annotation, hints) for rank, annotation in enumerate(finished, 1)
+    ]
     # An export has only the ids of predictions, unless it was asked for them in full.
     if predictions := [prediction for prediction in task.get("predictions") or [] if isinstance(prediction, dict)]:
         newest = max(reversed(predictions), key=lambda prediction: prediction.get("id") or 0)
-        guess = image._replace(origin=SUGGESTED, confidence=_confidence(newest.get("score")))
-        rows.append(with_choices(guess, _choices(newest, hints), hints))
+        suggestion = image._replace(origin=SUGGESTED, confidence=_confidence(newest.get("score")))
+        rows.append(with_choices(suggestion, _choices(newest, hints), hints))
     return [row for row in rows if row.label or row.fault] or [image]
 
 
@@ -52,14 +54,16 @@ def _path(data: dict[str, Any], hints: Hints) -> str:
     return paths[0]
 
 
-def _opinion(image: Row, annotation: dict[str, Any], hints: Hints) -> Row:
+def _annotation_row(image: Row, annotation: dict[str, Any], hints: Hints) -> Row:
     who = annotation.get("completed_by")
     author = cells.text_of((who.get("email") or who.get("id")) if isinstance(who, dict) else who)
     row = with_choices(image._replace(author=author), _choices(annotation, hints), hints)
     for result in annotation.get("result") or []:
-        if ours := (result.get("meta") or {}).get(OURS):
-            row = row._replace(exported_label=cells.text_of(ours["label"]), confidence=_confidence(ours["confidence"]))
-            return row._replace(origin=str(ours["origin"]), author=str(ours["author"]), editor=author)
+        if exported := (result.get("meta") or {}).get(META_KEY):
+            row = row._replace(
+                exported_label=cells.text_of(exported["label"]), confidence=_confidence(exported["confidence"])
+            )
+            return row._replace(origin=str(exported["origin"]), author=str(exported["author"]), editor=author)
     return row
 
 
@@ -79,11 +83,11 @@ def task(row: Row, opinions: Sequence[Row] = ()) -> dict[str, Any]:
     data = {"image": addresses.local_file(row.path), "sha256": row.sha256, "group": row.group, "split": row.split}
     fields = {"data": data | {"tags": row.tags, "note": row.note}}
     if row.origin == SUGGESTED:
-        return fields | {"predictions": [{"model_version": OURS, "score": row.confidence, "result": _result(row)}]}
+        return fields | {"predictions": [{"model_version": META_KEY, "score": row.confidence, "result": _result(row)}]}
     return fields | {"annotations": [{"result": _result(each)} for each in (row, *opinions)]}
 
 
 def _result(row: Row) -> list[dict[str, Any]]:
-    ours = {"label": row.label, "origin": row.origin, "confidence": row.confidence, "author": row.author}
+    exported = {"label": row.label, "origin": row.origin, "confidence": row.confidence, "author": row.author}
     control = {"from_name": "label", "to_name": "image", "type": "choices"}
-    return [{**control, "value": {"choices": [row.label]}, "meta": {OURS: ours}}]
+    return [{**control, "value": {"choices": [row.label]}, "meta": {META_KEY: exported}}]

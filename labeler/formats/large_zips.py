@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from typing import IO
 
 DIRECTORY_ENTRY = struct.Struct("<4s4xHH4xLLLHHH8xL")
+ENTRY_SIGNATURE = b"PK\x01\x02"
 ZIP64_FIELD, IN_ZIP64_FIELD = 1, 0xFFFF_FFFF
-FACTS = ("flag_bits", "compress_type", "CRC", "file_size", "compress_size", "header_offset")  # Of a ZipInfo.
+INFO_FIELDS = ("flag_bits", "compress_type", "CRC", "file_size", "compress_size", "header_offset")
 
 
 class LargeZip(zipfile.ZipFile):
@@ -20,8 +21,8 @@ class LargeZip(zipfile.ZipFile):
     def __init__(self, file: IO[bytes]) -> None:
         self._index = sqlite3.connect("", check_same_thread=False)  # A private file, which goes when it is closed.
         super().__init__(file)
-        self._index.execute(f"CREATE TABLE member (name, {', '.join(FACTS)})")
-        self._index.executemany(f"INSERT INTO member VALUES (?{', ?' * len(FACTS)})", _directory(file))
+        self._index.execute(f"CREATE TABLE member (name, {', '.join(INFO_FIELDS)})")
+        self._index.executemany(f"INSERT INTO member VALUES (?{', ?' * len(INFO_FIELDS)})", _directory(file))
         self._index.execute("CREATE INDEX by_name ON member (name)")
 
     def _RealGetContents(self) -> None:
@@ -31,8 +32,8 @@ class LargeZip(zipfile.ZipFile):
         if not (row := self._index.execute("SELECT * FROM member WHERE name = ?", [name.encode()]).fetchone()):
             raise KeyError(name)
         member = zipfile.ZipInfo(name)
-        for fact, value in zip(FACTS, row[1:], strict=True):
-            setattr(member, fact, value)
+        for field, value in zip(INFO_FIELDS, row[1:], strict=True):
+            setattr(member, field, value)
         return member
 
     def methods(self) -> set[int]:
@@ -47,18 +48,17 @@ class LargeZip(zipfile.ZipFile):
 
 
 def _directory(file: IO[bytes]) -> Iterator[tuple[bytes | int, ...]]:
-    """Each member's name and FACTS."""
+    """Each member's name and INFO_FIELDS."""
     if not (end := zipfile._EndRecData(file)):  # type: ignore[attr-defined]
         raise zipfile.BadZipFile("File is not a zip file")
-    left, start = end[5:7]
+    left, start = end[5:7]  # The index's size and offset.
     if start + left > file.seek(0, 2):
         raise zipfile.BadZipFile("Its index lies beyond its end")
     file.seek(start)
     while left > 0:
-        mark, flags, method, crc, packed, size, *lengths, offset = DIRECTORY_ENTRY.unpack(
-            file.read(DIRECTORY_ENTRY.size)
-        )
-        if mark != b"PK\x01\x02":
+        entry = file.read(DIRECTORY_ENTRY.size)
+        signature, flags, method, crc, packed, size, *lengths, offset = DIRECTORY_ENTRY.unpack(entry)
+        if signature != ENTRY_SIGNATURE:
             raise zipfile.BadZipFile("Its index is damaged")
         name, extra, _ = map(file.read, lengths)
         left -= DIRECTORY_ENTRY.size + sum(lengths)
@@ -66,7 +66,7 @@ def _directory(file: IO[bytes]) -> Iterator[tuple[bytes | int, ...]]:
 
 
 def _widened(numbers: list[int], extra: bytes) -> list[int]:
-    """Those that do not fit in 32 bits follow one another in an extra field."""
+    """Numbers that do not fit in 32 bits follow one another in an extra field."""
     if IN_ZIP64_FIELD not in numbers:
         return numbers
     while (field := struct.unpack_from("<HH", extra))[0] != ZIP64_FIELD:

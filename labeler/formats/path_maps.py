@@ -47,7 +47,7 @@ def _row(number: int, path: str, value: Any, hints: Hints) -> Row:
 
 
 def under_sha256(row: Row) -> Row:
-    """A map has a key once, so images that share a path need more in theirs."""
+    """A map's keys are unique, so images that share a path get their SHA-256 in front of it."""
     return row._replace(path=f"sha256={row.sha256}/{row.path}")
 
 
@@ -55,8 +55,8 @@ def write_splits(rows_of: Callable[[str], Iterable[Row]]) -> Iterator[bytes]:
     for index, split in enumerate(SPLITS):
         opening = f'{"," if index else "{"}\n    "{split}": {{'
         pairs = (
-            f"{',' if place else ''}\n        {json.dumps(row.path)}: {json.dumps(row.label)}"
-            for place, row in enumerate(rows_of(split))
+            f"{',' if position else ''}\n        {json.dumps(row.path)}: {json.dumps(row.label)}"
+            for position, row in enumerate(rows_of(split))
         )
         yield from map(str.encode, chain([opening], pairs, ["\n    }"]))
     yield b"\n}\n"

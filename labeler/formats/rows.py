@@ -29,7 +29,7 @@ class Row(NamedTuple):
     author: str = ""
     note: str = ""
 
-    number: int = 0  # Its line, or its place in a JSON file, from 1.
+    number: int = 0  # Its line, or its position in a JSON file, from 1.
     rank: int = 0  # Orders the opinions on one image, lowest first. 0 where the format has no such order.
     fault: str = ""  # Why it cannot be used.
     novelty: tuple[int | None, ...] = ()  # Under NOVELTY_COLUMNS, in an export with suggestions.

@@ -12,13 +12,14 @@ from labeler.formats.addresses import path_in
 from labeler.formats.rows import SPLIT_NAMES, SUGGESTED, Hints, Row, looks_like_image, with_choices
 
 HEAD = 200  # Lines that are searched for the header.
+LONGEST_RANK = 17  # Digits. SQLite's integers hold that many.
 MACHINE_USES = (SUGGESTED, "certified")  # In the `use` column of a model's labels.csv, which may have no `origin`.
 
 Line = tuple[int, Sequence[str]]  # Its number, and its cells.
 
 
 class Layout(NamedTuple):
-    places: columns.Places
+    indices: columns.Indices
     header: Sequence[str]  # Empty where the table has none.
     start: int  # The index of the first line of data.
 
@@ -30,16 +31,16 @@ def find_layout(head: Sequence[Sequence[str]], hints: Hints) -> Layout | None:
         if sum(bool(cell.strip()) for cell in line) < 2:
             continue
         if any(looks_like_image(path_in(cell)) for cell in line):
-            places = columns.complete(columns.named(header, hints), header, head[index:], hints)
-            return Layout(places, header, index) if places else None
+            indices = columns.by_content(columns.by_heading(header, hints), header, head[index:], hints)
+            return Layout(indices, header, index) if indices else None
         header = line
-        if (places := columns.named(header, hints)).keys() >= {"path", "label"}:
-            return Layout(places, header, index + 1)
+        if (indices := columns.by_heading(header, hints)).keys() >= {"path", "label"}:
+            return Layout(indices, header, index + 1)
     # Names with no suffix: only a heading can say which column holds them.
     for index, line in enumerate(head):
-        if "path" in (places := columns.named(line, hints)):
-            places = columns.complete(places, line, head[index + 1 :], hints)
-            return Layout(places, line, index + 1) if places else None
+        if "path" in (indices := columns.by_heading(line, hints)):
+            indices = columns.by_content(indices, line, head[index + 1 :], hints)
+            return Layout(indices, line, index + 1) if indices else None
     return None
 
 
@@ -53,9 +54,9 @@ def read(lines: Iterable[Line], hints: Hints) -> Iterator[Row]:
 
 
 def rows(lines: Iterable[Line], layout: Layout, hints: Hints) -> Iterator[Row]:
-    width = max(layout.places.values()) + 1
+    width = max(layout.indices.values()) + 1
     # A column that the table lacks reads the empty cell added at the end of each line.
-    pick = itemgetter(*(layout.places.get(meaning, -1) for meaning in columns.NAMES))
+    pick = itemgetter(*(layout.indices.get(meaning, -1) for meaning in columns.NAMES))
     header = list(layout.header)
     for number, line in lines:
         if line == header or not "".join(line).strip():
@@ -69,15 +70,15 @@ def rows(lines: Iterable[Line], layout: Layout, hints: Hints) -> Iterator[Row]:
 def _row(number: int, picked: Sequence[str], hints: Hints) -> Row:
     texts = [cell and cells.unguard(cell) for cell in picked]  # Most are empty.
     path, label, sha256, split, origin, confidence, tags, author, note, rank, use, exported = texts
-    fault, certainty, split, label = "", None, split.strip().lower(), _class_name(label, hints)
-    use = use.strip().lower()
+    label, split, use = _class_name(label, hints), split.strip().lower(), use.strip().lower()
+    fault, fraction = "", None
     if rank:  # Label Studio's table, in which the author is a number too.
-        rank, author = cells.without_point(rank.strip()), cells.without_point(author)
+        rank, author = cells.as_integer(rank.strip()), cells.as_integer(author)
     if split not in SPLIT_NAMES and split not in cells.NO_VALUE:
         fault = f"Its split is “{split[:40]}”, and not train, val or test."
     if (confidence := confidence.strip()).lower() not in cells.NO_VALUE:
         try:
-            certainty = cells.share(confidence)
+            fraction = cells.fraction(confidence)
         except ValueError:
             fault = f"Its confidence is “{confidence[:40]}”, and not a number from 0 to 1 or a percentage."
     row = Row(
@@ -86,12 +87,12 @@ def _row(number: int, picked: Sequence[str], hints: Hints) -> Row:
         split=SPLIT_NAMES.get(split, ""),
         label=label,
         origin=origin.strip().lower() or (use if use in MACHINE_USES else ""),
-        confidence=certainty,
+        confidence=fraction,
         tags=cells.split_tags(tags) if tags else (),
         author=author.strip(),
         note=note,
         number=number,
-        rank=int(rank) if rank.isdecimal() and len(rank) < 18 else 0,
+        rank=int(rank) if rank.isdecimal() and len(rank) <= LONGEST_RANK else 0,
         fault=fault,
         exported_label=exported and _class_name(exported, hints),
     )
@@ -103,7 +104,7 @@ def _row(number: int, picked: Sequence[str], hints: Hints) -> Row:
 
 def _class_name(cell: str, hints: Hints) -> str:
     name = cell.strip()
-    return cells.without_point(name) if name.endswith(".0") and not hints.is_class(name) else name
+    return cells.as_integer(name) if name.endswith(".0") and not hints.is_class(name) else name
 
 
 def cells_of(row: Row) -> tuple[str | float | None, ...]:

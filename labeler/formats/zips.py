@@ -10,8 +10,8 @@ from typing import IO, Any, NamedTuple
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 CHUNK = 2**16
-# What a ZipInfo learns as its member is written, and the zip's index repeats.
-FACTS = (
+# The attributes of a ZipInfo that the zip's index is written from.
+INFO_FIELDS = (
     *("filename", "date_time", "compress_type", "external_attr", "flag_bits", "create_version", "extract_version"),
     *("CRC", "file_size", "compress_size", "header_offset"),
 )
@@ -23,8 +23,8 @@ class Member(NamedTuple):
     compress: bool = False
 
 
-class _Outflow(RawIOBase):
-    """It cannot seek, so zipfile writes each member's size after its bytes."""
+class _Buffer(RawIOBase):
+    """Holds bytes until they are sent. It cannot seek, so zipfile writes each member's size after its bytes."""
 
     def __init__(self) -> None:
         self.waiting: IO[bytes] = BytesIO()
@@ -45,7 +45,7 @@ class _Index:
         self.file, self.count = file, 0
 
     def append(self, entry: ZipInfo) -> None:
-        print(json.dumps([getattr(entry, fact) for fact in FACTS]), file=self.file)
+        print(json.dumps([getattr(entry, field) for field in INFO_FIELDS]), file=self.file)
         self.count += 1
 
     def __len__(self) -> int:
@@ -55,17 +55,17 @@ class _Index:
         self.file.seek(0)
         for values in map(json.loads, self.file):
             entry = ZipInfo()
-            for fact, value in zip(FACTS, values, strict=True):
-                setattr(entry, fact, value)
+            for field, value in zip(INFO_FIELDS, values, strict=True):
+                setattr(entry, field, value)
             yield entry
 
 
 def write(members: Iterable[Member]) -> Iterator[bytes]:
-    outflow, now = _Outflow(), time.localtime()[:6]
-    with TemporaryFile("w+") as index, TemporaryFile() as ending, ZipFile(outflow, "w") as archive:
+    buffer, now = _Buffer(), time.localtime()[:6]
+    with TemporaryFile("w+") as index, TemporaryFile() as ending, ZipFile(buffer, "w") as archive:
         archive.filelist = _Index(index)  # type: ignore[assignment]
         for member in members:
-            archive.NameToInfo.clear()
+            archive.NameToInfo.clear()  # Or it would keep every ZipInfo in memory.
             if member.name.endswith("/"):
                 archive.mkdir(member.name, 0o755)
                 continue
@@ -76,10 +76,10 @@ def write(members: Iterable[Member]) -> Iterator[bytes]:
             with archive.open(entry, "w", force_zip64=member.compress) as file:
                 for chunk in member.chunks:
                     file.write(chunk)
-                    if outflow.waiting.tell() >= CHUNK:
-                        yield outflow.take()
-        yield outflow.take()
-        outflow.waiting = ending  # Closing writes the whole index at once.
+                    if buffer.waiting.tell() >= CHUNK:
+                        yield buffer.take()
+        yield buffer.take()
+        buffer.waiting = ending  # Closing writes the whole index at once.
         archive.close()
         ending.seek(0)
         yield from iter(partial(ending.read, CHUNK), b"")

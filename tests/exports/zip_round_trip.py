@@ -27,7 +27,8 @@ def round_trip():
 if __name__ == "__main__":
     assert zipfile.stringEndArchive64 not in round_trip()
     zipfile.ZIP64_LIMIT = 1_000
-    assert zipfile.stringEndArchive64 in (zip64 := round_trip())
+    zip64 = round_trip()
+    assert zipfile.stringEndArchive64 in zip64
     zip_limits.MOST_ENTRIES = len(FILES)
     try:
         zip_limits.opened(BytesIO(zip64))

@@ -26,7 +26,7 @@ def write(project: Project, selection: Selection) -> Iterator[bytes]:
 
 
 def _members(project: Project, selection: Selection) -> Iterator[Member]:
-    names, drawn, count = class_folders.Names(), defect_boxes.of_project(project), 0
+    names, drawn, count = class_folders.UniqueNames(), defect_boxes.of_project(project), 0
     categories = {each.name: each.pk for each in project.classes if each.pk != project.pass_class_id}
     with TemporaryFile() as images, TemporaryFile() as annotations:
         for batch in bulk.batches((row for row in rows(project, selection) if row.label in categories), IMAGES_A_BATCH):

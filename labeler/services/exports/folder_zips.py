@@ -18,7 +18,7 @@ def write(project: Project, selection: Selection, *, by_split: bool, guesses: Gu
 
 
 def _members(project: Project, selection: Selection, by_split: bool, guesses: Guesses | None) -> Iterator[Member]:
-    names = class_folders.Names()
+    names = class_folders.UniqueNames()
     folders: dict[str, str] = {}
     tops: set[str] = set()
     gone: list[Row] = []
