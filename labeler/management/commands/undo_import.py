@@ -16,9 +16,9 @@ class Command(ProjectCommand):
         parser.add_argument("action", type=int, help="the number that import_labels printed")
 
     def run(self, project: Project, options: dict[str, Any]) -> dict[str, Any]:
-        standing = importing.history(project).filter(action__undone=None)
-        if (done := standing.filter(action__pk=options["action"]).first()) is None:
-            newest = ", ".join(f"{each.action_id} ({each.name})" for each in standing[:10]) or "none"
+        active = importing.history(project).filter(action__undone=None)
+        if (done := active.filter(action__pk=options["action"]).first()) is None:
+            newest = ", ".join(f"{each.action_id} ({each.name})" for each in active[:10]) or "none"
             raise Refusal(f"There is no import {options['action']} to undo. The newest are: {newest}.")
         actions.undo(action=done.action)
         return {"undone": done.name, "labels_that_stay": repeats.staying(done.action)}

@@ -28,7 +28,7 @@ class FolderLabels:
     def __init__(self, job: Job, source: Source, file_paths: Iterable[str]) -> None:
         """Refuses, before anything is imported, if no folder names a class."""
         self.job, self.project = job, job.project
-        parents = {path.replace("\\", "/").rpartition("/")[0] for path in file_paths}
+        parents = {_parent(path) for path in file_paths}
         self.reader = naming.Reader(self.project)
         names = {paths.printable(p).rpartition("/")[2] for p in parents if not self.reader.folder(p).class_id}
         self.unknown = sorted(name for name in names if name and name.casefold() not in naming.SPLIT_FOLDERS)
@@ -50,17 +50,17 @@ class FolderLabels:
         return self._folder(path).split if self.gives_splits else ""
 
     def apply(self, outcomes: list[Outcome]) -> tuple[Counter[str], list[Outcome]]:
-        """Label the images that no person has. Returns counts, and notes on those that do not take theirs."""
+        """Label the images that no person has labelled. Returns counts, and a note for each image that gets none."""
         taken = {outcome.image_id: outcome for outcome in outcomes if outcome.image_id}
         known = {pk: self.split(outcome.path) for pk, outcome in taken.items() if outcome.status == Status.KNOWN}
         counts: Counter[str] = Counter()
-        if asked := {pk: split for pk, split in known.items() if split}:
-            counts["splits_refused"] = given_splits.give_for_good(project=self.project, wished=asked).refused
-        new, repeated, guesses, notes = [], [], [], []
+        if in_folders := {pk: split for pk, split in known.items() if split}:
+            counts["splits_refused"] = given_splits.give_for_good(project=self.project, by_image=in_folders).refused
+        new, repeated, suggested, notes = [], [], [], []
         # By id alone: told the project too, SQLite would walk all of the project's images.
         rows = Image.objects.filter(pk__in=taken).values_list("pk", "sha256", "origin", "image_class")
         excluded = junk.among(list(taken)) if taken else set()
-        for pk, sha256, held_as, held in rows:
+        for pk, sha256, current_origin, current_class_id in rows:
             if (class_id := self._folder(taken[pk].path).class_id) is None:
                 counts["in_no_class_folder"] += 1
                 continue
@@ -70,24 +70,24 @@ class FolderLabels:
                 counts["junk"] += 1
                 notes.append(taken[pk]._replace(reason="A reviewer has excluded it as junk, so it takes no label."))
             elif origin == SUGGESTED:
-                guesses.append((pk, class_id, confidence))
-            elif not held_as or (held_as not in VOTING and origin in VOTING):
+                suggested.append((pk, class_id, confidence))
+            elif not current_origin or (current_origin not in VOTING and origin in VOTING):
                 new.append(label)
-            elif held != class_id:
+            elif current_class_id != class_id:
                 notes.append(taken[pk]._replace(reason="It keeps the label that it has, which is not its folder's."))
             elif origin != Origin.CERTIFIED:
                 repeated.append(label)
-        if new or repeated or guesses:
+        if new or repeated or suggested:
             action, _ = actions.begin(
                 project=self.project, user=self.job.user, kind=ActionKind.FOLDERS, key=_key(self.job)
             )
-            actions.store(action, ImportedSuggestion, ("image_class_id", "confidence"), guesses)
+            actions.store(action, ImportedSuggestion, ("image_class_id", "confidence"), suggested)
             repeats.record(action=action, repeated=repeated)
-            counts.update(labelled=len(labels.record(action=action, labels=new)), suggested=len(guesses))
+            counts.update(labelled=len(labels.record(action=action, labels=new)), suggested=len(suggested))
         return counts, notes
 
     def _folder(self, path: str) -> naming.Folder:
-        return self.reader.folder(path.replace("\\", "/").rpartition("/")[0])
+        return self.reader.folder(_parent(path))
 
 
 def standing_action(job: Job) -> Action | None:
@@ -101,6 +101,10 @@ def undo(*, job: Job) -> None:
     if (action := standing_action(job)) is None:
         raise Refusal("This import has no labels to undo.")
     actions.undo(action=action)
+
+
+def _parent(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[0]
 
 
 def _key(job: Job) -> str:

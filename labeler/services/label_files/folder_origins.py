@@ -26,7 +26,7 @@ class FolderOrigins:
         self._table.execute("CREATE INDEX by_bytes ON listed (sha256)")
 
     def of(self, sha256: str, class_id: int) -> tuple[str, float | None]:
-        """The origin and confidence of an image in this class's folder. Of several copies, a person's counts."""
+        """An image's origin and confidence. Among copies, a row with its folder's class wins, then a person's."""
         query = "SELECT * FROM listed WHERE sha256 = ? ORDER BY class_id IS NOT ?, origin IN (?, ?)"
         if not (row := self._table.execute(query, (sha256, class_id, SUGGESTED, Origin.CERTIFIED.value)).fetchone()):
             return Origin.IMPORTED, None

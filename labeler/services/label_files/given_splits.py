@@ -13,28 +13,28 @@ from labeler.services.common import bulk
 from labeler.services.images import splits
 from labeler.services.labelling import actions
 
-STANDS = Exists(GivenSplit.objects.active().filter(image=OuterRef("pk")))  # Of images.
+SPLIT_BY_FILE = Exists(GivenSplit.objects.active().filter(image=OuterRef("pk")))  # Of images.
 
 
-def give(*, action: Action, wished: Mapping[int, str]) -> splits.Given:
+def give(*, action: Action, by_image: Mapping[int, str]) -> splits.Given:
     """Call it in a transaction. A split that an earlier file gave too is then this file's as well."""
     before: dict[int, str] = {}
-    for batch in bulk.batches(wished):
-        rows = Image.objects.filter(pk__in=batch).values_list("pk", "split", "split_given", STANDS)
+    for batch in bulk.batches(by_image):
+        rows = Image.objects.filter(pk__in=batch).values_list("pk", "split", "split_given", SPLIT_BY_FILE)
         before |= {pk: split for pk, split, was_given, by_file in rows if by_file or not was_given}
-    given = splits.give(project=action.project, splits=wished)
+    given = splits.give(project=action.project, splits=by_image)
     for batch in bulk.batches(sorted(before)):
         after = Image.objects.filter(pk__in=batch, split_given=True).values_list("pk", "split")
-        taken = [(pk, before[pk]) for pk, split in after if split == wished[pk]]
+        taken = [(pk, before[pk]) for pk, split in after if split == by_image[pk]]
         actions.store(action, GivenSplit, ["before"], taken)
     return given
 
 
-def give_for_good(*, project: Project, wished: Mapping[int, str]) -> splits.Given:
-    """The splits of folders, which no undo takes back, even where a file gave them first. `wished` is one batch."""
-    given = splits.give(project=project, splits=wished)
-    after = Image.objects.filter(pk__in=wished).values_list("pk", "group", "split")
-    taken = {pk: group_id for pk, group_id, split in after if split == wished[pk]}
+def give_for_good(*, project: Project, by_image: Mapping[int, str]) -> splits.Given:
+    """The splits of folders, which no undo takes back, even where a file gave them first. `by_image` is one batch."""
+    given = splits.give(project=project, splits=by_image)
+    after = Image.objects.filter(pk__in=by_image).values_list("pk", "group", "split")
+    taken = {pk: group_id for pk, group_id, split in after if split == by_image[pk]}
     GivenSplit.objects.filter(image__in=taken).delete()
     of_group = Subquery(Image.objects.filter(pk=OuterRef("image")).values("group__split"))
     GivenSplit.objects.filter(image__group__in=set(taken.values())).update(before=of_group)
@@ -47,10 +47,10 @@ def any_given(group_ids: Collection[int]) -> bool:
 
 
 def take_back(action: Action) -> None:
-    """Once a model has been trained they stay, or a later one could be tested on what it learned from."""
+    """Splits stay once a model has been trained, or a model could be tested on images that it learned from."""
     if action.kind != ActionKind.LABEL_FILE or splits.is_frozen(action.project):
         return
-    Image.objects.filter(~STANDS, pk__in=action.givensplits.values("image")).update(split_given=False)
+    Image.objects.filter(~SPLIT_BY_FILE, pk__in=action.givensplits.values("image")).update(split_given=False)
     for batch in bulk.batches(sorted(set(action.givensplits.values_list("image__group", flat=True)))):
         Group.objects.filter(pk__in=batch).update(scores=True)
         splits.move_groups(_without_undone_files(batch))
@@ -58,14 +58,14 @@ def take_back(action: Action) -> None:
 
 
 def _without_undone_files(group_ids: list[int]) -> dict[int, str]:
-    """A group follows the newest file that stands. With none, it has the split that it had before the first."""
+    """A group follows the newest file that is not undone. With none, it has the split that it had before the first."""
     rows = GivenSplit.objects.filter(image__group__in=group_ids).order_by("pk")
-    dealt: dict[int, str] = {}
-    asked: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
+    original: dict[int, str] = {}
+    in_files: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
     for group_id, action_id, undone, before, split in rows.values_list(
         "image__group", "action", "action__undone", "before", "image__split"
     ):
-        dealt.setdefault(group_id, before)
+        original.setdefault(group_id, before)
         if not undone:
-            asked[group_id, action_id][split] += 1
-    return dealt | {group_id: counts.most_common(1)[0][0] for (group_id, _), counts in asked.items()}
+            in_files[group_id, action_id][split] += 1
+    return original | {group_id: counts.most_common(1)[0][0] for (group_id, _), counts in in_files.items()}

@@ -20,7 +20,7 @@ from labeler.models.suggestions import ImportedSuggestion
 from labeler.services.common import bulk
 from labeler.services.images import splits
 from labeler.services.label_files import given_splits, repeats
-from labeler.services.label_files.changes import Changes, Statements
+from labeler.services.label_files.diff import Decisions, Diff
 from labeler.services.label_files.matching import Matching, matched
 from labeler.services.label_files.options import MadeBy, Options
 from labeler.services.label_files.report import Report, describe
@@ -67,57 +67,57 @@ class _Import:
 
     def run(self, sha256: str) -> None:
         scratch, report = self.matching.scratch, self.report
-        scratch.execute("CREATE TABLE wish (group_id, image_id, split)")
-        scratch.execute("CREATE TABLE repeated (statements)")
-        splits_differ = splits_repeat = says_again = False
+        scratch.execute("CREATE TABLE file_split (group_id, image_id, split)")
+        scratch.execute("CREATE TABLE repeated (decisions)")
+        splits_differ = splits_repeat = has_repeats = False
         for images in bulk.batches(self.matching.images()):
-            changes = Changes(self.matching, images, self.options)
-            scratch.executemany("INSERT INTO wish VALUES (?, ?, ?)", changes.splits)
-            splits_differ |= changes.splits_differ
-            splits_repeat |= changes.splits_repeat
-            if changes.repeated:
+            diff = Diff(self.matching, images, self.options)
+            scratch.executemany("INSERT INTO file_split VALUES (?, ?, ?)", diff.splits)
+            splits_differ |= diff.splits_differ
+            splits_repeat |= diff.splits_repeat
+            if diff.repeated:
                 # They wait for the end, which shows whether this very file has been imported before.
-                scratch.execute("INSERT INTO repeated VALUES (?)", [json.dumps(vars(changes.repeated))])
-                says_again = True
-            if changes.new and not self.dry_run:
-                self._write(changes.new)
-        # The same file says more once more of its images are here.
-        digest = hashlib.sha256(
-            json.dumps([sha256, self.name, vars(self.options), report.matched]).encode()
-        ).hexdigest()
+                scratch.execute("INSERT INTO repeated VALUES (?)", [json.dumps(vars(diff.repeated))])
+                has_repeats = True
+            if diff.new and not self.dry_run:
+                self._write(diff.new)
+        # A file that matches more images than it did last time counts as another file.
+        identity = json.dumps([sha256, self.name, vars(self.options), report.matched])
+        digest = hashlib.sha256(identity.encode()).hexdigest()
         same_file = history(self.project).filter(digest=digest, action__undone=None)
-        report.repeats = (says_again or splits_repeat) and not same_file.exists()
+        report.repeats = (has_repeats or splits_repeat) and not same_file.exists()
         if splits_differ or (splits_repeat and self._is_recorded):
             self._give_splits()
         if self._is_recorded:
             for (text,) in scratch.execute("SELECT * FROM repeated"):
-                self._write(Statements(**json.loads(text)), repeated=True)
+                self._write(Decisions(**json.loads(text)), repeated=True)
             LabelImport.objects.filter(action=self.action).update(counts=report.counts(), digest=digest)
 
     @property
     def _is_recorded(self) -> bool:
+        """Whether the import has an action, or needs one to hold what it repeats."""
         return not self.dry_run and bool(self.report.action or self.report.repeats)
 
     @transaction.atomic
-    def _write(self, said: Statements, *, repeated: bool = False) -> None:
-        actions.store(self.action, ImportedSuggestion, ("image_class_id", "confidence"), said.suggestions)
-        actions.store(self.action, ImportedNote, ["note"], said.notes)
-        tags.record(action=self.action, taggings=said.tags)
+    def _write(self, decisions: Decisions, *, repeated: bool = False) -> None:
+        actions.store(self.action, ImportedSuggestion, ("image_class_id", "confidence"), decisions.suggestions)
+        actions.store(self.action, ImportedNote, ["note"], decisions.notes)
+        tags.record(action=self.action, taggings=decisions.tags)
         if repeated:
-            repeats.record(action=self.action, repeated=map(labels.NewLabel._make, said.labels))
+            repeats.record(action=self.action, repeated=map(labels.NewLabel._make, decisions.labels))
         else:
-            labels.record(action=self.action, labels=said.labels)
+            labels.record(action=self.action, labels=decisions.labels)
 
     def _give_splits(self) -> None:
         totals: Counter[str] = Counter()
-        wishes = self.matching.scratch.execute("SELECT * FROM wish ORDER BY group_id")
-        for groups in bulk.batches((list(rows) for _, rows in groupby(wishes, itemgetter(0))), GROUPS_A_BATCH):
-            wished = {image_id: split for rows in groups for _, image_id, split in rows}
+        in_file = self.matching.scratch.execute("SELECT * FROM file_split ORDER BY group_id")
+        for groups in bulk.batches((list(rows) for _, rows in groupby(in_file, itemgetter(0))), GROUPS_A_BATCH):
+            by_image = {image_id: split for rows in groups for _, image_id, split in rows}
             if not self._is_recorded:
-                given = splits.give(project=self.project, splits=wished, dry_run=True)
+                given = splits.give(project=self.project, splits=by_image, dry_run=True)
             if self._is_recorded or (given.changed and not self.dry_run):
                 with transaction.atomic():
-                    given = given_splits.give(action=self.action, wished=wished)
+                    given = given_splits.give(action=self.action, by_image=by_image)
             totals.update(given._asdict())
         self.report.splits, self.report.cut_groups = totals["changed"], totals["cut_groups"]
         if totals["cut_groups"]:

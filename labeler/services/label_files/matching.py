@@ -15,7 +15,7 @@ from labeler.formats.rows import SUGGESTED, Row
 from labeler.models.labels import SCORING, Origin
 from labeler.models.projects import Project
 from labeler.services.common import bulk
-from labeler.services.label_files import paths
+from labeler.services.label_files import path_index
 from labeler.services.label_files.options import ClassNames, Options, hints
 from labeler.services.label_files.report import Report, Why
 from station.errors import Refusal
@@ -26,7 +26,8 @@ ORIGINS = {
 }
 LONGEST_PATH, LONGEST_TAG, LONGEST_AUTHOR, LONGEST_NOTE = 4_096, 100, 150, 20_000
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-SHORT_BATCH = 200  # Rows that die young cost the garbage collector nothing.
+MOST_RENAMED_FOLDERS = 5  # That get a warning.
+SHORT_BATCH = 200  # Rows that are freed soon are never walked by the garbage collector.
 
 
 class Entry(NamedTuple):
@@ -45,9 +46,9 @@ class Entry(NamedTuple):
     note: str
     key: str  # Empty where a SHA-256 has settled the match.
     closeness: int
-    their_start: str
-    our_start: str
-    edited: bool | None  # Whether its class was changed since it was exported. None: it has an origin, and may be.
+    file_start: str
+    project_start: str
+    edited: bool | None  # Whether its class was changed since it was exported. None: only its history can tell.
 
     def as_edited(self, *, by_model: bool, editor: str = "") -> "Entry":
         """The origin, confidence and author that were exported are those of another class."""
@@ -57,7 +58,7 @@ class Entry(NamedTuple):
 
 
 def origin_of_edit(origin: str) -> str:
-    """Whoever changes a label that a model had a say in has seen it, so the new one can score no model either."""
+    """The editor saw the old label. If a model influenced that, the new label cannot score a model either."""
     return Origin.IMPORTED.value if origin in SCORING else Origin.CORRECTED.value
 
 
@@ -75,16 +76,16 @@ class Matching:
         self.project, self.scratch, self.by_model = project, scratch, by_model
         self.classes = ClassNames(project, options)
         self.report = Report()
-        self._index = paths.PathIndex(project, scratch)
-        self._within = f"/{paths.key_of(options.folder)}"
-        self._their_folders: set[str] = set()
+        self._index = path_index.PathIndex(project, scratch)
+        self._within = f"/{path_index.key_of(options.folder)}"
+        self._file_folders: set[str] = set()
 
     def take(self, rows: Iterator[Row]) -> None:
         self.scratch.execute(f"CREATE TABLE entry ({', '.join(Entry._fields)})")
         for batch in bulk.batches(rows, SHORT_BATCH):
             self.report.rows += len(batch)
-            keys = [paths.key_of(row.path) for row in batch]
-            self._their_folders |= paths.folders_in(keys)
+            keys = [path_index.key_of(row.path) for row in batch]
+            self._file_folders |= path_index.folders_in(keys)
             entries = filter(None, map(self._entry, batch, keys))
             self.scratch.executemany(f"INSERT INTO entry VALUES ({', '.join('?' * len(Entry._fields))})", entries)
         if not self.report.rows:
@@ -102,7 +103,7 @@ class Matching:
         elif len((match := self._index.find(row.path, key, row.sha256)).candidates) == 1:
             origin = ORIGINS.get(row.origin) or (SUGGESTED if self.by_model else Origin.IMPORTED.value)
             what = (image_class.pk, origin, row.confidence, row.split, json.dumps(row.tags) if row.tags else "")
-            how = ("" if row.sha256 else key, match.closeness, match.their_start, match.our_start)
+            how = ("" if row.sha256 else key, match.closeness, match.file_start, match.project_start)
             exported = self.classes.find(row.exported_label) if row.exported_label else None
             image_id, edited = match.candidates[0].image_id, None if row.origin and not exported else False
             entry = Entry(image_id, row.rank, row.number, row.path, *what, row.author, row.note, *how, edited)
@@ -113,7 +114,7 @@ class Matching:
             self.report.leave_out(row.number, row.path, *self._why_unmatched(row, key, match))
         return None
 
-    def _why_unmatched(self, row: Row, key: str, match: paths.Match) -> tuple[Why, str]:
+    def _why_unmatched(self, row: Row, key: str, match: path_index.Match) -> tuple[Why, str]:
         names = [f"“{candidate.path}”" for candidate in match.candidates[:3]]
         if len(set(names)) > 1:
             return Why.AMBIGUOUS, f"It could be {' or '.join(names)}. Give more of its path."
@@ -125,20 +126,21 @@ class Matching:
 
     def images(self) -> Iterator[list[Entry]]:
         """Each matched image's rows, its label first. Go through it once: it adds to the report."""
-        doubtful = self._clashing_folders()
+        clashing = self._clashing_folders()
         renamed: Counter[tuple[str, str]] = Counter()
         for entries in self._by_image("SELECT * FROM entry"):
-            entries = [entry for entry in entries if not entry.their_start or self._same_place(entry, doubtful)]
+            entries = [entry for entry in entries if not entry.file_start or self._same_folder(entry, clashing)]
             if len(entries) > 1:
                 entries = self._without_conflicts(self._closest(entries))
             if entries:
                 self.report.matched += 1
-                if entries[0].their_start and entries[0].our_start:
-                    renamed[entries[0].their_start, entries[0].our_start] += 1
+                if entries[0].file_start and entries[0].project_start:
+                    renamed[entries[0].file_start, entries[0].project_start] += 1
                 yield entries
-        for (theirs, ours), count in renamed.most_common(5):
+        for starts, count in renamed.most_common(MOST_RENAMED_FOLDERS):
+            in_file, in_project = map(path_index.path_of, starts)
             self.report.warnings.append(
-                f"The file's folder “{paths.written(theirs)}” is taken to be the project's “{paths.written(ours)}”, "
+                f"The file's folder “{in_file}” is taken to be the project's “{in_project}”, "
                 f"for {count:,} of the images."
             )
 
@@ -147,29 +149,29 @@ class Matching:
         return (list(group) for _, group in groupby(entries, attrgetter("image_id")))
 
     def _clashing_folders(self) -> set[str]:
-        """Folders of the file that reach one image from two sides. A lone row of theirs is then no safer."""
+        """The file's folders that match an image which another of its folders matches too. None is trusted."""
         shared = "SELECT image_id FROM entry WHERE key != '' GROUP BY image_id HAVING min(key) != max(key)"
-        doubtful = set()
+        clashing = set()
         for entries in self._by_image(f"SELECT * FROM entry WHERE key != '' AND image_id IN ({shared})"):
             best = max(entries, key=attrgetter("closeness"))
             rivals = [
                 entry for entry in entries if not (entry.key.startswith(best.key) or best.key.startswith(entry.key))
             ]
-            doubtful |= {entry.their_start for entry in rivals}
+            clashing |= {entry.file_start for entry in rivals}
             if any(entry.closeness == best.closeness for entry in rivals):
-                doubtful.add(best.their_start)
-        return doubtful
+                clashing.add(best.file_start)
+        return clashing
 
-    def _same_place(self, entry: Entry, doubtful: set[str]) -> bool:
+    def _same_folder(self, entry: Entry, clashing: set[str]) -> bool:
         """`night/1.jpg` is not `day/1.jpg` where the project has a `night`, or the file a `day`."""
-        theirs, ours = entry.their_start.split("/"), entry.our_start.split("/")
-        if entry.our_start and (
-            (theirs[0] in self._index.folders and theirs[0] not in ours)
-            or (ours[0] in self._their_folders and ours[0] not in theirs)
+        in_file, in_project = entry.file_start.split("/"), entry.project_start.split("/")
+        if entry.project_start and (
+            (in_file[0] in self._index.folders and in_file[0] not in in_project)
+            or (in_project[0] in self._file_folders and in_project[0] not in in_file)
         ):
-            message = f"The project has an image of this name only in another folder, “{ours[0]}”."
+            message = f"The project has an image of this name only in another folder, “{in_project[0]}”."
             self.report.leave_out(entry.number, entry.path, Why.NO_IMAGE, message)
-        elif entry.their_start in doubtful:
+        elif entry.file_start in clashing:
             message = "Another folder of the file has the same names. Say which folder the project's images are from."
             self.report.leave_out(entry.number, entry.path, Why.AMBIGUOUS, message)
         else:
@@ -185,15 +187,15 @@ class Matching:
         return [entry for entry in entries if entry.closeness == best.closeness]
 
     def _without_conflicts(self, entries: list[Entry]) -> list[Entry]:
-        """Two people may disagree. Two rows of one voice may not, since neither is the likelier."""
-        voices: dict[tuple[bool, str, int], Entry] = {}
-        placed = next((entry for entry in entries if entry.split), entries[0])
+        """Two people may disagree. Two rows of one annotation may not, since neither is the likelier."""
+        annotations: dict[tuple[bool, str, int], Entry] = {}
+        with_split = next((entry for entry in entries if entry.split), entries[0])
         for entry in entries:
-            first = voices.setdefault((entry.origin == SUGGESTED, entry.author, entry.rank), entry)
+            first = annotations.setdefault((entry.origin == SUGGESTED, entry.author, entry.rank), entry)
             if first.class_id != entry.class_id:
                 message = f"Rows {first.number} and {entry.number} give this image different classes."
-            elif entry.split not in ("", placed.split):
-                message = f"Rows {placed.number} and {entry.number} put this image in different splits."
+            elif entry.split not in ("", with_split.split):
+                message = f"Rows {with_split.number} and {entry.number} put this image in different splits."
             else:
                 continue
             for each in entries:

@@ -1,4 +1,4 @@
-"""An image's notes as a label file holds them."""
+"""An image's notes as one text, for a label file."""
 
 from typing import Any
 
@@ -6,12 +6,12 @@ from labeler.models.label_files import ImportedNote
 from labeler.models.labels import Skip
 
 
-def by_image(**which: Any) -> dict[int, str]:
-    """Those from files, then those that people left when they were unsure, each once and on a new line."""
+def by_image(**filters: Any) -> dict[int, str]:
+    """Notes from files, then those that people left when they were unsure, each once and on a new line."""
     notes: dict[int, str] = {}
     for kind in (ImportedNote, Skip):
-        standing = kind.objects.active().filter(**which).exclude(note="")
-        for image_id, note in standing.order_by("image", "pk").values_list("image", "note"):
+        active = kind.objects.active().filter(**filters).exclude(note="")
+        for image_id, note in active.order_by("image", "pk").values_list("image", "note"):
             known = notes.get(image_id, "")
             if not known or holds(note, known):
                 notes[image_id] = note

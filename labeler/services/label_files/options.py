@@ -60,7 +60,7 @@ class ClassNames:
 
 def hints(options: Options, names: ClassNames) -> Hints:
     try:
-        TextIOWrapper(BytesIO(), encoding=options.encoding or "utf-8")
+        TextIOWrapper(BytesIO(), encoding=options.encoding or "utf-8")  # `codecs.lookup` would accept base64 too.
     except (LookupError, ValueError):
         raise Refusal(f"“{options.encoding}” is not a text encoding. Try utf-8, cp1252 or utf-16.") from None
     return Hints(

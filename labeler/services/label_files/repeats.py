@@ -20,7 +20,7 @@ from labeler.services.labelling.labels import author_of
 COLUMNS = ("image_id", "image_class_id", "origin", "opinion", "confidence", "author")
 
 
-class Given(NamedTuple):
+class AnyLabel(NamedTuple):
     """A Label or a RepeatedLabel."""
 
     action_id: int
@@ -48,35 +48,35 @@ def record(*, action: Action, repeated: Iterable[labels.NewLabel]) -> None:
 
 
 def take_over(action: Action) -> None:
-    """Make labels of the repeats that the undone action's labels stood in for."""
+    """Make labels of the repeats that only the undone action's labels made needless."""
     waiting = RepeatedLabel.objects.active().filter(image_class__merged_into=None)
     image_ids = waiting.filter(image__in=action.labels.values("image")).values_list("image", flat=True)
     for batch in bulk.batches(sorted(set(image_ids))):
-        standing = defaultdict(list)
+        active = defaultdict(list)
         left = Label.objects.active().filter(image__in=batch)
-        for label in map(Given._make, left.values_list("action", *COLUMNS[:-1], author_of(""))):
-            standing[label.image_id].append(label)
+        for label in map(AnyLabel._make, left.values_list("action", *COLUMNS[:-1], author_of(""))):
+            active[label.image_id].append(label)
         repeats = waiting.filter(image__in=batch).order_by("image").values_list("action", *COLUMNS)
         due = defaultdict(list)
-        for image_id, own in groupby(map(Given._make, repeats), attrgetter("image_id")):
-            for repeat in _due(list(own), standing[image_id]):
+        for image_id, own in groupby(map(AnyLabel._make, repeats), attrgetter("image_id")):
+            for repeat in _due(list(own), active[image_id]):
                 due[repeat.action_id].append(repeat.label)
         for later in Action.objects.filter(pk__in=due).order_by("pk"):
             labels.record(action=later, labels=due[later.pk])
 
 
-def _due(repeats: list[Given], standing: list[Given]) -> Iterator[Given]:
+def _due(repeats: list[AnyLabel], active: list[AnyLabel]) -> Iterator[AnyLabel]:
     """Of one image: the repeat that outranks its label and says something else, then the opinions that it lacks."""
-    current = max(standing, key=attrgetter("rank"), default=None)
-    best = max([*standing, *repeats], key=attrgetter("rank"))
-    heard = {(label.class_id, label.author) for label in standing}
+    current = max(active, key=attrgetter("rank"), default=None)
+    best = max([*active, *repeats], key=attrgetter("rank"))
+    known = {(label.class_id, label.author) for label in active}
     if current is None or (best.class_id, best.rank[:2]) != (current.class_id, current.rank[:2]):
         yield (current := best)
-        heard.add((best.class_id, best.author))
+        known.add((best.class_id, best.author))
     for repeat in sorted(repeats, key=attrgetter("rank"), reverse=True):
-        if repeat.opinion and repeat.action_id >= current.action_id and (repeat.class_id, repeat.author) not in heard:
+        if repeat.opinion and repeat.action_id >= current.action_id and (repeat.class_id, repeat.author) not in known:
             yield repeat
-            heard.add((repeat.class_id, repeat.author))
+            known.add((repeat.class_id, repeat.author))
 
 
 def staying(action: Action) -> int:

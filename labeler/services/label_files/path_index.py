@@ -27,18 +27,18 @@ class Match(NamedTuple):
     candidates: list[Candidate]  # One, if the path is matched.
     closeness: int = 0
     # The folders before the shared ending, innermost first: the file's, then the project's.
-    their_start: str = ""
-    our_start: str = ""
+    file_start: str = ""
+    project_start: str = ""
 
 
 def key_of(path: str) -> str:
-    """`Day 1\\A.jpg` is `a.jpg/day 1/`: turned round, so that paths with one ending sort together."""
+    """`Day 1\\A.jpg` is `a.jpg/day 1/`: reversed, so that paths with one ending sort together."""
     folders, _, name = unicodedata.normalize("NFC", path.casefold()).replace("\\", "/").rpartition("/")
-    return f"{name.strip()}/{_turned(folders)}" if name.strip() else _turned(folders)
+    return f"{name.strip()}/{_reversed_folders(folders)}" if name.strip() else _reversed_folders(folders)
 
 
 @lru_cache(maxsize=1024)
-def _turned(folders: str) -> str:
+def _reversed_folders(folders: str) -> str:
     return "".join(f"{part}/" for part in map(str.strip, reversed(folders.split("/"))) if part not in ("", "."))
 
 
@@ -46,7 +46,7 @@ def folders_in(keys: Iterable[str]) -> set[str]:
     return {name for folders in {key.partition("/")[2] for key in keys} for name in folders.split("/")[:-1]}
 
 
-def written(key: str) -> str:
+def path_of(key: str) -> str:
     return "/".join(reversed(key.split("/")[:-1]))
 
 

@@ -21,15 +21,17 @@ from labeler.services.labelling.labels import NewLabel, author_of
 from labeler.services.projects import classes
 from labeler.services.suggestions import junk, suggestions
 
+ROUNDED_DIGITS = 4  # A confidence with no more decimals than this may be any model's.
 
-class Current(NamedTuple):
+
+class ImageState(NamedTuple):
     class_id: int | None
     origin: str
     split: str
     group_id: int
 
 
-class Said(NamedTuple):
+class StoredLabel(NamedTuple):
     """A label that an image already has, current or not."""
 
     class_id: int
@@ -40,14 +42,14 @@ class Said(NamedTuple):
     from_file: bool
 
     def was_exported_as(self, entry: Entry) -> bool:
-        """Whatever the row's class. Only its confidence tells a certified label from another certificate's."""
+        """Ignores the class, which may have been edited. Two certificates' labels differ only in confidence."""
         same = (self.origin, self.author) == (entry.origin, entry.author)
         return same and (self.origin != Origin.CERTIFIED or _same_confidence(self.confidence, entry.confidence))
 
 
 @dataclass
-class Statements:
-    """What a file says of images, by their ids."""
+class Decisions:
+    """The decisions that a file makes about images, by their ids."""
 
     labels: list[NewLabel] = field(default_factory=list)
     suggestions: list[tuple[int, int, float | None]] = field(default_factory=list)
@@ -58,10 +60,12 @@ class Statements:
         return any(vars(self).values())
 
 
-class Changes:
+class Diff:
+    """Sorts the rows' decisions into `new` ones and those that the project has already, and adds to the report."""
+
     def __init__(self, matching: Matching, images: list[list[Entry]], options: Options) -> None:
         self.matching, self.options, self.report = matching, options, matching.report
-        self.new, self.repeated = Statements(), Statements()  # The second are those that the project has already.
+        self.new, self.repeated = Decisions(), Decisions()
         self._classes = classes.by_id(matching.project)
 
         # The images come in order of id, and a range costs far less to ask for than thousands of ids.
@@ -71,23 +75,23 @@ class Changes:
         self.current, label_ids = {}, set()
         for pk, label_id, class_id, origin, split, group_id in rows.values_list(*columns).iterator(bulk.BATCH):
             if pk in ids:
-                self.current[pk] = Current(class_id and self._classes[class_id].pk, origin, split, group_id)
+                self.current[pk] = ImageState(class_id and self._classes[class_id].pk, origin, split, group_id)
                 label_ids.add(label_id)
         images = self._without_junk([entries for entries in images if entries[0].image_id in self.current], span)
-        said = self._said([entries[0].image_id for entries in images if self._needs_history(entries)], label_ids)
-        self._find_edits([entries for entries in images if len(entries) == 1 and entries[0].edited is None], said)
+        history = self._history([entries[0].image_id for entries in images if self._needs_history(entries)], label_ids)
+        self._find_edits([entries for entries in images if len(entries) == 1 and entries[0].edited is None], history)
         for entries in images:
             if entries[0].origin != SUGGESTED:
                 given = [entry for entry in entries if entry.origin != SUGGESTED] if len(entries) > 1 else entries
-                self._label(given, said.get(entries[0].image_id, ()))
+                self._label(given, history.get(entries[0].image_id, ()))
 
         flat = [entry for entries in images for entry in entries]
         self._suggest([entry for entry in flat if entry.origin == SUGGESTED])
         self._tag([entry for entry in flat if entry.tags])
         self._note([entry for entry in flat if entry.note.strip()])
-        wished = {entry.image_id: entry.split for entry in flat if entry.split and options.splits}
-        self.splits = [(self.current[pk].group_id, pk, split) for pk, split in wished.items()]
-        self.splits_differ = any(split != self.current[pk].split for pk, split in wished.items())
+        in_file = {entry.image_id: entry.split for entry in flat if entry.split and options.splits}
+        self.splits = [(self.current[pk].group_id, pk, split) for pk, split in in_file.items()]
+        self.splits_differ = any(split != self.current[pk].split for pk, split in in_file.items())
         self.splits_repeat = given_splits.any_given({group_id for group_id, _, _ in self.splits})
         self.report.edited += sum(1 for entry in flat if entry.edited)
         self.report.suggestions += len(self.new.suggestions)
@@ -103,7 +107,7 @@ class Changes:
         return [entries for entries in images if entries[0].image_id not in excluded]
 
     def _needs_history(self, entries: list[Entry]) -> bool:
-        """Not for the commonest rows, whose image has no label or has the row's."""
+        """The commonest rows need none: their image has no label, or has the row's class."""
         first, current = entries[0], self.current[entries[0].image_id]
         return bool(current.origin) and (
             len(entries) > 1
@@ -112,84 +116,79 @@ class Changes:
             or first.origin == Origin.CERTIFIED
         )
 
-    def _said(self, image_ids: list[int], current_ids: set[int | None]) -> dict[int, list[Said]]:
-        said = defaultdict(list)
-        standing = Label.objects.active().filter(image__in=image_ids)
-        for pk, image_id, class_id, origin, confidence, author, kind in standing.values_list(
-            "pk", "image", "image_class", "origin", "confidence", author_of(""), "action__kind"
-        ):
-            today = self._classes[class_id].pk
-            said[image_id].append(
-                Said(today, origin, confidence, author, pk in current_ids, kind == ActionKind.LABEL_FILE)
-            )
-        return said
+    def _history(self, image_ids: list[int], current_ids: set[int | None]) -> dict[int, list[StoredLabel]]:
+        history = defaultdict(list)
+        columns = ("pk", "image", "image_class", "origin", "confidence", author_of(""), "action__kind")
+        rows = Label.objects.active().filter(image__in=image_ids).values_list(*columns)
+        for pk, image_id, class_id, origin, confidence, author, kind in rows:
+            today, from_file = self._classes[class_id].pk, kind == ActionKind.LABEL_FILE
+            history[image_id].append(StoredLabel(today, origin, confidence, author, pk in current_ids, from_file))
+        return history
 
-    def _find_edits(self, images: list[list[Entry]], said: dict[int, list[Said]]) -> None:
+    def _find_edits(self, images: list[list[Entry]], history: dict[int, list[StoredLabel]]) -> None:
         """With no `exported_label`, an edit shows where the project has the same row with another class."""
-        # Only a confidence with many digits tells this project's suggestion from another model's.
         confidences = {e.image_id: e.confidence for [e] in images if e.origin == SUGGESTED and e.confidence}
-        exact = [pk for pk, confidence in confidences.items() if round(confidence, 4) != confidence]
-        guesses = suggestions.pending(self.matching.project, among=exact).by_image() if exact else {}
+        exact = [pk for pk, confidence in confidences.items() if round(confidence, ROUNDED_DIGITS) != confidence]
+        pending = suggestions.pending(self.matching.project, among=exact).by_image() if exact else {}
         for entries in images:
             [entry] = entries
-            exported = {label.class_id for label in said[entry.image_id] if label.was_exported_as(entry)}
-            if (guess := guesses.get(entry.image_id)) and _same_confidence(guess[1], entry.confidence):
-                exported = {guess[0]}
+            exported = {label.class_id for label in history[entry.image_id] if label.was_exported_as(entry)}
+            if (suggestion := pending.get(entry.image_id)) and _same_confidence(suggestion[1], entry.confidence):
+                exported = {suggestion[0]}
             if exported and entry.class_id not in exported:
                 entries[0] = entry.as_edited(by_model=self.matching.by_model)
 
-    def _label(self, entries: list[Entry], said: Sequence[Said]) -> None:
+    def _label(self, entries: list[Entry], stored: Sequence[StoredLabel]) -> None:
         first, current = entries[0], self.current[entries[0].image_id]
         outranks = current.origin == Origin.CERTIFIED and first.origin != Origin.CERTIFIED
-        taken = False
         if not current.origin:
             self.report.new += 1
-            taken = True
+            self.new.labels.append(_new_label(first, opinion=False))
         elif current.class_id == first.class_id and not outranks:
             self.report.unchanged += 1
             # A copy of this project's own certificate must not outlive it.
-            if first.origin != Origin.CERTIFIED or any(label.is_current and label.from_file for label in said):
+            if first.origin != Origin.CERTIFIED or any(label.is_current and label.from_file for label in stored):
                 self.repeated.labels.append(_new_label(first, opinion=False))
-        else:
-            taken = outranks or self._may_replace(first, current, said)
-            self._list(first, current, taken)
-        if taken:
+        elif outranks or self._may_replace(first, current, stored):
+            self.report.changed += 1
+            self._list_difference(first, current, replaced=True)
             self.new.labels.append(_new_label(first, opinion=False))
+        else:
+            self.report.kept += 1
+            self._list_difference(first, current, replaced=False)
         if len(entries) > 1:
-            heard = {(label.class_id, label.author) for label in said}
+            known = {(label.class_id, label.author) for label in stored}
             further = {(entry.class_id, entry.author): entry for entry in entries[1:]}
             further.pop((first.class_id, first.author), None)
-            for voice, entry in further.items():
-                (self.repeated if voice in heard else self.new).labels.append(_new_label(entry, opinion=True))
-                self.report.opinions += voice not in heard
+            for opinion, entry in further.items():
+                (self.repeated if opinion in known else self.new).labels.append(_new_label(entry, opinion=True))
+                self.report.opinions += opinion not in known
 
-    def _may_replace(self, entry: Entry, current: Current, said: Sequence[Said]) -> bool:
+    def _may_replace(self, entry: Entry, current: ImageState, stored: Sequence[StoredLabel]) -> bool:
         if entry.origin == Origin.CERTIFIED != current.origin or self.options.existing == Existing.KEEP:
             return False
-        decided_here = any(label.is_current and not label.from_file for label in said)
-        overruled = decided_here and any(label.class_id == entry.class_id for label in said)
+        decided_here = any(label.is_current and not label.from_file for label in stored)
+        overruled = decided_here and any(label.class_id == entry.class_id for label in stored)
         return self.options.existing == Existing.REPLACE or not overruled
 
-    def _list(self, entry: Entry, current: Current, taken: bool) -> None:
-        self.report.changed += taken
-        self.report.kept += not taken
+    def _list_difference(self, entry: Entry, current: ImageState, *, replaced: bool) -> None:
         if len(self.report.changes) < MOST_LISTED:
             names = {"was": self._classes[current.class_id or 0].name, "file": self._classes[entry.class_id].name}
             where = {"row": entry.number, "path": entry.path, "image": entry.image_id}
-            self.report.changes.append({**where, **names, "replaced": taken})
+            self.report.changes.append({**where, **names, "replaced": replaced})
 
     def _suggest(self, entries: list[Entry]) -> None:
         newest = {entry.image_id: entry for entry in entries}
-        standing = ImportedSuggestion.objects.active().filter(image__in=newest).order_by("pk")
-        known = {row[0]: row for row in standing.values_list("image", "image_class", "confidence")}
+        active = ImportedSuggestion.objects.active().filter(image__in=newest).order_by("pk")
+        known = {row[0]: row for row in active.values_list("image", "image_class", "confidence")}
         for row in ((entry.image_id, entry.class_id, entry.confidence) for entry in newest.values()):
             (self.repeated if known.get(row[0]) == row else self.new).suggestions.append(row)
 
     def _tag(self, entries: list[Entry]) -> None:
-        given = Tagging.objects.filter(image__in={entry.image_id for entry in entries})
-        known = {(pk, classes.comparable(name)) for pk, name in given.values_list("image", "tag__name")}
-        wished = {(e.image_id, classes.comparable(name)): name for e in entries for name in json.loads(e.tags)}
-        for (pk, folded), name in wished.items():
+        taggings = Tagging.objects.filter(image__in={entry.image_id for entry in entries})
+        known = {(pk, classes.comparable(name)) for pk, name in taggings.values_list("image", "tag__name")}
+        in_file = {(e.image_id, classes.comparable(name)): name for e in entries for name in json.loads(e.tags)}
+        for (pk, folded), name in in_file.items():
             if folded:
                 (self.repeated if (pk, folded) in known else self.new).tags.append((pk, name))
 
