@@ -26,15 +26,13 @@ CLIP = 10
 
 
 def small_frames(count):
-    folder = datasets.CACHE / f"small-frames-{count}"
-    if not folder.exists():
-        (drawing := folder.with_suffix(".part")).mkdir(parents=True, exist_ok=True)
+    def draw(drawing):
         rng = np.random.default_rng(0)
         for number in range(count):
             picture = Image.fromarray(rng.integers(256, size=(6, 8, 3), dtype=np.uint8)).resize((64, 48), 0)
             picture.save(drawing / f"clip{number // CLIP}_frame_{number % CLIP}.jpg")
-        drawing.rename(folder)
-    return folder
+
+    return datasets.cached_folder(f"small-frames-{count}", draw)
 
 
 def start_import(folder, env):

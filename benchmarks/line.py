@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from time import perf_counter
 
 from benchmarks.support import harness  # isort: skip
 
@@ -14,7 +13,7 @@ from PIL import Image
 from torchvision import transforms
 
 from benchmarks.support import datasets, workbench
-from benchmarks.support.subsets import part
+from benchmarks.support.measuring import milliseconds_each
 from labeler.management.base import ProjectCommand
 from labeler.models.people import Role
 from labeler.services.accounts import tokens
@@ -22,6 +21,8 @@ from labeler.services.images.importing import NewFile
 from labeler.services.line import predictions
 from labeler.services.projects import projects
 from labeler.services.training import training
+from tests.support.factories import member
+from tests.support.processes import Serve, wait_for
 
 ROUNDS = 3
 
@@ -31,10 +32,10 @@ def main():
     parser.add_argument("--small", action="store_true", help="few frames and one epoch: to see that it runs")
     labelled, timed, epochs = (80, 30, 1) if parser.parse_args().small else (300, 400, 5)
     mill = datasets.mill_frames()
-    project = harness.mill_project(known := part(mill, 0, labelled))
+    project = harness.mill_project(known := mill.part(0, labelled))
     workbench.give_labels(project, harness.truth(project, known))
     ProjectCommand().wait(training.start(project=project, epochs=epochs, use_suggestions=False))
-    files = part(mill, labelled, labelled + timed).files
+    files = mill.part(labelled, labelled + timed).files
     classifier(project, files[: timed // 3])
     api(project, files, "with the check for unfamiliar frames", target=100)
     projects.change_settings(project=project, novelty_score="off")
@@ -53,11 +54,12 @@ def eager_torch():
     return classify
 
 
+def read(files):
+    return (NewFile(file.name, file.read_bytes()) for file in files)
+
+
 def classifier(project, files):
     answering, baseline = predictions.answering(project, classes_only=True), eager_torch()
-
-    def read(files):
-        return (NewFile(file.name, file.read_bytes()) for file in files)
 
     ways = {
         "one core": (1, lambda files: [predictions.judge(answering, file) for file in read(files)]),
@@ -71,17 +73,11 @@ def classifier(project, files):
         print(f"{title}: {fast:.1f} ms a file, eager torch {slow:.1f} ms: {slow / fast:.1f}x (target 3x)")
 
 
-def milliseconds_each(classify, files):
-    started = perf_counter()
-    classify(files)
-    return 1000 * (perf_counter() - started) / len(files)
-
-
 def api(project, files, title, target):
     """Every verdict is logged, and some frames join the queue and are embedded."""
-    _, token = tokens.create(user=harness.member(project, Role.REVIEWER, f"camera-{target}"), name="Camera")
-    with harness.Serve() as server, requests.Session() as camera:
-        harness.wait_for(lambda: not project.jobs.pending().exists(), seconds=900)
+    _, token = tokens.create(user=member(project, Role.REVIEWER, f"camera-{target}"), name="Camera")
+    with Serve() as server, requests.Session() as camera:
+        wait_for(lambda: not project.jobs.pending().exists(), seconds=900)
         camera.headers["Authorization"] = f"Token {token}"
 
         def post(files):

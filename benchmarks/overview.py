@@ -3,8 +3,6 @@
 python -m benchmarks.overview
 """
 
-from time import perf_counter
-
 from benchmarks.support import workbench  # isort: skip
 
 import numpy as np
@@ -12,6 +10,7 @@ from django.core.cache import cache
 from django.test import Client
 
 from benchmarks.support.datasets import MILL_FRAMES
+from benchmarks.support.measuring import milliseconds
 from labeler.models.people import Role
 from labeler.services.audits import audits
 from labeler.services.projects import projects
@@ -19,12 +18,6 @@ from tests.support import auditing, factories
 
 TARGET = 150
 LABELS = 500
-
-
-def milliseconds(work):
-    start = perf_counter()
-    work()
-    return 1000 * (perf_counter() - start)
 
 
 def main():

@@ -12,29 +12,24 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
-from uuid import uuid4
 
 from benchmarks.support import large_project  # isort: skip
 
 import numpy as np
 import psutil
-import requests
 from django.db import connection
 from django.urls import reverse
 from django.utils import timezone
 
-from benchmarks.labelling.keystrokes import report
 from benchmarks.support import datasets
-from labeler.models.jobs import Status
+from benchmarks.support.measuring import peak_mebibytes, report, wait_for_job
+from benchmarks.support.visitor import SCREEN_DATA, Visitor, page_addresses
 from labeler.models.people import Role
-from labeler.services.accounts import tokens
 from labeler.services.audits import audits
 from labeler.services.common import id_arrays
 from labeler.services.embedding import vectors
 from labeler.services.jobs import jobs
 from labeler.services.suggestions import refresh_inputs, suggestions
-from labeler.views.navigation import SECTIONS
 from tests.support import factories
 from tests.support.processes import Serve, wait_for
 
@@ -43,30 +38,6 @@ LABEL_INTERVAL = 0.25  # For each of the annotators: as fast as anybody types.
 PAGE_REQUESTS = 3
 COMPARED_VOTES, COMPARED_CLOSELY = 30_000, 3_000
 BULK = 100_000
-SCREEN_DATA = """
-    . overview/ queue/ team/ questions/ disputes/ clips/ clips/?unfinished=1 clips/7/ images/7/around/ audits/offer/
-    review/ review/?suggested=aligned review/?order=most_confident&least_confidence=0.9 review/?group=clip000007
-    gallery/ gallery/?image_class=aligned gallery/?image_class=aligned&split=train gallery/?split=test
-    gallery/?origin=human gallery/?origin=unlabelled gallery/?origin=suggested gallery/?order=recent
-    gallery/?order=least_confident gallery/?most_confidence=0.9 gallery/?tag=steam gallery/?person=annotator3
-    gallery/?group=clip000007 gallery/?path=clip00001 gallery/?path=frame gallery/?like=7 map/
-"""
-
-
-class Visitor:
-    def __init__(self, server, user):
-        self.url, self.session = server.url, requests.Session()
-        self.session.trust_env = False
-        self.session.cookies["sessionid"] = factories.client_for(user).cookies["sessionid"].value
-        self.session.headers["Authorization"] = f"Token {tokens.create(user=user, name='Benchmark')[1]}"
-
-    def call(self, address, body=None):
-        """The reply, and its milliseconds."""
-        address = address if address.startswith("/") else f"/api/projects/mill/{address}"
-        started = time.perf_counter()
-        reply = self.session.request("POST" if body else "GET", self.url + address, json=body, timeout=300)
-        assert reply.ok, (address, reply.status_code, reply.text[:300])
-        return reply, 1000 * (time.perf_counter() - started)
 
 
 class Measures:
@@ -78,8 +49,7 @@ class Measures:
     def finish(self, kind):
         """Seconds from asking for a job to its end."""
         started, job = time.perf_counter(), jobs.enqueue(project=self.project, kind=kind)
-        wait_for(lambda: time.sleep(0.15) or job.refresh_from_db() or not job.pending, seconds=900)
-        assert job.status == Status.DONE, job.message
+        wait_for_job(job, pause=0.15)
         return time.perf_counter() - started, job.result
 
     def settle(self):
@@ -99,11 +69,9 @@ class Measures:
 
         def annotate(visitor):
             while not stop.wait(random.uniform(0, 2 * LABEL_INTERVAL)):
-                reply, taken = visitor.call("next/", {"count": 1})
-                nexts.append(taken)
-                for image in reply.json()["results"]:
-                    label = {"image": image["id"], "class_id": self.truth[image["id"]], "key": uuid4().hex}
-                    saves.append(visitor.call("labels/", label)[1])
+                fetching, saving = visitor.label_next(self.truth)
+                nexts.append(fetching)
+                saves.extend(saving)
 
         with ThreadPoolExecutor(len(self.annotators)) as pool:
             running = pool.map(annotate, self.annotators)
@@ -125,9 +93,7 @@ class Measures:
 
     def pages(self):
         print(f"Drawing the map took {self.finish('map')[0]:.0f} s, and sketching {self.finish('sketch')[0]:.0f} s.")
-        pages = [reverse(tab.route, args=["mill"]) for tabs in SECTIONS.values() for tab in tabs]
-        pages.append(reverse("model", args=["mill", 1]))
-        pages.append(reverse("image", args=["mill", suggestions.pending(self.project).image_ids[-1]]))
+        pages = page_addresses(suggestions.pending(self.project).image_ids[-1])
         print(f"Each page and what it fetches, the slowest of {PAGE_REQUESTS} requests, the first included:")
         for address in [*pages, *SCREEN_DATA.split()]:
             replies, times = zip(*(self.admin.call(address) for _ in range(PAGE_REQUESTS)), strict=True)
@@ -184,7 +150,7 @@ class Measures:
     def memory(self):
         for child in psutil.Process(self.server.process.pid).children():
             name = " ".join(child.cmdline()[3:])
-            peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())[1]) * 1024 // 10**6
+            peak = int(peak_mebibytes(child) * 2**20) // 10**6
             report(f"Peak memory of {name}", peak, "MB", target=300 if "web" in name else 4_000)
 
 
@@ -195,7 +161,7 @@ def main():
     parser.add_argument("--labels", type=int, default=50_000)
     parser.add_argument("--tuning", action="store_true", help="start from the tuning seed's frames")
     options = parser.parse_args()
-    dataset = datasets.mill_frames(datasets.TUNING_SEED, 3_000) if options.tuning else datasets.mill_frames()
+    dataset = datasets.tuning_frames() if options.tuning else datasets.mill_frames()
     started = time.perf_counter()
     project, truth = large_project.generate(dataset, options.images, options.labels)
     print(f"{options.images:,} images and {options.labels:,} labels on {connection.vendor},", end=" ")

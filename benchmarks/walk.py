@@ -25,11 +25,12 @@ from playwright.sync_api import expect
 
 from benchmarks.support import datasets, walk_pictures
 from benchmarks.support.mishaps import mishap_frames
+from benchmarks.support.visitor import TABS
 from labeler.services.projects.projects import DEMO_GUIDELINE
-from labeler.views.navigation import SECTIONS
 from tests.support import flaws, grids, setups
 from tests.support.factories import PASSWORD
 from tests.support.labelling import file_on_show, leave_by, saved
+from tests.support.processes import Serve
 
 ADMIN, ANNOTATOR, REVIEWER = "admin", "day-shift", "quality"
 FIRST_DAY, SECOND_DAY, MISHAPS_EACH, PLATES = 300, 200, 20, 40
@@ -37,12 +38,11 @@ REGION = {"Left": 0.6, "Top": 0.08, "Right": 0.97, "Bottom": 0.92}
 SLIP_EVERY = 25  # So that there are disagreements and likely mistakes to show.
 WELL_LIT = 110  # A mean pixel value.
 EPOCHS = 10
-TABS = [tab.route for tabs in SECTIONS.values() for tab in tabs]
 
 
 @cache
 def mill():
-    return datasets.mill_frames(datasets.TUNING_SEED, 3_000)
+    return datasets.tuning_frames()
 
 
 def key_for(path, *, slip=False):
@@ -93,7 +93,7 @@ def time_the_demo(visits):
     with TemporaryDirectory() as folder:
         empty = setups.new_installation(Path(folder, "data")) | {"PLUMBLINE_CACHE_DIR": str(Path(folder, "cache"))}
         started = time.monotonic()
-        with harness.Serve("--demo", env=empty) as server:
+        with Serve("--demo", env=empty) as server:
             print(f"  {time.monotonic() - started:.1f} s until the server answers")
             page = visits.open(server, None, printed_link(server))
             sign_up(page, ADMIN)
@@ -131,7 +131,7 @@ class Walk:
         return self.pages[name]
 
     def shoot(self, page, name):
-        walk_pictures.in_every_look(page, self.folder / "pictures", name)
+        walk_pictures.in_every_view(page, self.folder / "pictures", name)
 
     def new_project(self, name, slug, others=None):
         page = self.page(ADMIN, "/")
@@ -250,7 +250,7 @@ class Walk:
         self.shoot(page, "walk-audit-running")
         watcher = self.page(ADMIN, page.url)
         click(page, "Label the draws")
-        # Both, since each may still hold draws, and a second look goes to the other.
+        # Both, since each may still hold draws, and a second annotation goes to the other.
         people = [page, self.page(ANNOTATOR, "/p/mill/label/")]
         while watcher.locator("#audit").get_attribute("data-status") == "running":
             for page in people:
@@ -443,7 +443,7 @@ def main():
         if DEMO in wanted:
             with carrying_on(DEMO, done, visits):
                 time_the_demo(visits)
-        with harness.Serve(env=setups.new_installation(options.folder / "data", team=False)) as server:
+        with Serve(env=setups.new_installation(options.folder / "data", team=False)) as server:
             walk = Walk(options.folder, server, visits)
             for step in filter(wanted.__contains__, STEPS):
                 with carrying_on(step, done, visits):

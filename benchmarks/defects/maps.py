@@ -24,22 +24,22 @@ DRAWS = 5
 PUBLISHED = (None, None, 50.94, 53.56, 57.44, 55.11, 83.94, 86.89, 99.5, 99.5, 100, 70.5, 74, 74)
 
 
-def contest_of(dataset, groups=None, vectors=None):
+def validation_of(dataset, groups=None, vectors=None):
     targets = defect_sets.class_targets(dataset)
     groups = np.arange(len(targets)) if groups is None else groups
     return Contest(defect_sets.bags_of(dataset.files), vectors, targets, groups, targets.shape[1])
 
 
-def cross_validate(contest, masks):
+def cross_validate(validation, masks):
     findings = {}
-    for fold in np.unique(contest.folds):
-        taught = np.flatnonzero(contest.folds != fold)
-        bags = [contest.bags[row] for row in taught]
-        detector, _ = fit_top_k(bags, contest.targets[taught], contest.groups[taught], contest.class_count)
-        findings |= {row: detector.find(contest.bags[row]) for row in np.flatnonzero(contest.folds == fold)}
-    scores = contest.score(np.stack([findings[row].odds for row in sorted(findings)]))
+    for fold in np.unique(validation.folds):
+        train = np.flatnonzero(validation.folds != fold)
+        bags = [validation.bags[row] for row in train]
+        detector, _ = fit_top_k(bags, validation.targets[train], validation.groups[train], validation.class_count)
+        findings |= {row: detector.find(validation.bags[row]) for row in np.flatnonzero(validation.folds == fold)}
+    scores = validation.score(np.stack([findings[row].odds for row in sorted(findings)]))
     centred, touching = np.mean([peak_on(findings[row].heat.max(axis=0), mask) for row, mask in masks.items()], axis=0)
-    print(f"{len(findings)} images in {len(set(contest.groups))} groups:", end=" ")
+    print(f"{len(findings)} images in {len(set(validation.groups))} groups:", end=" ")
     print(f"accuracy {scores['accuracy']:.2%}, AUC {scores['auc']:.4f}, escapes {scores['escape_rate']:.1%}")
     print(f"of {len(masks)} masks, {touching:.1%} meet the peak's patch and {centred:.1%} hold its centre", flush=True)
     return findings
@@ -54,40 +54,40 @@ def peak_on(heat, mask):
 
 def dagm():
     dataset = datasets.public_set("dagm1")
-    contest = contest_of(dataset)
-    cross_validate(contest, defect_sets.masks_of(dataset))
+    validation = validation_of(dataset)
+    cross_validate(validation, defect_sets.masks_of(dataset))
     for defective_count in (10, 0):
-        aucs = [from_few(contest, defective_count, 20, seed) for seed in range(DRAWS)]
+        aucs = [from_few(validation, defective_count, 20, seed) for seed in range(DRAWS)]
         print(f"from {defective_count} defective and 20 good: AUC {np.mean(aucs):.4f}, least {min(aucs):.4f}")
 
 
-def from_few(contest, defective_count, good_count, seed):
-    order = np.random.default_rng(seed).permutation(len(contest.bags))
-    is_good = contest.classes[order] == 0
-    taught = np.r_[order[~is_good][:defective_count], order[is_good][:good_count]]
-    bags, rest = [contest.bags[row] for row in taught], np.setdiff1d(order, taught)
+def from_few(validation, defective_count, good_count, seed):
+    order = np.random.default_rng(seed).permutation(len(validation.bags))
+    is_good = validation.classes[order] == 0
+    train = np.r_[order[~is_good][:defective_count], order[is_good][:good_count]]
+    bags, rest = [validation.bags[row] for row in train], np.setdiff1d(order, train)
     detector, _ = (
-        fit_top_k(bags, contest.targets[taught], taught, 1) if defective_count else fit_good_only(bags, taught)
+        fit_top_k(bags, validation.targets[train], train, 1) if defective_count else fit_good_only(bags, train)
     )
-    return roc_auc_score(contest.classes[rest], [detector.find(contest.bags[row]).odds[0] for row in rest])
+    return roc_auc_score(validation.classes[rest], [detector.find(validation.bags[row]).odds[0] for row in rest])
 
 
 def tiles():
     dataset = datasets.public_set("magnetic-tile")
     vectors = cached_features(dataset).astype(np.float32)
-    contest = contest_of(dataset, defect_sets.tile_groups(dataset), vectors)
-    cross_validate(contest, defect_sets.masks_of(dataset))
-    print(contest.run("whole-image"))
+    validation = validation_of(dataset, defect_sets.tile_groups(dataset), vectors)
+    cross_validate(validation, defect_sets.masks_of(dataset))
+    print(validation.run("whole-image"))
 
 
 def planted():
     dataset, masks = defect_sets.planted_tiles()
-    cross_validate(contest_of(dataset), masks)
+    cross_validate(validation_of(dataset), masks)
 
 
 def table():
     dataset = datasets.public_set("dagm1")
-    one = contest_of(dataset, vectors=cached_features(dataset).astype(np.float32))
+    one = validation_of(dataset, vectors=cached_features(dataset).astype(np.float32))
     files, labels = defect_sets.with_second_defect(dataset)
     vectors, changed = one.vectors.copy(), np.flatnonzero(labels[:, 1])
     vectors[changed] = embed_files([files[row] for row in changed])
@@ -104,9 +104,9 @@ def table():
 
 def speed():
     dataset = datasets.public_set("dagm1")
-    contest, started = contest_of(dataset), perf_counter()
-    detector, _ = fit_top_k(contest.bags, contest.targets, contest.groups, 1)
-    print(f"fitting and calibrating on {len(contest.bags)} images: {perf_counter() - started:.1f} s")
+    validation, started = validation_of(dataset), perf_counter()
+    detector, _ = fit_top_k(validation.bags, validation.targets, validation.groups, 1)
+    print(f"fitting and calibrating on {len(validation.bags)} images: {perf_counter() - started:.1f} s")
     about = {"classes": ["good", "defect"], "size": (512, 512), "region": None}
     classifier = Classifier(model_graph(defect_sets.encoder().tile, defect_sets.MOST_PATCHES, detector, **about))
     for size in ((512, 512), (4000, 3000)):

@@ -17,10 +17,13 @@ from benchmarks.support import harness  # isort: skip
 import numpy as np
 
 from benchmarks.support import datasets
+from benchmarks.support.measuring import report
 from labeler.models.labels import Label
 from labeler.models.people import Role
 from labeler.services.accounts import tokens
 from labeler.services.embedding import vectors
+from tests.support.factories import member
+from tests.support.processes import Serve, wait_for
 
 PAINTED_KEYS = 150
 TYPED_KEYS = 300
@@ -42,13 +45,6 @@ OBSERVE = """
 """
 SCRIPT_BYTES = """performance.getEntriesByType("resource").filter(({ name }) => name.endsWith(".js"))
     .reduce((sum, entry) => sum + entry.decodedBodySize, 0)"""
-
-
-def report(what, figure, unit, *, target, higher_is_better=False):
-    met = figure >= target if higher_is_better else figure <= target
-    line = f"{what:<52}{figure:>8,.{0 if isinstance(figure, int) else 1}f} {unit:<4}"
-    line += f"target {target:<5}{'met' if met else 'MISSED'}"
-    print(line, flush=True)
 
 
 def open_label_page(visits, server, user, *, latency=0):
@@ -81,7 +77,7 @@ def paint_waits(page, count):
 
 
 def key_to_paint(visits, server, project):
-    page = open_label_page(visits, server, harness.member(project, Role.ANNOTATOR, "painted"))
+    page = open_label_page(visits, server, member(project, Role.ANNOTATOR, "painted"))
     report("JavaScript on the label page", page.evaluate(SCRIPT_BYTES) / 1000, "kB", target=150)
     median, p95 = np.percentile(paint_waits(page, PAINTED_KEYS), [50, 95], method="higher")
     report("Key to next frame painted, median", median, "ms", target=30)
@@ -96,7 +92,7 @@ def restart(server):
 
 
 def fast_typing(visits, server, project):
-    user = harness.member(project, Role.ANNOTATOR, "typist")
+    user = member(project, Role.ANNOTATOR, "typist")
     page = open_label_page(visits, server, user, latency=LATENCY_MS)
     with ThreadPoolExecutor(1) as pool:
         started = time.monotonic()
@@ -141,7 +137,7 @@ def annotate(server, token, truth, count):
 
 
 def api_load(server, project, truth, *, count):
-    users = [harness.member(project, Role.ANNOTATOR, f"annotator{count}-{number}") for number in range(ANNOTATORS)]
+    users = [member(project, Role.ANNOTATOR, f"annotator{count}-{number}") for number in range(ANNOTATORS)]
     keys = [tokens.create(user=user, name="Benchmark")[1] for user in users]
     snapshots, started = project.snapshots.count(), time.monotonic()
     with ThreadPoolExecutor(ANNOTATORS) as pool:
@@ -161,18 +157,18 @@ def main():
     parser.add_argument("--frames", type=int, help="so many frames of the tuning seed, for a quick look")
     parser.add_argument("--only", choices=("page", "api"))
     options = parser.parse_args()
-    dataset = datasets.mill_frames(datasets.TUNING_SEED, options.frames) if options.frames else datasets.mill_frames()
+    dataset = datasets.tuning_frames(options.frames) if options.frames else datasets.mill_frames()
     project = harness.mill_project(dataset)
     if options.only != "api":
-        with harness.Serve() as server, harness.browser() as visits:
+        with Serve() as server, harness.browser() as visits:
             harness.wait_for_embedding(project)
             key_to_paint(visits, server, project)
             fast_typing(visits, server, project)
             print(f"By then {vectors.embedded_count(project):,} of {len(dataset.truth):,} frames were embedded.")
     if options.only != "page":
         harness.finish_embedding(project, dataset)
-        with harness.Serve() as server:
-            harness.wait_for(lambda: not project.jobs.filter(kind="suggest", finished=None).exists())
+        with Serve() as server:
+            wait_for(lambda: not project.jobs.filter(kind="suggest", finished=None).exists())
             for count in (1, 10):
                 api_load(server, project, dataset.truth, count=count)
 

@@ -10,12 +10,11 @@ import time
 from benchmarks.support import harness, workbench  # isort: skip
 
 import numpy as np
-import requests
 from django.db import transaction
-from django.urls import reverse
 
-from benchmarks.labelling.keystrokes import report
 from benchmarks.support import datasets
+from benchmarks.support.measuring import report, wait_for_job
+from benchmarks.support.visitor import Visitor, page_addresses
 from labeler.models.images import Image
 from labeler.models.people import Role
 from labeler.models.vectors import VectorChunk
@@ -23,8 +22,9 @@ from labeler.services.embedding import encodings, vectors
 from labeler.services.projects import projects
 from labeler.services.review import maps
 from labeler.services.suggestions import suggestions
-from labeler.views.navigation import SECTIONS
 from tests.support import factories
+from tests.support.factories import member
+from tests.support.processes import Serve, wait_for
 
 LABELS = 1_000
 REGION = [0.5, 0.0, 1.0, 1.0]
@@ -94,22 +94,11 @@ def project_being_embedded(dataset):
     return project
 
 
-def page_addresses(project):
-    for tabs in SECTIONS.values():
-        yield from (reverse(tab.route, args=[project.slug]) for tab in tabs)
-    yield reverse("image", args=[project.slug, suggestions.pending(project).image_ids[0]])
-
-
 def html_times(server, project, user):
-    session = requests.Session()
-    session.cookies["sessionid"] = factories.client_for(user).cookies["sessionid"].value
+    visitor = Visitor(server, user)
     print(f"A page's HTML, the slowest of {REQUESTS} requests after a first one:")
-    for address in page_addresses(project):
-        times = []
-        for _ in range(1 + REQUESTS):
-            started = time.perf_counter()
-            session.get(server.url + address, timeout=60).raise_for_status()
-            times.append((time.perf_counter() - started) * 1000)
+    for address in page_addresses(suggestions.pending(project).image_ids[0], has_model=False):
+        times = [visitor.call(address)[1] for _ in range(1 + REQUESTS)]
         report(f"  {address} (first {times[0]:.0f}, median {np.median(times):.0f})", max(times[1:]), "ms", target=150)
 
 
@@ -155,17 +144,14 @@ def generated_project(count):
 
 def map_times(visits, server, count):
     project, clusters = generated_project(count)
-    job = maps.request_drawing(project=project)
-    harness.wait_for(lambda: not project.jobs.filter(pk=job.pk, finished=None).exists(), seconds=600)
-    job.refresh_from_db()
-    assert job.status == "done", job.message
+    wait_for_job(job := maps.request_drawing(project=project))
     points = maps.points(project, maps.current(project))
-    places = np.array(points["x"]) + 1j * np.array(points["y"])
-    alike = [clusters[np.argpartition(abs(places - places[n]), 10)[:10]] == clusters[n] for n in range(500)]
+    positions = np.array(points["x"]) + 1j * np.array(points["y"])
+    alike = [clusters[np.argpartition(abs(positions - positions[n]), 10)[:10]] == clusters[n] for n in range(500)]
     print(f"The map of {count:,} generated points in {CLUSTERS} clusters:")
     print(f"  drawn in {(job.finished - job.created).total_seconds():.1f} s", end="; ")
     print(f"{np.mean(alike):.1%} of a point's ten nearest on the map are of its cluster")
-    page = visits.open(server, harness.member(project, Role.REVIEWER), "/p/generated/map/")
+    page = visits.open(server, member(project, Role.REVIEWER), "/p/generated/map/")
     page.wait_for_selector("main[data-ready]")
     print(f"  on screen {page.evaluate('performance.now()'):,.0f} ms after the navigation began")
     median, p95 = np.percentile(np.diff(page.evaluate(ZOOM)), [50, 95])
@@ -180,12 +166,12 @@ def main():
     parser.add_argument("--points", type=int, default=100_000)
     parser.add_argument("--only", choices=("pages", "map"))
     options = parser.parse_args()
-    dataset = datasets.mill_frames(datasets.TUNING_SEED, options.frames) if options.frames else datasets.mill_frames()
+    dataset = datasets.tuning_frames(options.frames) if options.frames else datasets.mill_frames()
     project = project_being_embedded(dataset)
-    with harness.Serve() as server, harness.browser() as visits:
-        harness.wait_for(VectorChunk.objects.filter(encoding__active=False).exists, seconds=600)
+    with Serve() as server, harness.browser() as visits:
+        wait_for(VectorChunk.objects.filter(encoding__active=False).exists, seconds=600)
         if options.only != "map":
-            admin = harness.member(project, Role.ADMIN)
+            admin = member(project, Role.ADMIN)
             html_times(server, project, admin)
             grid_times(visits, server, project, admin)
         if options.only != "pages":

@@ -8,7 +8,7 @@ from benchmarks.support import datasets, workbench
 from labeler.services.labelling import actions
 from labeler.services.suggestions import suggestions
 
-FLIPPED, LOOKED_AT = 0.05, 0.07
+FLIPPED, REVIEWED = 0.05, 0.07
 MOST_LABELS = 5_000
 
 
@@ -21,7 +21,7 @@ def found_share(project, truth, seed):
     action = workbench.give_labels(project, given)
     workbench.refresh(project)
     queue = suggestions.current_snapshot(project).disputes.order_by("-doubt").values_list("label__image", flat=True)
-    found = set(queue[: int(LOOKED_AT * len(given))]) & set(flipped)
+    found = set(queue[: int(REVIEWED * len(given))]) & set(flipped)
     actions.undo(action=action)
     return len(found) / len(flipped)
 

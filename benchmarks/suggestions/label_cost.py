@@ -85,7 +85,7 @@ def main():
         if name == "mill":
             mill(datasets.mill_frames(), options.seeds)
         elif name == "tuning":
-            mill(datasets.mill_frames(datasets.TUNING_SEED, 3_000), options.seeds)
+            mill(datasets.tuning_frames(), options.seeds)
         else:
             for each in PUBLIC if name == "public" else [name]:
                 public(each, options.seeds)

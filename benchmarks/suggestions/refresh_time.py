@@ -6,28 +6,18 @@ from time import perf_counter, process_time
 import numpy as np
 
 from benchmarks.support import datasets, workbench
-from labeler.services.suggestions import logits
 
 LABEL_COUNTS = (2, 100, 500, 2_000, 5_000, 15_000)
 REPEATS = 3
 
 
-def add_stand_in_round(project, truth, seen_ids):
-    """Noisy logits made from the truth. Joining them costs what joining a real specialist's does."""
-    image_ids = np.array(sorted(truth))
-    class_ids, classes = np.unique([truth[pk] for pk in image_ids], return_inverse=True)
-    values = 8 * np.eye(len(class_ids))[classes] + 2 * np.random.default_rng(0).normal(size=(len(truth), 2))
-    scores = logits.Logits(image_ids, class_ids, values, np.zeros(len(truth), np.int32), np.array(seen_ids))
-    logits.publish(stored=logits.write(project=project, source="specialist", logits=scores, state=b"", conditions={}))
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", action="store_true", help="3,000 frames, not 15,630")
-    dataset = datasets.mill_frames(datasets.TUNING_SEED, 3_000) if parser.parse_args().small else datasets.mill_frames()
+    dataset = datasets.tuning_frames() if parser.parse_args().small else datasets.mill_frames()
     project, truth = workbench.embedded_project(dataset)
     order, given = np.random.default_rng(0).permutation(list(truth)).tolist(), 0
-    add_stand_in_round(project, truth, order[:50])
+    workbench.add_stand_in_round(project, truth, order[:50])
     workbench.refresh(project)
     for count in (count for count in LABEL_COUNTS if count < len(truth)):
         workbench.give_labels(project, {pk: truth[pk] for pk in order[given:count]})

@@ -7,7 +7,6 @@ from time import perf_counter
 import numpy as np
 
 from benchmarks.support import datasets, workbench
-from benchmarks.support.subsets import part
 from labeler.management.base import ProjectCommand
 from labeler.services.jobs import jobs
 from labeler.services.suggestions import logits
@@ -21,7 +20,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", action="store_true", help="300 frames and 40 labels, to see that it runs")
     small = parser.parse_args().small
-    dataset = part(datasets.mill_frames(datasets.TUNING_SEED, 3_000), 0, 300) if small else datasets.mill_frames()
+    dataset = datasets.tuning_frames().part(0, 300) if small else datasets.mill_frames()
     project, truth = workbench.embedded_project(dataset)
     labelled = np.random.default_rng(0).choice(list(truth), 40 if small else LABELS, replace=False).tolist()
     workbench.give_labels(project, {pk: truth[pk] for pk in labelled})

@@ -4,7 +4,11 @@ import csv
 import os
 import shutil
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from pathlib import Path
+
+import numpy as np
 
 from labeler.demo import mill
 
@@ -31,6 +35,32 @@ class Dataset:
     def classes(self) -> list[str]:
         return sorted(set(self.truth.values()))
 
+    @property
+    def class_indexes(self):
+        """Each image's class, as an index of `classes`."""
+        return np.unique(list(self.truth.values()), return_inverse=True)[1]
+
+    def part(self, start: int, stop: int) -> "Dataset":
+        """The images from `start` up to `stop`, in their order: for mill frames, the order of filming."""
+        return Dataset(f"{self.name}-{start}-{stop}", self.folder, dict(islice(self.truth.items(), start, stop)))
+
+
+def cached_folder(name, fill):
+    """`fill` is given a draft of the folder, so that an interrupted run leaves no half-filled folder."""
+    if not (folder := CACHE / name).exists():
+        (draft := folder.with_suffix(".part")).mkdir(parents=True, exist_ok=True)
+        fill(draft)
+        draft.rename(folder)
+    return folder
+
+
+def cached_array(name, compute):
+    if not (file := CACHE / name).exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        np.save(draft := file.with_suffix(".part.npy"), compute())
+        draft.replace(file)
+    return np.load(file)
+
 
 def mill_frames(seed: int = HELD_OUT_SEED, frames: int = MILL_FRAMES) -> Dataset:
     name = f"mill-{seed}-{frames}"
@@ -41,11 +71,12 @@ def mill_frames(seed: int = HELD_OUT_SEED, frames: int = MILL_FRAMES) -> Dataset
     return Dataset(name, CACHE / name / "frames", truth)
 
 
+def tuning_frames(frames: int = 3_000) -> Dataset:
+    return mill_frames(TUNING_SEED, frames)
+
+
 def public_set(name: str) -> Dataset:
     """A zip with one folder a class, such as `neu`, `magnetic-tile` or `cnrpark`."""
-    folder = CACHE / name
-    if not folder.exists():
-        shutil.unpack_archive(ARCHIVES / f"{name}.zip", unpacking := CACHE / f"{name}.part", "zip")
-        unpacking.rename(folder)
+    folder = cached_folder(name, partial(shutil.unpack_archive, ARCHIVES / f"{name}.zip"))
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     return Dataset(name, folder, {file.relative_to(folder).as_posix(): file.parent.name for file in files})

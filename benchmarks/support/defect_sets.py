@@ -28,14 +28,12 @@ def bags_of(files):
     """An interrupted run goes on where it stopped."""
     shared = encoder()
 
+    def encode(file):
+        return shared.encode(np.asarray(decoder.decode(file.read_bytes(), size=None))).grid
+
     def bag(file):
-        stored = CACHE / f"bags-{shared.version}" / file.resolve().relative_to(CACHE.resolve()).with_suffix(".npy")
-        if not stored.exists():
-            stored.parent.mkdir(parents=True, exist_ok=True)
-            grid = shared.encode(np.asarray(decoder.decode(file.read_bytes(), size=None))).grid
-            np.save(draft := stored.with_suffix(".part.npy"), grid)
-            draft.replace(stored)
-        return Bag(np.load(stored))
+        name = file.resolve().relative_to(CACHE.resolve()).with_suffix(".npy")
+        return Bag(datasets.cached_array(f"bags-{shared.version}/{name}", lambda: encode(file)))
 
     with ThreadPoolExecutor(joblib.cpu_count()) as pool:
         return list(pool.map(bag, files))
@@ -57,7 +55,7 @@ def masks_of(dataset):
 def tile_groups(dataset):
     """Tiles recur at several exposures, so images of one class and nearly one size are chained together."""
     sizes = np.array([Image.open(file).size for file in dataset.files], float)
-    classes = np.unique(list(dataset.truth.values()), return_inverse=True)[1]
+    classes = dataset.class_indexes
     return fclusterdata(np.column_stack([sizes, 1000 * classes]), SAME_SIZE, "distance", "chebyshev", method="single")
 
 

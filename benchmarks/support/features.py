@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.support.datasets import CACHE, Dataset
+from benchmarks.support.datasets import CACHE, Dataset, cached_array
 from benchmarks.support.published import BACKBONE
 from mlworker.ml.encoders.encoder import Precision
 from mlworker.ml.encoders.encoder_onnx import FORMAT
@@ -25,8 +25,5 @@ def embed_files(files: Sequence[Path], precision: Precision = "int8") -> NDArray
 
 def cached_features(dataset: Dataset, precision: Precision = "int8") -> NDArray[np.float16]:
     """One row for each entry of `dataset.truth`, in its order."""
-    stored = CACHE / f"features-{precision}-{FORMAT}-{dataset.name}.npy"
-    if not stored.exists():
-        np.save(draft := stored.with_suffix(".part.npy"), embed_files(dataset.files, precision))
-        draft.replace(stored)
-    return np.load(stored)
+    name = f"features-{precision}-{FORMAT}-{dataset.name}.npy"
+    return cached_array(name, lambda: embed_files(dataset.files, precision))

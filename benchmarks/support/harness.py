@@ -3,8 +3,8 @@
 Import it before any model or service: it sets Django up on that folder.
 
     project = harness.mill_project()        # imported; the embedding starts with the server
-    with harness.Serve() as server, harness.browser() as visits:
-        page = visits.open(server, harness.member(project, Role.REVIEWER), "/p/mill/label/")
+    with Serve() as server, harness.browser() as visits:
+        page = visits.open(server, member(project, Role.REVIEWER), "/p/mill/label/")
 """
 
 import hashlib
@@ -24,16 +24,12 @@ from benchmarks.support.features import cached_features
 from labeler.models.operations import Installation
 from labeler.models.projects import Project
 from labeler.services.embedding import encodings, vectors
-from labeler.services.images import importing
 from labeler.services.jobs import jobs
 from labeler.services.projects import projects
 from tests.support import setups
 from tests.support.browsing import Visits
-from tests.support.factories import member
 from tests.support.new_files import add_files
-from tests.support.processes import Serve, wait_for
-
-__all__ = ["Serve", "browser", "finish_embedding", "member", "mill_project", "truth", "wait_for", "wait_for_embedding"]
+from tests.support.processes import wait_for
 
 # Playwright runs an event loop in this thread, which Django takes for async code.
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "true"
@@ -71,8 +67,7 @@ def _imported(dataset):
     workbench.migrate()
     _hold_off_clean_up()
     project = projects.create_project(slug="mill", name="Synthetic mill", guideline=projects.DEMO_GUIDELINE)
-    files = (importing.NewFile(path, (dataset.folder / path).read_bytes()) for path in dataset.truth)
-    add_files(project, files)
+    add_files(project, workbench.new_files(dataset))
     return project
 
 

@@ -15,7 +15,6 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.utils import timezone
 
-from benchmarks.suggestions.refresh_time import add_stand_in_round
 from benchmarks.support import datasets
 from benchmarks.support.features import cached_features
 from labeler.db import sql
@@ -23,7 +22,7 @@ from labeler.models.images import Group, Image
 from labeler.models.labels import Action, Label, Origin, Rejection, Skip
 from labeler.models.people import Role
 from labeler.models.queue import Reason
-from labeler.models.tags import Tagging
+from labeler.models.tags import TagChange, Tagging
 from labeler.models.vectors import VectorChunk
 from labeler.services.common import bulk
 from labeler.services.embedding import vectors
@@ -63,7 +62,7 @@ def generate(dataset, image_count, label_count):
     connection.close()
 
     truth = dict(enumerate(truth.tolist(), 1))
-    add_stand_in_round(project, truth, labelled[:3_000] + 1)
+    workbench.add_stand_in_round(project, truth, labelled[:3_000] + 1)
     passing = project.pass_class_id
     stored_models.with_answers(project, lambda image: float((truth[image.pk] == passing) ^ (image.pk % 100 == 0)))
     project.snapshots.create(label_count=label_count, round_images=image_count)
@@ -89,12 +88,12 @@ def _add_images(project, shuffle, labels):
         ((project.pk, f"clip{n:06}", SPLITS[n % 10], True, f"clip{n:06}", 0, CLIP - 1, CLIP) for n in clips),
     )
 
-    def image(row, place):
+    def image(row, position):
         (clip, frame), digest = divmod(row, CLIP), hashlib.sha256(b"%d" % row)
         label = (*labels[row], Origin.HUMAN.value) if row in labels else (None, None, "")
-        looks = (digest.hexdigest(), int.from_bytes(digest.digest()[:7]), 640, 480)
+        content = (digest.hexdigest(), int.from_bytes(digest.digest()[:7]), 640, 480)
         path = f"line1/clip{clip:06}_frame_{frame:04}.jpg"
-        return project.pk, path, *looks, clip + 1, SPLITS[clip % 10], False, frame, place, *label
+        return project.pk, path, *content, clip + 1, SPLITS[clip % 10], False, frame, position, *label
 
     columns = "project_id path sha256 fingerprint width height group_id split split_given frame shuffle"
     _insert(Image, f"{columns} label_id image_class_id origin", map(image, count(), shuffle.tolist()))
@@ -125,18 +124,19 @@ def _add_decisions(project, people, image_ids, class_ids, other_ids):
     rejections = ((len(kinds) - 1, pk, project.classes[0].pk) for pk in rejected)
     _insert(Rejection, "action_id image_id image_class_id", rejections)
     tag = project.tags.create(name="steam")
+    _insert(TagChange, "tag_id image_id action_id added", ((tag.pk, pk, len(kinds), True) for pk in tagged))
     _insert(Tagging, "tag_id image_id action_id", ((tag.pk, pk, len(kinds)) for pk in tagged))
 
 
 def _add_vectors(project, dataset, frames, order):
     """The files are made once, and kept in the cache."""
     chunks = np.split(order, range(workbench.CHUNK_ROWS, len(order), workbench.CHUNK_ROWS))
-    folder = datasets.CACHE / f"generated-{dataset.name}-{len(order)}"
-    if not folder.exists():
-        (draft := folder.with_suffix(".part")).mkdir(exist_ok=True)
+
+    def fill(draft):
         for number, rows in enumerate(_generated(dataset, frames, chunks)):
             np.save(draft / f"{number}.npy", rows)
-        draft.rename(folder)
+
+    folder = datasets.cached_folder(f"generated-{dataset.name}-{len(order)}", fill)
     settings.MEDIA_ROOT.mkdir(exist_ok=True)
     (settings.MEDIA_ROOT / "generated").symlink_to(folder)
     stored = {"encoding": project.encodings.create(backbone=project.backbone, active=True), "format": vectors.FORMAT}

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from benchmarks.support.datasets import CACHE, Dataset
+from benchmarks.support.datasets import Dataset, cached_array
 from mlworker.ml.suggest.published_vote import published_error
 
 BACKBONE = "facebook/dinov2-small"
@@ -39,14 +39,11 @@ def cached_vectors(dataset: Dataset) -> tuple[NDArray[np.intp], NDArray[np.float
     """Rows of `dataset.truth` that were embedded (all, or a uniform sample), and their vectors."""
     files = dataset.files
     rows = np.sort(np.random.default_rng(0).permutation(len(files))[:LARGEST_SAMPLE])
-    stored = CACHE / f"published-{dataset.name}.npy"
-    if not stored.exists():
-        np.save(stored, load_embedder()([files[row] for row in rows]))
-    return rows, np.load(stored)
+    return rows, cached_array(f"published-{dataset.name}.npy", lambda: load_embedder()([files[row] for row in rows]))
 
 
 def wrong_share(dataset: Dataset, label_count: int, seeds: Sequence[int]) -> float:
     """The recipe's mean error on the unlabelled images, after so many random labels."""
     rows, vectors = cached_vectors(dataset)
-    truth = np.unique(list(dataset.truth.values()), return_inverse=True)[1][rows]
+    truth = dataset.class_indexes[rows]
     return float(np.mean([published_error(vectors, truth, label_count, seed) for seed in seeds]))

@@ -41,7 +41,7 @@ def settle(page, milliseconds=250):
     page.wait_for_timeout(milliseconds)
 
 
-def in_every_look(page, folder, name):
+def in_every_view(page, folder, name):
     """Light and dark, on a desktop and a tablet. It prints what is wider than its place."""
     folder.mkdir(exist_ok=True)
     emulation = page.context.new_cdp_session(page)

@@ -1,17 +1,8 @@
 """Django on a scratch installation, with benchmark sets as embedded projects. Import it before any model."""
 
-# ruff: noqa: E402
+from tests.support import scratch_django  # noqa: F401  # isort: skip
 
-import os
-
-import django
-
-from tests.support import setups
-
-setups.use_scratch_installation()
-os.environ["DJANGO_SETTINGS_MODULE"] = "labeler.settings"
-django.setup()
-
+import numpy as np
 from django.db import transaction
 
 from benchmarks.support.features import cached_features
@@ -23,10 +14,15 @@ from labeler.services.jobs import attempts, jobs
 from labeler.services.labelling import actions, labels
 from labeler.services.maintenance.schema import migrate
 from labeler.services.projects import projects
+from labeler.services.suggestions import logits
 from mlworker import tasks
 from tests.support.new_files import add_files
 
 CHUNK_ROWS = 512  # Vectors to a file.
+
+
+def new_files(dataset):
+    return (importing.NewFile(path, (dataset.folder / path).read_bytes()) for path in dataset.truth)
 
 
 def store_vectors(encoding, image_ids, features):
@@ -40,8 +36,7 @@ def embedded_project(dataset, features=None):
     migrate()
     features = cached_features(dataset) if features is None else features
     project = projects.create_project(slug=dataset.name, class_names=dataset.classes)
-    files = (importing.NewFile(path, (dataset.folder / path).read_bytes()) for path in dataset.truth)
-    image_ids = [outcome.image_id for outcome in add_files(project, files)]
+    image_ids = [outcome.image_id for outcome in add_files(project, new_files(dataset))]
     project.jobs.all().delete()
     encoding = project.encodings.create(backbone=project.backbone, active=True)
     store_vectors(encoding, image_ids, features)
@@ -55,6 +50,15 @@ def give_labels(project, classes):
     action, _ = actions.begin(project=project, user=None, kind=ActionKind.BULK)
     labels.record(action=action, labels=[labels.NewLabel(*pair, Origin.IMPORTED) for pair in classes.items()])
     return action
+
+
+def add_stand_in_round(project, truth, seen_ids):
+    """Noisy logits made from the truth. Joining them costs what joining a real specialist's does."""
+    image_ids = np.array(sorted(truth))
+    class_ids, classes = np.unique([truth[pk] for pk in image_ids], return_inverse=True)
+    values = 8 * np.eye(len(class_ids))[classes] + 2 * np.random.default_rng(0).normal(size=(len(truth), 2))
+    scores = logits.Logits(image_ids, class_ids, values, np.zeros(len(truth), np.int32), np.array(seen_ids))
+    logits.publish(stored=logits.write(project=project, source="specialist", logits=scores, state=b"", conditions={}))
 
 
 def refresh(project):

@@ -10,7 +10,7 @@ from itertools import repeat
 import numpy as np
 from PIL import Image
 
-from benchmarks.support.datasets import CACHE, Dataset
+from benchmarks.support.datasets import Dataset, cached_folder
 from labeler.demo import mill
 
 SEED = 11
@@ -23,14 +23,14 @@ def frames(count, width, height):
     assert count <= SCENES * MARGIN**2, "the shifts would repeat"
     name, scenes = f"tour-{SEED}-{count}-{width}x{height}", list(mill.shoot(SCENES, SEED))
     truth = {_name(scenes[n % SCENES], n): scenes[n % SCENES].label for n in range(count)}
-    if not (folder := CACHE / name).exists():
-        (draft := folder.with_suffix(".part")).mkdir(parents=True, exist_ok=True)
+
+    def write(draft):
         grain = GRAIN * np.random.default_rng(SEED).standard_normal((height + MARGIN, width + MARGIN, 1), np.float32)
         numbers = [range(first, count, SCENES) for first in range(SCENES)]
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(_write_shifts, scenes, numbers, repeat(grain), repeat(draft)))
-        draft.rename(folder)
-    return Dataset(name, folder, truth)
+
+    return Dataset(name, cached_folder(name, write), truth)
 
 
 def _name(scene, number):

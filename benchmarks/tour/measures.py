@@ -40,7 +40,7 @@ def grid_seconds(page, addresses, selector):
     loads = []
     for address in addresses:
         page.goto(address, wait_until="commit")
-        time.sleep(1.5)  # Looking would slow the page.
+        time.sleep(1.5)  # Polling would slow the page.
         while not (load := page.evaluate(ALL_SHOWN, selector)):
             assert page.evaluate("performance.now()") < 60_000, f"no pictures came at {address}"
             time.sleep(0.5)

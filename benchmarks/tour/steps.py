@@ -16,13 +16,13 @@ from benchmarks.support import harness, workbench  # isort: skip
 
 import numpy as np
 from django.conf import settings
-from django.urls import reverse
 
-from benchmarks import line, scale
+from benchmarks import line
 from benchmarks.labelling import keystrokes
 from benchmarks.support import published
 from benchmarks.support.features import cached_features
-from benchmarks.support.subsets import part
+from benchmarks.support.measuring import milliseconds_each, wait_for_job
+from benchmarks.support.visitor import SCREEN_DATA, Visitor, page_addresses
 from benchmarks.tour import measures
 from benchmarks.tour.frames import SCENES, frames
 from benchmarks.tour.stopwatch import Stopwatch
@@ -31,11 +31,11 @@ from labeler.models.people import Role
 from labeler.models.projects import Project
 from labeler.services.audits import audits
 from labeler.services.embedding import encodings, vectors
-from labeler.services.images.importing import NewFile
 from labeler.services.jobs import jobs
 from labeler.services.line import predictions
 from labeler.services.suggestions import suggestions
-from labeler.views.navigation import SECTIONS
+from tests.support.factories import member
+from tests.support.processes import Serve, wait_for
 
 EMBEDDED = 496  # Where one of the embed job's batches ends.
 LOOSE_BOUND = 0.25  # So that no round of the specialist starts by itself.
@@ -48,7 +48,7 @@ class Tour:
         self.scratch = settings.DATA_DIR / "tour"
         self.scenes = self.scratch / "scenes"
         self.scenes.mkdir(parents=True)
-        for file in part(dataset, 0, SCENES).files:
+        for file in dataset.part(0, SCENES).files:
             shutil.copy(file, self.scenes)
         self.watch = Stopwatch(server, self.settle)
         self.time, self.command = self.watch.time, self.watch.command
@@ -67,9 +67,7 @@ class Tour:
         self.time(feature, "API", lambda: self.wait(self.admin.call(address, body)[0]))
 
     def wait(self, reply):
-        job = Job.objects.get(pk=reply.json()["id"])
-        harness.wait_for(lambda: job.refresh_from_db() or not job.pending, seconds=3_600)
-        assert job.status == "done", job.message
+        wait_for_job(Job.objects.get(pk=reply.json()["id"]))
 
     def upload(self, address, files):
         reply = self.admin.session.post(f"{self.server.url}/api/projects/mill/{address}", files=files)
@@ -83,8 +81,8 @@ class Tour:
         self.command("create a project", "create_project", "mill", "--classes", ",".join(self.dataset.classes))
         Project.objects.update(error_bound=LOOSE_BOUND)
         self.project = Project.objects.get()
-        self.user = harness.member(self.project, Role.ADMIN)
-        self.admin = scale.Visitor(self.server, self.user)
+        self.user = member(self.project, Role.ADMIN)
+        self.admin = Visitor(self.server, self.user)
         self.command(measures.IMPORT[0], "import_images", "mill", self.dataset.folder)
         self.truth = harness.truth(self.project, self.dataset)
 
@@ -92,13 +90,13 @@ class Tour:
         def seconds_each():
             began = time.perf_counter()
             self.admin.call("jobs/", {"kind": "embed"})
-            harness.wait_for(lambda: vectors.embedded_count(self.project) >= min(EMBEDDED, len(self.truth)), 600)
+            wait_for(lambda: vectors.embedded_count(self.project) >= min(EMBEDDED, len(self.truth)), 600)
             return (time.perf_counter() - began) / vectors.embedded_count(self.project)
 
         def published_seconds():
             embed = published.load_embedder()
             embed(self.dataset.files[:2])
-            return line.milliseconds_each(embed, self.dataset.files[:SAMPLE]) / 1000
+            return milliseconds_each(embed, self.dataset.files[:SAMPLE]) / 1000
 
         self.admin.call("jobs/", {"kind": "embed"})
         harness.wait_for_embedding(self.project)  # The backbone is loaded.
@@ -114,7 +112,7 @@ class Tour:
         missing = rng.permutation(np.flatnonzero(~np.isin(image_ids, vectors.embedded_ids(encoding))))
         if not len(missing):
             return
-        real = cached_features(part(self.dataset, 0, SCENES)).astype(np.float32)
+        real = cached_features(self.dataset.part(0, SCENES)).astype(np.float32)
         spread = real.std(axis=0) / 2
         for start in range(0, len(missing), workbench.CHUNK_ROWS):
             rows = missing[start : start + workbench.CHUNK_ROWS]
@@ -130,12 +128,8 @@ class Tour:
         self.command("cluster the unknowns", "unknowns", "mill")
         self.job("cluster the unknowns", "unknowns/", {"method": "linkage"})
         self.job("draw the map", "map/", {"again": True})
-        self.wait_for_sketches()
+        wait_for_job(jobs.enqueue(project=self.project, kind="sketch"))
         self.command("simulate 30 labels", "simulate", "mill", "--truth", self.label_file(), "--budget", 30)
-
-    def wait_for_sketches(self):
-        job = jobs.enqueue(project=self.project, kind="sketch")
-        harness.wait_for(lambda: job.refresh_from_db() or not job.pending, seconds=600)
 
     def grids(self):
         page = self.page("/p/mill/review/?group=none")  # Its scripts are then cached, as Label Studio's are.
@@ -176,16 +170,16 @@ class Tour:
             page.wait_for_selector(".result:not([data-state='stopped'])")
 
         def classify(files):
-            list(predictions.judge_all(answering, (NewFile(file.name, file.read_bytes()) for file in files)))
+            list(predictions.judge_all(answering, line.read(files)))
 
         def seconds_each(way):
             way(files[:4])
-            return line.milliseconds_each(way, files * 3) / 1000
+            return milliseconds_each(way, files * 3) / 1000
 
         self.time(
             "a verdict, median",
             "API",
-            lambda: np.median([line.milliseconds_each(post, [file]) for file in files]) / 1000,
+            lambda: np.median([milliseconds_each(post, [file]) for file in files]) / 1000,
         )
         page = self.page("/p/mill/predict/")
         self.time("a verdict", "page", drop)
@@ -201,12 +195,9 @@ class Tour:
             print("  slowest:", *(f"{each} {times[each]:.0f} ms," for each in sorted(times, key=times.get)[-4:]))
             return max(times.values()) / 1000
 
-        pages = [reverse(tab.route, args=["mill"]) for tabs in SECTIONS.values() for tab in tabs]
-        pages += [reverse("model", args=["mill", 1]), reverse("image", args=["mill", 7])]
-        lists = [
-            each for each in scale.SCREEN_DATA.split() if not any(word in each for word in ("clip0", "steam", "r3"))
-        ]
-        self.time("the slowest page's HTML", "page", partial(slowest, pages))
+        # These words name a clip, a tag and a person that only the project of `benchmarks.scale` has.
+        lists = [each for each in SCREEN_DATA.split() if not any(word in each for word in ("clip0", "steam", "r3"))]
+        self.time("the slowest page's HTML", "page", partial(slowest, page_addresses(7)))
         self.time("the slowest list", "API", partial(slowest, lists))
 
     def defects(self):
@@ -220,12 +211,10 @@ class Tour:
             return np.median(keystrokes.paint_waits(page, measures.KEYS)) / 1000
 
         def annotate(visitor):
-            for image in (offered := visitor.call("next/", {"count": 1})[0].json()["results"]):
-                visitor.call("labels/", {"image": image["id"], "class_id": self.truth[image["id"]], "key": uuid4().hex})
-            return offered
+            return visitor.label_next(self.truth)[1]
 
-        people = [harness.member(self.project, Role.ANNOTATOR, f"annotator{n}") for n in range(measures.ANNOTATORS)]
-        annotators = [partial(annotate, scale.Visitor(self.server, person)) for person in people]
+        people = [member(self.project, Role.ANNOTATOR, f"annotator{n}") for n in range(measures.ANNOTATORS)]
+        annotators = [partial(annotate, Visitor(self.server, person)) for person in people]
         self.time(*measures.KEY, key_seconds)
         self.time(*measures.ANNOTATING, lambda: measures.seconds_a_label(annotators))
 
@@ -270,8 +259,8 @@ def main():
     *numbers, output = sys.argv[1:]
     dataset = frames(*map(int, numbers))
     workbench.migrate()
-    with harness.Serve() as server, harness.browser() as visits:
-        harness.wait_for(lambda: not jobs.unattended_queues())
+    with Serve() as server, harness.browser() as visits:
+        wait_for(lambda: not jobs.unattended_queues())
         tour = Tour(dataset, server, visits)
         for step in STEPS.split():
             getattr(tour, step)()

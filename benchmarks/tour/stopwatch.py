@@ -1,7 +1,6 @@
 """Times steps against a running `serve`, with the peak memory of whichever process worked most."""
 
 import json
-import re
 import subprocess
 import sys
 import time
@@ -11,9 +10,10 @@ from typing import NamedTuple
 
 import psutil
 
+from benchmarks.support.measuring import peak_mebibytes
 from tests.support.processes import MANAGE
 
-LOOK_SECONDS = 0.25
+POLL_SECONDS = 0.25
 # A child's peak memory starts from its parent's, so a small process stands between.
 MEASURE = """
 import json, resource, subprocess, sys, time
@@ -45,9 +45,9 @@ class Stopwatch:
         """A cancelled job still finishes its batch."""
         self.before_each()
         used = 0
-        while (now := sum(map(_cpu_seconds, self.server.children()))) - used > LOOK_SECONDS / 4:
+        while (now := sum(map(_cpu_seconds, self.server.children()))) - used > POLL_SECONDS / 4:
             used = now
-            time.sleep(LOOK_SECONDS)
+            time.sleep(POLL_SECONDS)
 
     def time(self, feature, interface, step, *, baseline=None):
         """`step` may give its own seconds, or a command's `Used`. One that fails is shown so, and the rest go on."""
@@ -63,7 +63,7 @@ class Stopwatch:
             traceback.print_exc()
             return
         row["seconds"] = result if isinstance(result, float) else time.perf_counter() - began
-        work = [(_cpu_seconds(child) - before, _peak(child)) for child, before in children.items()]
+        work = [(_cpu_seconds(child) - before, peak_mebibytes(child)) for child, before in children.items()]
         if isinstance(result, Used):
             row["seconds"] = result.seconds
             # Starting Python is not the work of a command that waits for a job.
@@ -80,7 +80,3 @@ class Stopwatch:
 
 def _cpu_seconds(process):
     return sum(process.cpu_times()[:2])
-
-
-def _peak(process):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024

@@ -9,7 +9,6 @@ from time import perf_counter
 import numpy as np
 
 from benchmarks.support import datasets, workbench
-from benchmarks.support.subsets import part
 from labeler.management.base import ProjectCommand
 from labeler.services.training import trained_models, training
 from labeler.simulation.scratch import Plan
@@ -21,16 +20,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", action="store_true", help="300 frames, 40 labels, one epoch: to see that it runs")
     small = parser.parse_args().small
-    mill = datasets.mill_frames(datasets.TUNING_SEED, 3_000) if small else datasets.mill_frames()
+    mill = datasets.tuning_frames() if small else datasets.mill_frames()
     frames, budget = (300, 40) if small else (3_000, 500)
-    project, truth = workbench.embedded_project(part(mill, 0, frames))
+    project, truth = workbench.embedded_project(mill.part(0, frames))
     play(project, Plan(project.pk, list(truth.items()), budget, seed=0, audits=0))
 
     started = perf_counter()
     result = ProjectCommand().wait(training.start(project=project, epochs=1 if small else None))
     seconds, model = perf_counter() - started, trained_models.newest(project)
 
-    new_clips = part(mill, frames + 20, 2 * frames + 20)  # No clip is as long as 20 frames.
+    new_clips = mill.part(frames + 20, 2 * frames + 20)  # No clip is as long as 20 frames.
     answers = [trained_models.classify(model, file.read_bytes()).probabilities.argmax() for file in new_clips.files]
     classes = [model.class_names.index(name) for name in new_clips.truth.values()]
     matrix = scores.confusion(np.array(classes), np.array(answers), 2)

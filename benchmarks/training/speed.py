@@ -15,7 +15,6 @@ from sklearn.model_selection import StratifiedGroupKFold
 from torchvision.transforms import v2
 
 from benchmarks.support import datasets
-from benchmarks.support.subsets import part
 from labeler.training_options import PRESETS
 from mlworker.ml.core.sampling import Examples
 from mlworker.ml.training.networks import PRETRAINED, build_network
@@ -34,7 +33,7 @@ def size_of(file):
 
 def split(dataset):
     """Mill frames by clip. Tiles recur at several exposures, so those of a class and a size stay together."""
-    files, classes = dataset.files, np.array([dataset.classes.index(name) for name in dataset.truth.values()])
+    files, classes = dataset.files, dataset.class_indexes
     if dataset.name.startswith("mill"):
         groups = [file.name.split("_frame_")[0] for file in files]
     else:
@@ -114,9 +113,9 @@ def main():
     parser.add_argument("--small", action="store_true", help="80 frames and one epoch, to see that it runs")
     options = parser.parse_args()
     if options.small:
-        return race(part(datasets.mill_frames(datasets.TUNING_SEED, 3_000), 0, 80), small=True)
+        return race(datasets.tuning_frames().part(0, 80), small=True)
     if options.only != "magnetic-tile":
-        race(part(datasets.mill_frames(), 0, options.frames), small=False)
+        race(datasets.mill_frames().part(0, options.frames), small=False)
     if options.only != "mill":
         race(datasets.public_set("magnetic-tile"), small=False)
     return None
