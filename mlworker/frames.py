@@ -20,6 +20,7 @@ from station import decoder, geometry
 from station.errors import Refusal
 
 CACHE_BYTES = 512 * 2**20
+SIZES_SAMPLED = 1_000
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,8 @@ class Framing:
 
 def typical_size(project: Project) -> tuple[float, float]:
     """The width and height of the region in the median of the project's first images."""
-    left, top, right, bottom = project.region or geometry.WHOLE_FRAME
-    sample = project.images.order_by("pk").values_list("width", "height")[:1000]
-    width, height = np.median(list(sample), axis=0) * (right - left, bottom - top)
-    return width, height
+    sample = project.images.order_by("pk").values_list("width", "height")[:SIZES_SAMPLED]
+    return geometry.region_size(np.median(list(sample), axis=0), project.region)
 
 
 def usual_size(project: Project, side: int | None = None) -> tuple[int, int]:
@@ -71,7 +70,7 @@ class Frames:
                 self._rows.setdefault(int(image_ids[row]), row)
 
     def _fill_cache(self) -> Iterator[bool]:
-        """For each row, whether it can be read. Past the cache, the bytes that the import decoded prove that."""
+        """For each row, whether it can be read. Past the cache its hash is proof: the import decoded it."""
         cached, others = self._hashes[: len(self._cache)], self._hashes[len(self._cache) :]
         for row, pixels in enumerate(parallel.for_each_file(self.framing.pixels, cached)):
             if pixels is not None:
@@ -94,13 +93,13 @@ class Frames:
 
     def examples(self, labels: Labelled, class_ids: list[int]) -> Examples:
         """Those of the labels whose image could be read and whose class is one of `class_ids`."""
-        usable = self.readable(labels.image_ids) & np.isin(labels.class_ids, class_ids)
+        usable = labels[self.readable(labels.image_ids) & np.isin(labels.class_ids, class_ids)]
         index = {class_id: position for position, class_id in enumerate(class_ids)}
-        classes = np.array([index[class_id] for class_id in labels.class_ids[usable].tolist()], np.intp)
-        return Examples(self.rows(labels.image_ids[usable]), classes)
+        classes = np.array([index[class_id] for class_id in usable.class_ids.tolist()], np.intp)
+        return Examples(self.rows(usable.image_ids), classes)
 
-    def require(self, labels: Labelled) -> None:
-        """Refuse to train on a remnant."""
+    def require_every_class(self, labels: Labelled) -> None:
+        """Refuses if a class has no image left that can be read."""
         readable = self.readable(labels.image_ids)
         if lost := set(labels.class_ids.tolist()) - set(labels.class_ids[readable].tolist()):
             raise Refusal(

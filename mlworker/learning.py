@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
 
 import numpy as np
 from django.db.models import QuerySet
@@ -10,7 +9,7 @@ from django.db.models import QuerySet
 from labeler.models.images import Image
 from labeler.models.labels import UNLABELLED
 from labeler.models.projects import Project
-from labeler.services.common.id_arrays import Ids
+from labeler.services.common import id_arrays
 from labeler.services.projects import classes
 from labeler.services.suggestions import junk
 from labeler.services.suggestions.pseudolabels import Pseudolabels
@@ -24,28 +23,24 @@ from station.errors import Refusal
 CONFIDENT = 0.97
 
 
-def ids_of(images: QuerySet[Image]) -> Ids:
-    return np.fromiter(images.values_list("pk", flat=True).iterator(), np.int64)
-
-
 def labels_of(images: QuerySet[Image]) -> Labelled:
-    pairs = images.order_by("pk").values_list("pk", "image_class").iterator()
-    rows = np.fromiter(chain.from_iterable(pairs), np.int64).reshape(-1, 2)
-    return Labelled(rows[:, 0], rows[:, 1])
+    """In the order of the image ids."""
+    labels = Labelled(*id_arrays.read_table(images, "pk", "image_class").T)
+    return labels[labels.image_ids.argsort()]
 
 
 def at_most(count: int, labels: Labelled, *, seed: int) -> Labelled:
-    kept = sample_evenly(labels.class_ids, count, np.random.default_rng(seed))
-    return Labelled(labels.image_ids[kept], labels.class_ids[kept])
+    """A sample that is spread evenly over the classes."""
+    return labels[sample_evenly(labels.class_ids, count, np.random.default_rng(seed))]
 
 
-def suggestions_among(images: QuerySet[Image], project: Project, chosen: Pseudolabels) -> Labelled:
-    """The confident ones, for images that still have no label, in today's classes."""
+def suggestions_among(images: QuerySet[Image], project: Project, pseudolabels: Pseudolabels) -> Labelled:
+    """The confident pseudolabels of those images that still have no label, in today's classes."""
     unlabelled = images.filter(origin=UNLABELLED).exclude(pk__in=junk.images(project))
-    kept = (chosen.confidence >= CONFIDENT) & np.isin(chosen.image_ids, ids_of(unlabelled))
+    kept = (pseudolabels.confidence >= CONFIDENT) & np.isin(pseudolabels.image_ids, id_arrays.read(unlabelled))
     today = classes.by_id(project)
-    class_ids = np.array([today[class_id].pk for class_id in chosen.class_ids[kept].tolist()], np.int64)
-    return Labelled(chosen.image_ids[kept], class_ids)
+    class_ids = np.array([today[class_id].pk for class_id in pseudolabels.class_ids[kept].tolist()], np.int64)
+    return Labelled(pseudolabels.image_ids[kept], class_ids)
 
 
 def fresh_network(recipe: Recipe, class_count: int) -> Network:

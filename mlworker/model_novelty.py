@@ -15,7 +15,7 @@ from labeler.services.embedding import vectors
 from labeler.services.jobs.attempts import Attempt
 from labeler.services.training.training_labels import Labelled
 from mlworker.frames import hashes_of
-from mlworker.ml.core.sampling import sample_evenly
+from mlworker.learning import at_most
 from mlworker.ml.encoders.encoder import BackboneError
 from mlworker.ml.encoders.encoder_onnx import OnnxEncoder
 from mlworker.ml.novelty.novelty import EVEN_SAMPLE, FEWEST_LABELS, fit_detector
@@ -52,23 +52,20 @@ def store(attempt: Attempt, model: TrainedModel, *parts: Labelled) -> None:
     stored_arrays.save_bytes(model.novelty_file, joined(onnx.load(encoder.graph_file), detector))
 
 
-def _sample(parts: tuple[Labelled, ...], taught: list[int]) -> Labelled:
-    """By image id. A class that the model never answers must stay unfamiliar to it."""
+def _sample(parts: tuple[Labelled, ...], learned_class_ids: list[int]) -> Labelled:
+    """In the order of the image ids. A class that the model never answers must stay unfamiliar to it."""
     ids, first = np.unique(np.concatenate([part.image_ids for part in parts]), return_index=True)
     class_ids = np.concatenate([part.class_ids for part in parts])[first]
-    rows = np.flatnonzero(np.isin(class_ids, taught))
-    kept = rows[sample_evenly(class_ids[rows], MOST_LABELS, np.random.default_rng(0))]
-    return Labelled(ids[kept], class_ids[kept])
+    return at_most(MOST_LABELS, Labelled(ids, class_ids)[np.isin(class_ids, learned_class_ids)], seed=0)
 
 
 def _vectors(attempt: Attempt, model: TrainedModel, encoder: OnnxEncoder, labels: Labelled) -> vectors.Vectors:
-    """Stored ones serve only if they are what this very graph makes of the model's region."""
+    """A stored vector serves only if this encoder made it of the model's region."""
     found: dict[int, NDArray[np.float16]] = {}
     for encoding in model.project.encodings.filter(version=encoder.version, white_level=model.white_level):
         if encoding.region == model.region:
             found |= dict(zip(*vectors.load(encoding, labels.image_ids), strict=True))
-    lacking = ~np.isin(labels.image_ids, list(found))
-    wanted = labels.image_ids[lacking][sample_evenly(labels.class_ids[lacking], EVEN_SAMPLE, np.random.default_rng(0))]
+    wanted = at_most(EVEN_SAMPLE, labels[~np.isin(labels.image_ids, list(found))], seed=0).image_ids
     read = partial(encoder_input.pixels, patch_size=encoder.patch_size, region=model.region, white=model.white_level)
     frames = zip(wanted, parallel.for_each_file(read, hashes_of(wanted)), strict=True)
     for batch in bulk.batches(((pk, frame) for pk, frame in frames if frame is not None), BATCH):

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from labeler.services.evaluation import model_reports
+from labeler.services.evaluation import score_tables
 from labeler.wording import counted, percent
 
 
 def figures(measured: dict[str, Any]) -> list[str]:
-    rows = model_reports.side_by_side([measured]) + model_reports.on_the_line([measured])
+    rows = score_tables.side_by_side([measured]) + score_tables.on_the_line([measured])
     lines = [f"  {title:26}{figure}" for title, [figure] in rows]
     if measured["unchecked"]:
         lines.append("  What it does on the line is not known until you run `evaluate`.")
@@ -24,14 +24,14 @@ def matrix(measured: dict[str, Any]) -> list[str]:
     return ["Confusion matrix, a row for each true class:", *lines]
 
 
-def whole(report: dict[str, Any]) -> list[str]:
+def full_report(report: dict[str, Any]) -> list[str]:
     """Of a result of `model_reports.report`."""
     source = f"of {report['source']}" if report["source"] else "with test labels"
     lines = [f"Model {report['model']}, on {counted(report['images'], 'image')} {source}:", *figures(report)]
     if draws := report["random_draws"]:
         lines += [f"On the {draws['images']:,} that were drawn at random:", *figures(draws)]
     for row in report["tags"]:
-        lines.append(f"Tag {row['tag']}, {row['images']:,}: accuracy {model_reports.figure(row, 'accuracy')}")
+        lines.append(f"Tag {row['tag']}, {row['images']:,}: accuracy {score_tables.figure(row, 'accuracy')}")
     lines += matrix(report)
     if times := report["milliseconds"]:
         lines.append("From file to class: {mean} ms; quartiles {q1}, {median}, {q3}.".format(**times))

@@ -15,14 +15,16 @@ from labeler.models.people import Role
 from labeler.models.training import TrainedModel
 from labeler.services.common import edits
 from labeler.services.evaluation import (
+    claims,
     evaluation_sets,
     evaluations,
+    held_out_draws,
     held_out_outputs,
-    held_out_sets,
     model_files,
     model_reports,
     operating_points,
     releases,
+    score_tables,
 )
 from labeler.templatetags.shares import as_typed
 from labeler.training_options import NETWORKS, PRESET_TITLES
@@ -39,7 +41,7 @@ ESCAPE_RATE_FIELD = "the number of bad images in 100 that may pass"
 
 class ShownForm(forms.Form):
     evaluation = forms.IntegerField(required=False)
-    measure = forms.ChoiceField(choices=held_out_sets.MEASURES.items(), required=False)
+    measure = forms.ChoiceField(choices=[(name, name) for name in claims.MEASURES], required=False)
     at_most = PercentField(required=False)
 
 
@@ -76,8 +78,8 @@ def _recipe(model: TrainedModel) -> str:
 def _comparison(first: TrainedModel, second: TrainedModel) -> dict[str, Any]:
     compared = model_reports.compare(first, second)
     return compared | {
-        "rows": model_reports.side_by_side(compared["models"]) + model_reports.on_the_line(compared["models"]),
-        "unchecked": any(one["unchecked"] for one in compared["models"]),
+        "rows": score_tables.side_by_side(compared["models"]) + score_tables.on_the_line(compared["models"]),
+        "unchecked": any(scores["unchecked"] for scores in compared["models"]),
         "recipes": [_recipe(first), _recipe(second)],
     }
 
@@ -101,25 +103,25 @@ def model_list(request: ProjectRequest) -> HttpResponse:
 def one_model(request: ProjectRequest, number: int) -> HttpResponse:
     project, model, shown = request.project, _model(request, number), cleaned(ShownForm(request.GET))
     evaluation = get_object_or_404(model.evaluations, pk=shown["evaluation"]) if shown["evaluation"] else None
-    found = model_reports.cases_of(model, evaluation)
-    report = model_reports.report(model, found, evaluation)
-    mistakes, twin = model_reports.mistakes(project, found), model.twin or getattr(model, "twin_of", None)
+    scored = evaluation_sets.load(model, evaluation)
+    report = model_reports.report(model, scored, evaluation)
+    mistakes, twin = model_reports.mistakes(project, scored), model.twin or getattr(model, "twin_of", None)
     context = {
         "model": model,
         "recipe": _recipe(model),
         "report": report,
-        "rows": model_reports.side_by_side(list(filter(None, (report, report["random_draws"])))),
+        "rows": score_tables.side_by_side(list(filter(None, (report, report["random_draws"])))),
         "classes": list(zip(project.classes, report["classes"], report["confusion"], strict=True)),
-        "show_matrix": len(project.classes) <= model_reports.LARGEST_MATRIX,
-        "tags": [(row, model_reports.side_by_side([row])[:2]) for row in report["tags"]],
+        "show_matrix": len(project.classes) <= score_tables.LARGEST_MATRIX,
+        "tags": [(row, score_tables.side_by_side([row])[:2]) for row in report["tags"]],
         "curve": _curve(report["curve"]["points"]),
         "mistakes": mistakes if "all_mistakes" in request.GET else mistakes[:MISTAKES_SHOWN],
-        "mistake_count": int((~found.right).sum()),
+        "mistake_count": int((~scored.right).sum()),
         "more_mistakes": len(mistakes) > MISTAKES_SHOWN and "all_mistakes" not in request.GET,
         "comparison": _comparison(model, twin) if twin and not report["source"] else None,
         "answering": releases.answering(project),
         "successor": releases.answering(project, without=model),
-        "line_rows": model_reports.on_the_line([report]),
+        "line_rows": score_tables.on_the_line([report]),
         "point": (point := releases.operating_point(model)),
         "point_outdated": point and operating_points.is_outdated(point),
         "bad_validation": len(operating_points.bad_scores(model)),
@@ -127,11 +129,11 @@ def one_model(request: ProjectRequest, number: int) -> HttpResponse:
         "evaluations": model.evaluations.exclude(source="").order_by("-pk")[:20],
         "job": evaluations.last_job(model),
         "files": model_files.KINDS,
-        "waiting_draws": held_out_sets.waiting(project).count(),
+        "waiting_draws": held_out_draws.waiting(project).count(),
     }
     if not report["source"]:
         terms: dict[str, Any] = {"measure": shown["measure"] or "error", "at_most": shown["at_most"] or 0.05}
-        context |= {"terms": terms, "claim": held_out_sets.claim(project, found, **terms)}
+        context |= {"terms": terms, "claim": claims.check(project, scored, **terms)}
     return render(request, "models/model.html", context)
 
 
@@ -140,7 +142,7 @@ def _curve(points: list[list[float]]) -> str:
         return ""
     lowest = min(0.9, min(precision for _, precision in points))
     return line_chart(
-        [Series("", [(recall, precision) for recall, precision in [[0, points[0][1]], *points]])],
+        [Series("", [(0, points[0][1]), *((recall, precision) for recall, precision in points)])],
         x=Axis("Recall", percent=True, high=1),
         y=Axis("Precision", percent=True, low=lowest, high=1),
     )
@@ -190,8 +192,8 @@ def _set_operating_point(request: ProjectRequest, number: int, max_escape_rate: 
     def typed(share: float | None) -> edits.Values:
         return {ESCAPE_RATE_FIELD: "" if share is None else as_typed(share)}
 
-    seen = as_shown(request, ESCAPE_RATE_FIELD)
-    with edits.merging(request.project, lambda: typed(stored()), expected=seen, given=typed(max_escape_rate)) as edited:
+    shown, given = as_shown(request, ESCAPE_RATE_FIELD), typed(max_escape_rate)
+    with edits.merging(request.project, lambda: typed(stored()), expected=shown, given=given) as edited:
         chosen = max_escape_rate if edited else stored()
         operating_points.choose(model=_model(request, number), user=request.user, max_escape_rate=chosen)
 
@@ -200,10 +202,10 @@ def _set_operating_point(request: ProjectRequest, number: int, max_escape_rate: 
 @require_POST
 def test_draws(request: ProjectRequest) -> HttpResponse:
     if "withdraw" in request.POST:
-        held_out_sets.withdraw(project=request.project)
+        held_out_draws.withdraw(project=request.project)
     else:
-        held_out_sets.ask(project=request.project, **cleaned(DrawsForm(request.POST)))
-        waiting = counted(held_out_sets.waiting(request.project).count(), "random draw")
+        held_out_draws.enqueue(project=request.project, **cleaned(DrawsForm(request.POST)))
+        waiting = counted(held_out_draws.waiting(request.project).count(), "random draw")
         messages.success(request, f"The label screen now begins with {waiting}.")
     return back(request)
 

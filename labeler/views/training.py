@@ -12,7 +12,7 @@ from labeler import charts
 from labeler.models.images import Split
 from labeler.models.jobs import PENDING, Job
 from labeler.models.people import Role
-from labeler.services.evaluation import evaluation_sets, held_out_outputs, model_reports
+from labeler.services.evaluation import evaluation_sets, held_out_outputs, model_reports, score_tables
 from labeler.services.training import retraining, training
 from labeler.training_options import PRESET_TITLES, OptionsForm
 from labeler.views.base import ProjectRequest, project_page
@@ -105,8 +105,8 @@ def _run(job: Job) -> dict[str, Any]:
         "scores": scores,
         "twin_scores": twin_scores,
         "warnings": training.warnings(job.result),
-        "figures": [(model_reports.FIGURES[name], scores.get(name)) for name in FIGURES],
-        "matrix": rows if len(rows) <= model_reports.LARGEST_MATRIX else [],
+        "figures": [(score_tables.FIGURES[name], scores.get(name)) for name in FIGURES],
+        "matrix": rows if len(rows) <= score_tables.LARGEST_MATRIX else [],
     }
 
 

@@ -11,7 +11,6 @@ from uuid import uuid4
 
 import numpy as np
 from django.core.files.storage import default_storage
-from numpy.typing import NDArray
 
 from labeler import paths
 from labeler.models.evaluations import Evaluation
@@ -30,13 +29,15 @@ from labeler.services.evaluation import (
 from labeler.services.evaluation.held_out_outputs import SAME_GROUP, UNREADABLE
 from labeler.services.images import groups, naming, reading, sources
 from labeler.services.jobs.attempts import Attempt
-from labeler.services.line import predictions
 from labeler.services.training import trained_models, training_labels
+from labeler.services.training.training_labels import TrainingFootprint
 from station import decoder
 from station.errors import Refusal
+from station.model import ModelOutput
 
-TIMED = 50
+TIMED = 50  # Images.
 SAMPLES_A_BATCH = 32
+ROWS_A_QUERY = 100
 LEARNED = "the model learned from them"
 
 
@@ -47,12 +48,11 @@ class Sample(NamedTuple):
     data: bytes | None
 
 
-class Answered(NamedTuple):
+class Prediction(NamedTuple):
     data: bytes
     sha256: str
     fingerprint: int
-    probabilities: NDArray[np.float32]
-    novelty: float | None
+    output: ModelOutput
 
 
 def run(attempt: Attempt) -> dict[str, Any]:
@@ -73,50 +73,56 @@ def run(attempt: Attempt) -> dict[str, Any]:
         if not evaluation.source:
             operating_points.refit(model=model)
         # Read again, so that the result has the operating point and the classes of this moment.
-        evaluation.model = model = Project.objects.get(pk=model.project_id).trained_models.get(pk=model.pk)
-        result = model_reports.report(model, model_reports.cases_of(model, evaluation), evaluation)
-        attempt.finish(result := result | {"evaluation": evaluation.pk})
-    for spent in filter(None, (replaced.file if replaced else "", params.get("upload"), params.get("labels"))):
-        default_storage.delete(spent)
+        evaluation.model = model = TrainedModel.objects.get(pk=model.pk)
+        result = model_reports.report(model, evaluation_sets.load(model, evaluation), evaluation)
+        result["evaluation"] = evaluation.pk
+        attempt.finish(result)
+    for unneeded in filter(None, (replaced.file if replaced else "", params.get("upload"), params.get("labels"))):
+        default_storage.delete(unneeded)
     return result
 
 
 def _score_held_out(attempt: Attempt, evaluation: Evaluation) -> None:
-    """Only the images that it has not yet been run on."""
+    """Run the model only on the images for which it has no stored output."""
     model = evaluation.model
-    answers, evaluation.left_out = held_out_outputs.complete(
+    outputs, evaluation.left_out = held_out_outputs.complete(
         model, held_out_outputs.stored(model), lambda done: attempt.report(done, f"Scoring {model.name}")
     )
-    held_out_outputs.save(evaluation.file, answers)
+    held_out_outputs.save(evaluation.file, outputs)
     hashes = model.project.images.order_by("shuffle").values_list("sha256", flat=True)[:TIMED]
-    evaluation.milliseconds = _timing(model, [data for data in map(_stored, hashes) if data])
+    evaluation.milliseconds = _timing(model, [data for data in map(_read, hashes) if data])
 
 
 def _score_samples(attempt: Attempt, evaluation: Evaluation) -> None:
     model, params = evaluation.model, attempt.job.params
-    seen = training_labels.Seen(model, with_validation=True)
+    learned_from = training_labels.load(model.labels_file)
+    footprint = TrainingFootprint(learned_from)
+    footprint.add(learned_from.validation.image_ids)
     left_out = Counter(
         {"not in the project": params.get("absent", 0), "not labelled blind": params.get("not_blind", 0)}
     )
-    samples = _listed(attempt) if "labels" in params else _in_class_folders(attempt, left_out)
+    samples = _in_label_file(attempt) if "labels" in params else _in_class_folders(attempt, left_out)
     rows, timed, group_numbers, kept_mistakes = [], list[bytes](), dict[object, int](), 0
-    for sample, found in parallel.pairs(partial(_answer, model, seen), bulk.batches(samples, SAMPLES_A_BATCH)):
-        if isinstance(found, str):
-            left_out[found] += 1
+    batches = bulk.batches(samples, SAMPLES_A_BATCH)
+    for sample, predicted in parallel.pairs(partial(_predict, model, footprint), batches):
+        if isinstance(predicted, str):
+            left_out[predicted] += 1
             continue
-        same_bytes = _group_of(model.project, sha256=found.sha256)
-        copy = same_bytes or _group_of(model.project, fingerprint=found.fingerprint)
-        group = sample.group if copy is None or "labels" in params else copy
-        if group in seen.groups and not params["seen_groups"]:
+        # An outside image that is a copy of one of the project's belongs to that image's group.
+        group_by_hash = _group_of(model.project, sha256=predicted.sha256)
+        copy_group = group_by_hash or _group_of(model.project, fingerprint=predicted.fingerprint)
+        group = sample.group if copy_group is None or "labels" in params else copy_group
+        if group in footprint.groups and not params["seen_groups"]:
             left_out[SAME_GROUP] += 1
             continue
-        evaluation.leaked += group in seen.groups
+        evaluation.leaked += group in footprint.groups
         number = group_numbers.setdefault(group, len(group_numbers))
-        rows.append((sample.path, found.sha256, number, sample.class_id, found.probabilities, found.novelty))
-        timed += [found.data][: TIMED - len(timed)]
-        is_mistake = model.class_ids[found.probabilities.argmax()] != sample.class_id
-        if is_mistake and same_bytes is None and (kept_mistakes := kept_mistakes + 1) <= heat_maps.MOST_KEPT:
-            heat_maps.keep(model, found.sha256, found.data)
+        rows.append((sample.path, predicted.sha256, number, sample.class_id, *predicted.output))
+        if len(timed) < TIMED:
+            timed.append(predicted.data)
+        is_mistake = model.class_ids[predicted.output.probabilities.argmax()] != sample.class_id
+        if is_mistake and group_by_hash is None and (kept_mistakes := kept_mistakes + 1) <= heat_maps.MOST_KEPT:
+            heat_maps.keep(model, predicted.sha256, predicted.data)
     evaluation.left_out = +left_out
     if not rows:
         reasons = "; ".join(f"{why}: {count:,}" for why, count in evaluation.left_out.items())
@@ -130,17 +136,17 @@ def _score_samples(attempt: Attempt, evaluation: Evaluation) -> None:
     evaluation.milliseconds = _timing(model, timed)
 
 
-def _group_of(project: Project, **likeness: object) -> int | None:
-    return next(iter(project.images.filter(**likeness).values_list("group", flat=True)[:1]), None)
+def _group_of(project: Project, **lookup: object) -> int | None:
+    return next(iter(project.images.filter(**lookup).values_list("group", flat=True)[:1]), None)
 
 
-def _listed(attempt: Attempt) -> Iterator[Sample]:
+def _in_label_file(attempt: Attempt) -> Iterator[Sample]:
     arrays = stored_arrays.load(attempt.job.params["labels"], version=evaluation_sets.FORMAT)
     labels = dict(zip(arrays["image_ids"].tolist(), arrays["class_ids"].tolist(), strict=True))
-    for number, batch in enumerate(bulk.batches(labels, 100)):
-        attempt.report(100 * number / len(labels), "Scoring")
+    for number, batch in enumerate(bulk.batches(labels, ROWS_A_QUERY)):
+        attempt.report(ROWS_A_QUERY * number / len(labels), "Scoring")
         for image in Image.objects.filter(pk__in=batch):
-            yield Sample(image.path, labels[image.pk], image.group_id, _stored(image.sha256))
+            yield Sample(image.path, labels[image.pk], image.group_id, _read(image.sha256))
 
 
 def _in_class_folders(attempt: Attempt, left_out: Counter[str]) -> Iterator[Sample]:
@@ -170,26 +176,25 @@ def _in_class_folders(attempt: Attempt, left_out: Counter[str]) -> Iterator[Samp
             yield Sample(path, labels[path], group.pk if is_known else group.name, None if file.fault else file.data)
 
 
-def _stored(sha256: str) -> bytes | None:
+def _read(sha256: str) -> bytes | None:
     try:
         return pictures.read(sha256)
     except FileNotFoundError:
         return None
 
 
-def _answer(model: TrainedModel, seen: training_labels.Seen, sample: Sample) -> Answered | str:
+def _predict(model: TrainedModel, footprint: TrainingFootprint, sample: Sample) -> Prediction | str:
     """Or why the sample is left out. A copy with other metadata, or in another lossless format, is the same image."""
     if sample.data is None:
         return UNREADABLE
-    if (sha256 := hashlib.sha256(sample.data).hexdigest()) in seen.hashes:
+    if (sha256 := hashlib.sha256(sample.data).hexdigest()) in footprint.hashes:
         return LEARNED
     try:
-        if (fingerprint := decoder.examine(sample.data).fingerprint) in seen.fingerprints:
+        if (fingerprint := decoder.examine(sample.data).fingerprint) in footprint.fingerprints:
             return LEARNED
-    except decoder.BadImage:
+        return Prediction(sample.data, sha256, fingerprint, trained_models.predict(model, sample.data))
+    except Refusal:
         return UNREADABLE
-    output = predictions.predict(model, decoder.Decoder(sample.data, white=model.white_level))
-    return UNREADABLE if isinstance(output, str) else Answered(sample.data, sha256, fingerprint, *output)
 
 
 def _timing(model: TrainedModel, files: list[bytes]) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""One round of the specialist: go on training it, then score the project's images."""
+"""One round of the specialist: continue its training, then score the project's images."""
 
 from time import monotonic
 from typing import Any
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from labeler.models.images import Split
 from labeler.models.labels import VOTING
 from labeler.models.projects import Project
-from labeler.services.common import parallel, stored_arrays
+from labeler.services.common import id_arrays, parallel, stored_arrays
 from labeler.services.common.id_arrays import Ids
 from labeler.services.jobs.attempts import Attempt
 from labeler.services.suggestions import logits, pseudolabels
@@ -26,7 +26,7 @@ from mlworker.ml.training.specialist import NEVER_SCORED, choose_to_score, speci
 from mlworker.ml.training.training import Training, TrainingData, save_tensors
 from station.model import Classifier
 
-VERSION = 1  # Of its network: a round goes on only from one of the same version.
+VERSION = 1  # Of the network. A round resumes only from weights of the same version.
 MOST_LABELS = 3_000
 MOST_SUGGESTIONS = 600
 MOST_SCORED = 50_000
@@ -44,8 +44,8 @@ def run(attempt: Attempt) -> dict[str, Any]:
 
 def _run_round(attempt: Attempt, report: Reporter) -> dict[str, Any]:
     project, started = attempt.project, monotonic()
-    teaching = project.images.exclude(split=Split.TEST)
-    labels = learning.labels_of(teaching.filter(origin__in=VOTING))
+    trainable = project.images.exclude(split=Split.TEST)
+    labels = learning.labels_of(trainable.filter(origin__in=VOTING))
     class_ids = np.unique(labels.class_ids)
     if len(class_ids) < 2:
         return {"labels": len(labels.image_ids), "scored": 0}
@@ -53,9 +53,9 @@ def _run_round(attempt: Attempt, report: Reporter) -> dict[str, Any]:
     framing = Framing(usual_size(project), project.region, project.white_level)
     conditions = {"version": VERSION, "classes": class_ids.tolist(), **vars(framing), "size": list(framing.size)}
     recipe = specialist_recipe(label_count=len(labels.image_ids), seed=attempt.job.pk)
-    network, last = _go_on(project, recipe, conditions)
+    network, last = _resume(project, recipe, conditions)
     labels = learning.at_most(MOST_LABELS, labels, seed=recipe.seed)
-    suggested = learning.suggestions_among(teaching, project, pseudolabels.latest(project))
+    suggested = learning.suggestions_among(trainable, project, pseudolabels.latest(project))
     suggested = learning.at_most(MOST_SUGGESTIONS, suggested, seed=recipe.seed)
     network = _train(network, recipe, framing, labels, suggested, report)
     trained = monotonic()
@@ -85,13 +85,13 @@ def _run_round(attempt: Attempt, report: Reporter) -> dict[str, Any]:
     return result
 
 
-def _go_on(project: Project, recipe: Recipe, conditions: dict[str, Any]) -> tuple[Network, Logits | None]:
-    """The last round's network and logits, unless the question has changed or it has seen what is now a test image."""
+def _resume(project: Project, recipe: Recipe, conditions: dict[str, Any]) -> tuple[Network, Logits | None]:
+    """The last round's network and logits, unless the conditions differ or it learned from what is now a test image."""
     class_count = len(conditions["classes"])
     stored = next(iter(logits.rounds(project)), None)
     if stored and stored.conditions == conditions:
         last = logits.load(stored)
-        test_ids = learning.ids_of(project.images.filter(split=Split.TEST, origin__in=VOTING))
+        test_ids = id_arrays.read(project.images.filter(split=Split.TEST, origin__in=VOTING))
         if not np.isin(last.seen_ids, test_ids).any():
             network = build_network(recipe, class_count, pretrained=False)
             network.load_state_dict(safetensors.torch.load(stored_arrays.load_bytes(stored.state_file)))
@@ -108,7 +108,7 @@ def _train(
     report: Reporter,
 ) -> Network:
     frames = Frames(framing, [labels.image_ids, suggested.image_ids], lambda _: report(0, "Reading images"))
-    frames.require(labels)
+    frames.require_every_class(labels)
     class_ids = np.unique(labels.class_ids).tolist()
     data = TrainingData(
         frames, framing.size, frames.examples(labels, class_ids), suggested=frames.examples(suggested, class_ids)
@@ -122,20 +122,20 @@ def _train(
 def _score(
     project: Project, classifier: Classifier, framing: Framing, last: Logits | None, report: Reporter
 ) -> tuple[Ids, NDArray[np.float32], NDArray[np.int32]]:
-    """Image ids, their logits and the age of those. Past MOST_SCORED images, some keep an earlier round's."""
-    image_ids = learning.ids_of(project.images.order_by("pk"))
+    """Image ids, their logits and their ages in rounds. Past MOST_SCORED images, some keep older logits."""
+    image_ids = np.sort(id_arrays.read(project.images.all()))
     values = np.zeros((len(image_ids), len(classifier.classes)), np.float32)
     ages = np.full(len(image_ids), NEVER_SCORED, np.int32)
     if last:
-        _, here, there = np.intersect1d(image_ids, last.image_ids, assume_unique=True, return_indices=True)
-        values[here], ages[here] = last.logits[there], last.ages[there] + 1
+        _, rows, last_rows = np.intersect1d(image_ids, last.image_ids, assume_unique=True, return_indices=True)
+        values[rows], ages[rows] = last.logits[last_rows], last.ages[last_rows] + 1
     rows = choose_to_score(values, ages, MOST_SCORED, np.random.default_rng(0))
-    answers = parallel.for_each_file(
+    outputs = parallel.for_each_file(
         lambda data: classifier.run(framing.pixels(data)).logits, hashes_of(image_ids[rows])
     )
-    for done, (row, answer) in enumerate(zip(rows, answers, strict=True)):
+    for done, (row, output) in enumerate(zip(rows, outputs, strict=True)):
         report(TRAINING_SHARE + (1 - TRAINING_SHARE) * done / len(rows), f"Scoring {len(rows):,} images")
-        if answer is not None:
-            values[row], ages[row] = answer, 0
+        if output is not None:
+            values[row], ages[row] = output, 0
     known = ages != NEVER_SCORED
     return image_ids[known], values[known], ages[known]

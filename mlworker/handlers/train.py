@@ -14,30 +14,30 @@ from labeler.services.common import stored_arrays
 from labeler.services.evaluation import evaluations
 from labeler.services.jobs.attempts import Attempt
 from labeler.services.training import trained_models, training, training_labels
-from mlworker import learning, model_novelty
+from mlworker import learning, model_novelty, training_inputs
 from mlworker.ml.training.onnx_export import export_onnx
 from mlworker.ml.training.presets import labels_only_twin, recipe_for
 from mlworker.ml.training.recipe import Recipe
 from mlworker.ml.training.training import Training, TrainingData, save_tensors
-from mlworker.training_plan import Plan, fixed_plan, load_data
+from mlworker.training_inputs import TrainingInputs
 
 CHECKPOINT_INTERVAL = 30.0
 REPORT_INTERVAL = 1.0
 SCORES_KEYS = {"model": "scores", "labels-only": "labels_only_scores"}
-MIXMATCH_COST = 1.35  # Of an unlabelled view, which is guessed and then trained on, against a labelled image.
+MIXMATCH_COST = 1.35  # The time for an unlabelled view (guessed, then trained on) over that for a labelled image.
 
 
 def run(attempt: Attempt) -> dict[str, Any]:
-    plan = fixed_plan(attempt)
-    data = load_data(attempt, plan)
+    inputs = training_inputs.for_attempt(attempt)
+    data = training_inputs.load_data(attempt, inputs)
     recipe = recipe_for(attempt.job.params, label_count=len(data.labelled))
     recipes = {"labels-only": labels_only_twin(recipe)} if recipe.mixmatch else {}
     recipes["model"] = recipe
     progress = _Progress(attempt, recipes)
+    models, scores = [], {}
     with learning.refusing_divergence():
-        models, scores = [], {}
         for name in recipes:
-            model = _store(attempt, plan, name, _train(attempt, plan, data, name, progress))
+            model = _store(attempt, inputs, name, _train(attempt, inputs, data, name, progress))
             models.append(model)
             scores[SCORES_KEYS[name]] = evaluations.score_new(model, lambda _: progress.report_scoring())
     with attempt.publishing():
@@ -45,7 +45,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
         for model in models:
             model.twin = twin
             training.publish(model=model)
-            evaluations.start(model=model)  # It times the model, for its page.
+            evaluations.start(model=model)  # This job times the model, for its page.
             twin = model
         result: dict[str, Any] = attempt.job.result | _outcome(models[-1]) | scores
         attempt.finish(result)
@@ -73,17 +73,17 @@ class _Progress:
         if monotonic() - self.reported >= REPORT_INTERVAL:
             self.reported, done = monotonic(), sum(self.done.values())
             result["seconds_left"] = round((self.total - done) * (monotonic() - self.started) / self.worked)
-            doing = "Epoch" if name == "model" else "Labels-only twin, epoch"
+            stage = "Epoch" if name == "model" else "Labels-only twin, epoch"
             epoch, left = min(len(run.history) + 1, recipe.epochs), training.time_in_words(result["seconds_left"])
-            self.attempt.report(done / self.total, f"{doing} {epoch} of {recipe.epochs}, {left} left", result)
+            self.attempt.report(done / self.total, f"{stage} {epoch} of {recipe.epochs}, {left} left", result)
 
     def report_scoring(self) -> None:
         self.attempt.report(sum(self.done.values()) / self.total, "Scoring on the held-out images")
 
 
-def _train(attempt: Attempt, plan: Plan, data: TrainingData, name: str, progress: _Progress) -> Training:
-    recipe, checkpoint = progress.recipes[name], training.checkpoint_file(plan.folder, name)
-    run = Training(learning.fresh_network(recipe, len(plan.class_ids)), recipe, data)
+def _train(attempt: Attempt, inputs: TrainingInputs, data: TrainingData, name: str, progress: _Progress) -> Training:
+    recipe, checkpoint = progress.recipes[name], training.checkpoint_file(inputs.folder, name)
+    run = Training(learning.fresh_network(recipe, len(inputs.class_ids)), recipe, data)
     if default_storage.exists(checkpoint):
         run.resume(stored_arrays.load_bytes(checkpoint))
     progress.done[name] = progress.costs[name] * run.step
@@ -93,27 +93,27 @@ def _train(attempt: Attempt, plan: Plan, data: TrainingData, name: str, progress
         progress.stepped(name, run, last - before)
         if last - saved >= CHECKPOINT_INTERVAL or run.step == recipe.steps:
             stored_arrays.save_bytes(checkpoint, run.checkpoint())
-            with attempt.publishing():
+            with attempt.publishing():  # Stores the curves that go with the checkpoint.
                 saved = monotonic()
     return run
 
 
-def _store(attempt: Attempt, plan: Plan, name: str, run: Training) -> TrainedModel:
+def _store(attempt: Attempt, inputs: TrainingInputs, name: str, run: Training) -> TrainedModel:
     """Write the model's files. Its row is not saved yet."""
-    framing, job, network = plan.framing, attempt.job, run.best.cpu()
-    labels = plan.labels if run.recipe.mixmatch else replace(plan.labels, unlabelled_ids=np.empty(0, np.int64))
+    framing, job, network = inputs.framing, attempt.job, run.best.cpu()
+    labels = inputs.labels if run.recipe.mixmatch else replace(inputs.labels, unlabelled_ids=np.empty(0, np.int64))
     model = TrainedModel(
         project=Project.objects.get(pk=job.project_id),  # Its classes may have changed during the run.
         job=job,
         user=job.user,
         settings=job.params | asdict(run.recipe),
-        class_ids=plan.class_ids,
-        class_names=plan.class_names,
+        class_ids=inputs.class_ids,
+        class_names=inputs.class_names,
         region=framing.region,
         white_level=framing.white,
         width=framing.size[0],
         height=framing.size[1],
-        folder=f"{plan.folder}/{name}",
+        folder=f"{inputs.folder}/{name}",
         format_version=trained_models.FORMAT,
         label_count=len(labels.labelled.image_ids) + len(labels.certified.image_ids),
         suggestion_count=len(labels.suggested.image_ids),
@@ -122,10 +122,10 @@ def _store(attempt: Attempt, plan: Plan, name: str, run: Training) -> TrainedMod
         best_epoch=run.best_epoch,
         seconds=job.result["seconds"].get(name, 0),
     )
-    about = {"format_version": model.format_version, "classes": plan.class_names, "settings": model.settings}
+    about = {"format_version": model.format_version, "classes": inputs.class_names, "settings": model.settings}
     weights = save_tensors(network.state_dict(), {key: json.dumps(fact) for key, fact in about.items()})
     stored_arrays.save_bytes(model.weights_file, weights)
-    onnx_file = export_onnx(network, size=framing.size, classes=plan.class_names, region=framing.region)
+    onnx_file = export_onnx(network, size=framing.size, classes=inputs.class_names, region=framing.region)
     stored_arrays.save_bytes(model.onnx_file, onnx_file)
     training_labels.save(model.labels_file, labels)
     model_novelty.store(attempt, model, labels.labelled, labels.validation)
@@ -133,7 +133,11 @@ def _store(attempt: Attempt, plan: Plan, name: str, run: Training) -> TrainedMod
 
 
 def _outcome(model: TrainedModel) -> dict[str, Any]:
-    left_out = [c.name for c in model.project.classes if c.pk not in model.class_ids]
-    outcome = {"model": model.number, "best_epoch": model.best_epoch, "seconds_left": 0, "classes_left_out": left_out}
-    counts = {"labels": model.label_count, "suggestions": model.suggestion_count}
-    return outcome | counts
+    return {
+        "model": model.number,
+        "best_epoch": model.best_epoch,
+        "seconds_left": 0,
+        "classes_left_out": [each.name for each in model.project.classes if each.pk not in model.class_ids],
+        "labels": model.label_count,
+        "suggestions": model.suggestion_count,
+    }

@@ -22,7 +22,7 @@ from labeler.services.jobs import attempts, jobs
 from labeler.services.projects import classes
 from labeler.services.suggestions import pseudolabels
 from labeler.services.training import retraining, trained_models, training, training_labels
-from mlworker import frames, training_plan
+from mlworker import frames, training_inputs
 from mlworker.ml.training.training import Training
 from station.errors import Refusal
 from tests.support import factories
@@ -51,7 +51,7 @@ def test_a_group_that_became_a_test_group_after_the_run_took_it_does_not_score(p
     images = labelled_images(project, labelled=42)
     job = start(project, epochs=1)
     attempt = attempts.claim(queue="train", worker="test")
-    training_plan.fixed_plan(attempt)
+    training_inputs.for_attempt(attempt)
     jobs.cancel(job=job)
     splits.give(project=project, splits={image.pk: Split.TEST for image in images[40:44]})
     factories.add_labels(project, images[42:44])

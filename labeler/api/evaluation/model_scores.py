@@ -17,7 +17,7 @@ from labeler.models.evaluations import Evaluation
 from labeler.models.images import Split
 from labeler.models.people import Role
 from labeler.models.training import TrainedModel
-from labeler.services.evaluation import evaluation_sets, evaluations, heat_maps, held_out_sets, model_reports
+from labeler.services.evaluation import claims, evaluation_sets, evaluations, heat_maps, held_out_draws, model_reports
 
 
 class WhichLabels(Serializer):
@@ -82,7 +82,7 @@ class Comparison(Serializer):
 
 
 class WantedClaim(Serializer):
-    measure = serializers.ChoiceField(list(held_out_sets.MEASURES))
+    measure = serializers.ChoiceField(claims.MEASURES)
     at_most = serializers.FloatField()
 
 
@@ -127,7 +127,7 @@ class Scores(ScoresView):
     def get(self, request: Request, slug: str, number: int) -> Response:
         """Scores on people's labels in groups that the model never saw."""
         evaluation = self.evaluation(model := self.model())
-        return Response(model_reports.report(model, model_reports.cases_of(model, evaluation), evaluation))
+        return Response(model_reports.report(model, evaluation_sets.load(model, evaluation), evaluation))
 
 
 class Mistakes(ScoresView):
@@ -136,8 +136,8 @@ class Mistakes(ScoresView):
     @extend_schema(parameters=[WhichLabels], responses=Mistake(many=True))
     def get(self, request: Request, slug: str, number: int) -> Response:
         """The worst 200: escapes first, and then the most confident."""
-        found = model_reports.cases_of(model := self.model(), self.evaluation(model))
-        return Response(Mistake(model_reports.mistakes(self.project, found), many=True).data)
+        scored = evaluation_sets.load(model := self.model(), self.evaluation(model))
+        return Response(Mistake(model_reports.mistakes(self.project, scored), many=True).data)
 
 
 class Compare(ModelView):
@@ -151,8 +151,8 @@ class Claim(ModelView):
     @extend_schema(parameters=[WantedClaim], responses=ClaimState)
     def get(self, request: Request, slug: str, number: int) -> Response:
         """Whether the random test labels bear a claim out, and how many more it needs."""
-        found = evaluation_sets.held_out(self.model())
-        return Response(held_out_sets.claim(self.project, found, **self.query(WantedClaim))._asdict())
+        scored = evaluation_sets.load(self.model())
+        return Response(claims.check(self.project, scored, **self.query(WantedClaim))._asdict())
 
 
 class Evaluations(ModelView):
@@ -191,18 +191,18 @@ class Draws(ProjectView):
     @extend_schema(responses=WaitingDraws)
     def get(self, request: Request, slug: str) -> Response:
         """How many random test and validation draws wait in the label queue."""
-        return Response({"waiting": held_out_sets.waiting(self.project).count()})
+        return Response({"waiting": held_out_draws.waiting(self.project).count()})
 
     @extend_schema(request=WantedDraws, responses=WaitingDraws)
     def post(self, request: Request, slug: str) -> Response:
         """Put random draws of a held-out split in the label queue."""
-        held_out_sets.ask(project=self.project, **self.body(WantedDraws))
+        held_out_draws.enqueue(project=self.project, **self.body(WantedDraws))
         return self.get(request, slug)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, slug: str) -> Response:
         """Take the waiting draws out of the queue."""
-        held_out_sets.withdraw(project=self.project)
+        held_out_draws.withdraw(project=self.project)
         return Response(status=204)
 
 

@@ -27,19 +27,18 @@ class Command(ProjectCommand):
         return self.wait(_start(project, options))
 
     def describe(self, result: dict[str, Any]) -> str:
-        return "\n".join(score_lines.whole(result))
+        return "\n".join(score_lines.full_report(result))
 
 
 def _start(project: Project, options: dict[str, Any]) -> Job:
     model, source = evaluations.find_model(project, options["model"]), options["source"]
+    seen_groups = options["seen_groups"]
     if source is None:
         return evaluations.start(model=model)
     if source.is_dir() or source.suffix.lower() == ".zip":
-        return evaluations.start_on_folder(model=model, location=str(source), seen_groups=options["seen_groups"])
+        return evaluations.start_on_folder(model=model, location=str(source), seen_groups=seen_groups)
     try:
         with source.open("rb") as file:
-            return evaluations.start_on_file(
-                model=model, file=file, name=source.name, seen_groups=options["seen_groups"]
-            )
+            return evaluations.start_on_file(model=model, file=file, name=source.name, seen_groups=seen_groups)
     except OSError as error:
         raise Refusal(f"Cannot read {source}: {error.strerror or error}.") from None

@@ -45,15 +45,7 @@ class Command(ProjectCommand):
             raise Refusal(f"Name the model, as in: models {project.slug} 1 ...")
         else:
             labels = evaluation_sets.HeldOutLabels(project)
-            listed = [
-                {
-                    "number": model.number,
-                    "label_count": model.label_count,
-                    "scores": model_reports.summary(model, labels),
-                }
-                for model in project.trained_models.order_by("number")
-            ]
-            result = {"models": listed}
+            result = {"models": [_listed(model, labels) for model in project.trained_models.order_by("number")]}
         answering = releases.answering(project)
         return result | {"answering": answering and {"model": answering.model.number, "trial": answering.trial}}
 
@@ -61,26 +53,31 @@ class Command(ProjectCommand):
         if result.get("models") == []:
             return "This project has no model yet."
         lines = [
-            f"Model {one['number']}: {counted(one['label_count'], 'label')}; accuracy "
-            f"{percent(one['scores']['accuracy'])} on {counted(one['scores']['images'], 'test image')}"
-            for one in result.get("models", ())
+            f"Model {model['number']}: {counted(model['label_count'], 'label')}; accuracy "
+            f"{percent(model['scores']['accuracy'])} on {counted(model['scores']['images'], 'test image')}"
+            for model in result.get("models", ())
         ]
         if "scores" in result:
-            lines += score_lines.whole(result["scores"])
+            lines += score_lines.full_report(result["scores"])
         if point := result.get("operating_point"):
             vouched = percent(max(point["bearable"], point["least_showable"]))
             lines.append(f"Its validation labels vouch for at most {vouched} escapes.")
             if point["outdated"]:
                 lines.append("Validation labels have changed since that was chosen. Run `evaluate` to choose it again.")
         if compared := result.get("comparison"):
-            for one in compared["models"]:
-                lines += [f"Model {one['model']}, on the {one['images']:,} that both have:", *score_lines.figures(one)]
+            for model in compared["models"]:
+                lines.append(f"Model {model['model']}, on the {model['images']:,} that both have:")
+                lines += score_lines.figures(model)
             lines.append(f"Model {compared['better']} is better." if compared["better"] else "Too close to tell.")
         lines += [f"Wrote {name}" for name in result.get("files", ())]
         if not (answering := result["answering"]):
             return "\n".join([*lines, "No model answers until one is released or a new one is trained."])
         trial = ", as a trial: no model is released" if answering["trial"] else ""
         return "\n".join([*lines, f"Model {answering['model']} answers{trial}."])
+
+
+def _listed(model: TrainedModel, labels: evaluation_sets.HeldOutLabels) -> dict[str, Any]:
+    return {"number": model.number, "label_count": model.label_count, "scores": model_reports.summary(model, labels)}
 
 
 def _one_model(project: Project, options: dict[str, Any], wait: Callable[[Job], object]) -> dict[str, Any]:
@@ -104,7 +101,7 @@ def _one_model(project: Project, options: dict[str, Any], wait: Callable[[Job], 
             "least_showable": point.least_showable,
             "outdated": operating_points.is_outdated(point),
         }
-    return result | {"scores": model_reports.report(model, model_reports.cases_of(model, None))}
+    return result | {"scores": model_reports.report(model, evaluation_sets.load(model))}
 
 
 def _download(model: TrainedModel, kind: str, folder: Path) -> str:

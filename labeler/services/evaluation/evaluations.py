@@ -1,4 +1,4 @@
-"""Having a model scored, and setting its operating point."""
+"""Having a model scored."""
 
 from collections.abc import Callable
 from pathlib import PurePath
@@ -23,6 +23,8 @@ from labeler.services.label_files import truth
 from labeler.services.training import trained_models
 from station.errors import Refusal
 
+LONGEST_SOURCE = 255
+
 
 def find_model(project: Project, number: int | None) -> TrainedModel:
     """By default, the newest."""
@@ -35,10 +37,10 @@ def find_model(project: Project, number: int | None) -> TrainedModel:
 
 def score_new(model: TrainedModel, report: Callable[[float], None]) -> dict[str, Any]:
     """Store the held-out outputs of a model that has no row yet, and return its test scores."""
-    answers, _ = held_out_outputs.complete(model, {}, report)
-    held_out_outputs.save(model.held_out_file, answers)
-    found = evaluation_sets.HeldOutLabels(model.project).cases(model, answers[Split.TEST])
-    return model_reports.measure(model.project, found)
+    outputs, _ = held_out_outputs.complete(model, {}, report)
+    held_out_outputs.save(model.held_out_file, outputs)
+    scored = evaluation_sets.HeldOutLabels(model.project).with_outputs(model, outputs[Split.TEST])
+    return model_reports.measure(model.project, scored)
 
 
 def last_job(model: TrainedModel) -> Job | None:
@@ -46,7 +48,7 @@ def last_job(model: TrainedModel) -> Job | None:
 
 
 def start(*, model: TrainedModel, user: User | None = None, **source: object) -> Job:
-    """With no source, on the project's held-out labels, after which its operating point is chosen again."""
+    """With no source, on the project's held-out labels. The model's operating point is then chosen again."""
     return jobs.enqueue(project=model.project, kind="evaluate", params={"model": model.number, **source}, user=user)
 
 
@@ -54,25 +56,26 @@ def start_on_file(
     *, model: TrainedModel, file: IO[bytes], name: str, seen_groups: bool = False, user: User | None = None
 ) -> Job:
     """On a zip of class folders, or on a label file of the project's images: its test rows, if it has splits."""
-    stored, source = f"evaluations/{model.project_id}/{uuid4().hex}", paths.printable(name)[-255:] or "a file"
+    stem, source = f"evaluations/{model.project_id}/{uuid4().hex}", paths.printable(name)[-LONGEST_SOURCE:] or "a file"
     if paths.kind(name) == paths.Kind.ZIP:
-        upload = default_storage.save(f"{stored}.zip", File(file))
+        upload = default_storage.save(f"{stem}.zip", File(file))
         return start(model=model, user=user, source=source, seen_groups=seen_groups, upload=upload)
-    read = truth.read(project=model.project, file=file, name=name)
-    labels = {pk: class_id for pk, class_id in read.classes.items() if not read.splits or read.splits.get(pk) == "test"}
+    given = truth.read(project=model.project, file=file, name=name)
+    splits = given.splits
+    labels = {pk: class_id for pk, class_id in given.classes.items() if not splits or splits.get(pk) == Split.TEST}
     if not labels:
         raise Refusal(f"{source} gives splits, and none of its test images is in this project.")
-    blind = [(pk, class_id) for pk, class_id in labels.items() if pk not in read.not_blind]
+    blind = [(pk, class_id) for pk, class_id in labels.items() if pk not in given.not_blind]
     if not blind:
         raise Refusal(f"No label to score on in {source} has the origin human or imported. Others score no model.")
     ids, class_ids = np.array(blind, np.int64).T
-    stored_arrays.save(f"{stored}.npz", version=evaluation_sets.FORMAT, image_ids=ids, class_ids=class_ids)
-    given = {"labels": f"{stored}.npz", "absent": read.report.left_out, "not_blind": len(labels) - len(blind)}
-    return start(model=model, user=user, source=source, seen_groups=seen_groups, **given)
+    stored_arrays.save(f"{stem}.npz", version=evaluation_sets.FORMAT, image_ids=ids, class_ids=class_ids)
+    params = {"labels": f"{stem}.npz", "absent": given.report.left_out, "not_blind": len(labels) - len(blind)}
+    return start(model=model, user=user, source=source, seen_groups=seen_groups, **params)
 
 
 def start_on_folder(*, model: TrainedModel, location: str, seen_groups: bool = False, user: User | None = None) -> Job:
     """On a folder or zip on the server, in which each image lies in a folder named for its class."""
     location = sources.checked_location(location)
-    source = paths.printable(PurePath(location).name or location)[-255:]
+    source = paths.printable(PurePath(location).name or location)[-LONGEST_SOURCE:]
     return start(model=model, user=user, source=source, seen_groups=seen_groups, location=location)

@@ -1,4 +1,4 @@
-"""Pictures of where a model found the evidence for its answer."""
+"""Pictures of where a model found the evidence for its prediction."""
 
 from io import BytesIO
 
@@ -16,18 +16,18 @@ OPACITY = 0.55
 MOST_KEPT = 2_000  # Mistakes of one evaluation on images that the project does not hold.
 
 
-def _kept_name(model: TrainedModel, sha256: str) -> str:
+def _kept_file(model: TrainedModel, sha256: str) -> str:
     return f"{model.folder}/mistakes/{sha256}"
 
 
 def keep(model: TrainedModel, sha256: str, data: bytes) -> None:
-    stored_arrays.save_bytes(_kept_name(model, sha256), data)
+    stored_arrays.save_bytes(_kept_file(model, sha256), data)
 
 
 def picture(model: TrainedModel, sha256: str, *, plain: bool = False) -> bytes:
-    """A JPEG of the model's region. Raises FileNotFoundError for an image that is not the project's or kept."""
-    is_here = model.project.images.filter(sha256=sha256).exists()
-    data = pictures.read(sha256) if is_here else stored_arrays.load_bytes(_kept_name(model, sha256))
+    """A JPEG of the model's region. Raises FileNotFoundError for an image that is neither the project's nor kept."""
+    in_project = model.project.images.filter(sha256=sha256).exists()
+    data = pictures.read(sha256) if in_project else stored_arrays.load_bytes(_kept_file(model, sha256))
     frame = decoder.Decoder(data, white=model.white_level)
     size = geometry.fit(geometry.region_size(frame.size, model.region), (SIDE, SIDE), enlarge=True)
     shown = frame.decode(size=size, region=model.region)

@@ -8,7 +8,7 @@ from django.core.files.storage import default_storage
 from django.template.loader import render_to_string
 
 from labeler.models.training import TrainedModel
-from labeler.services.evaluation import model_labels, model_reports, releases
+from labeler.services.evaluation import evaluation_sets, model_labels, model_reports, releases, score_tables
 from labeler.services.projects import classes
 from station import verdicts
 
@@ -33,7 +33,7 @@ def open_file(model: TrainedModel, kind: str) -> IO[bytes]:
 
 
 def card(model: TrainedModel) -> str:
-    report = model_reports.report(model, model_reports.cases_of(model, None))
+    report = model_reports.report(model, evaluation_sets.load(model))
     point, today = releases.operating_point(model), classes.by_id(model.project)
     names_today = [today[class_id].name for class_id in model.class_ids]
     columns = [report, report["random_draws"]]
@@ -44,12 +44,11 @@ def card(model: TrainedModel) -> str:
         "classes_today": names_today != model.class_names and _json(names_today),
         "settings": _json(model.settings, indent=2),
         "report": report,
-        "rows": model_reports.side_by_side(columns),
-        "line_rows": model_reports.on_the_line(columns),
+        "rows": score_tables.side_by_side(columns),
+        "line_rows": score_tables.on_the_line(columns),
         "region": model.region and ", ".join(map(str, model.region)),
         "threshold": point and repr(point.threshold),
         "sure": verdicts.SURE,
-        "checks": model.checks_novelty,
         "answering": releases.answering(model.project),
     }
     return render_to_string("models/card.md", context)

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from labeler.models.images import Split
 from labeler.models.jobs import Job
-from labeler.models.projects import Project
 from labeler.models.releases import OperatingPoint
 from labeler.models.training import TrainedModel
 from labeler.services.common import change_log, id_arrays
@@ -22,28 +21,25 @@ def bad_scores(model: TrainedModel) -> NDArray[np.float32]:
     project, passing = model.project, releases.pass_index(model.project)
     if passing is None:
         return np.empty(0, np.float32)
-    answers = held_out_outputs.stored(model)[Split.VAL]
+    outputs = held_out_outputs.stored(model)[Split.VAL]
     bad = held_out_outputs.scoring_images(project, Split.VAL).exclude(image_class=project.classes[passing])
-    rows = np.isin(answers.image_ids, id_arrays.read(bad))
-    return np.asarray(answers.probabilities[rows] @ trained_models.to_current_classes(model))[:, passing]
+    rows = np.isin(outputs.image_ids, id_arrays.read(bad))
+    return np.asarray(outputs.probabilities[rows] @ trained_models.to_current_classes(model))[:, passing]
 
 
 def fit(model: TrainedModel, max_escape_rate: float) -> OperatingPoint | None:
     """Unsaved. None if there is no bad validation image to choose it on."""
     if not len(bad := bad_scores(model)):
         return None
-    chosen = {
-        "max_escape_rate": max_escape_rate,
-        "threshold": scores.pass_threshold(bad, max_escape_rate),
-        "bad_images": len(bad),
-    }
-    return OperatingPoint(model=model, pass_class_id=model.project.pass_class_id, **chosen)
+    point = OperatingPoint(model=model, pass_class_id=model.project.pass_class_id, max_escape_rate=max_escape_rate)
+    point.threshold, point.bad_images = scores.pass_threshold(bad, max_escape_rate), len(bad)
+    return point
 
 
 def choose(*, model: TrainedModel, max_escape_rate: float | None, user: User | None = None) -> Job | None:
-    """Pass as many good images as `max_escape_rate` escapes allow. None clears it.
+    """Pass as many good images as `max_escape_rate` allows. None clears the point.
 
-    If the model has not been run on every validation label, this gives the job that takes the rest in.
+    If the model has not been run on every validation label, this returns the job that runs it on the rest.
     """
     if max_escape_rate is None:
         save(model=model, point=None)
@@ -54,14 +50,14 @@ def choose(*, model: TrainedModel, max_escape_rate: float | None, user: User | N
         raise Refusal("Only a project with a pass class has escapes. Choose one in the settings.")
     point, unscored = fit(model, max_escape_rate), held_out_outputs.count_unscored(model, Split.VAL)
     if point is None:
-        way = "Score it again" if unscored else "Queue some validation labels, label them and score it again"
-        raise Refusal(f"{model.name} has been run on no bad validation image. {way}.")
+        advice = "Score it again" if unscored else "Queue some validation labels, label them and score it again"
+        raise Refusal(f"{model.name} has been run on no bad validation image. {advice}.")
     save(model=model, point=point)
     return evaluations.start(model=model, user=user) if unscored else None
 
 
 def is_outdated(point: OperatingPoint) -> bool:
-    """Whether validation labels have been given or changed since it was chosen."""
+    """Whether validation labels have been given or changed since the point was chosen."""
     today = fit(point.model, point.max_escape_rate)
     differs = today is None or (today.threshold, today.bad_images) != (point.threshold, point.bad_images)
     return differs or held_out_outputs.count_unscored(point.model, Split.VAL) > 0
@@ -69,9 +65,10 @@ def is_outdated(point: OperatingPoint) -> bool:
 
 @transaction.atomic
 def refit(*, model: TrainedModel) -> None:
-    """Choose the threshold again for the same share of escapes. With nothing to choose it on, it stays."""
+    """Choose the threshold again for the same escape rate. With no bad validation image, it stays."""
     # Read again under the lock: the point or the pass class may have changed while the model was being scored.
-    model = Project.objects.select_for_update(no_key=True).get(pk=model.project_id).trained_models.get(pk=model.pk)
+    model.project.lock()
+    model = TrainedModel.objects.get(pk=model.pk)
     if (old := releases.operating_point(model)) and (point := fit(model, old.max_escape_rate)):
         save(model=model, point=point)
 

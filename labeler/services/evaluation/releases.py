@@ -19,8 +19,8 @@ from labeler.services.training import trained_models
 from station import verdicts
 from station.errors import Refusal
 
-# Rolling a model back ends its earlier releases too. It is built once, since every frame asks.
-_STANDS = ~Exists(Release.objects.filter(model=OuterRef("model"), pk__gte=OuterRef("pk"), rolled_back__isnull=False))
+# Rolling a model back ends its earlier releases too. The condition is built once, since every frame asks.
+_IS_ACTIVE = ~Exists(Release.objects.filter(model=OuterRef("model"), pk__gte=OuterRef("pk"), rolled_back__isnull=False))
 
 
 @dataclass(frozen=True)
@@ -40,18 +40,18 @@ class Answering:
         return f"{self.model.name}{', as a trial' if self.trial else ''}"
 
 
-def standing(project: Project) -> QuerySet[Release]:
-    """The release that answers, then those that rolling back would return to."""
-    rows = project.releases.filter(_STANDS).select_related("model__operating_point")
+def active(project: Project) -> QuerySet[Release]:
+    """The release that answers, then the releases that rolling back would return to."""
+    rows = project.releases.filter(_IS_ACTIVE).select_related("model__operating_point")
     return rows.defer("model__history").order_by("-pk")
 
 
 def answering(project: Project, *, without: TrainedModel | None = None) -> Answering | None:
-    """The released model or else the newest as a trial, unless that one was taken off the line.
+    """The released model or else the newest as a trial, unless the newest was taken off the line.
 
     `without` asks what would answer if that model were taken off.
     """
-    latest = (standing(project).exclude(model=without) if without else standing(project)).first()
+    latest = (active(project).exclude(model=without) if without else active(project)).first()
     model = latest.model if latest else trained_models.newest(project)
     if model is None or (latest is None and model.releases.exists()):
         return None
@@ -66,7 +66,7 @@ def why_none_answers(project: Project) -> str:
 
 
 def pass_index(project: Project) -> int | None:
-    return next((index for index, one in enumerate(project.classes) if one.pk == project.pass_class_id), None)
+    return next((index for index, each in enumerate(project.classes) if each.pk == project.pass_class_id), None)
 
 
 def operating_point(model: TrainedModel) -> OperatingPoint | None:
@@ -93,7 +93,7 @@ def release(*, model: TrainedModel, user: User | None) -> None:
 
 @transaction.atomic
 def roll_back(*, model: TrainedModel, expected: str | None = None) -> Answering | None:
-    """Take the model off the line until it is released again, and give what answers in its place.
+    """Take the model off the line until it is released again, and return what answers in its place.
 
     `expected` is that successor as a person was told it, or empty for none.
     """
@@ -112,4 +112,4 @@ def roll_back(*, model: TrainedModel, expected: str | None = None) -> Answering 
 
 def _locked_release(project: Project) -> Release | None:
     project.lock()  # Two admins may press at once.
-    return standing(project).first()
+    return active(project).first()

@@ -205,7 +205,7 @@ def _modelling(project: Project) -> Iterator[Step]:
             yield Step("train", "Train a model", "There are enough labels for a first one.")
         return
     if not newest.releases.exists():
-        latest = releases.standing(project).first()
+        latest = releases.active(project).first()
         if latest is None:
             yield Step("release", f"Release {newest.name}", "It answers as a trial until you have seen its scores.")
         elif latest.created < newest.created:

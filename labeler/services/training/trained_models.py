@@ -13,12 +13,12 @@ from labeler.services.common import stored_arrays
 from labeler.services.suggestions.refresh_inputs import class_places
 from station import decoder
 from station.errors import Refusal
-from station.model import Classifier, ClassifierOutput, Model, NoveltyCheck
+from station.model import Classifier, ClassifierOutput, Model, ModelOutput, NoveltyCheck
 from station.onnx_session import ModelFormatError
 
 FORMAT = 1
 PROJECTS_KEPT_LOADED = 16
-FILES_KEPT_LOADED = 3  # For each: a model with its check for unfamiliar frames, and another that somebody looks at.
+FILES_KEPT_LOADED = 3  # A project's: a model, its novelty check, and a model whose page somebody has open.
 
 Runner = TypeVar("Runner")
 
@@ -60,8 +60,12 @@ def classify(model: TrainedModel, data: bytes) -> ClassifierOutput:
     return load(model, check_novelty=False).classify(decoder.Decoder(data, white=model.white_level))
 
 
+def predict(model: TrainedModel, data: bytes, *, check_novelty: bool = True) -> ModelOutput:
+    return load(model, check_novelty=check_novelty).predict(decoder.Decoder(data, white=model.white_level))
+
+
 def to_current_classes(model: TrainedModel) -> NDArray[np.float32]:
-    """The matrix that takes its probabilities to `project.classes`: merged ones add up, and new ones get 0."""
+    """The matrix that takes the model's probabilities to `project.classes`: merged classes add up, new ones get 0."""
     places = class_places(model.project)
     matrix = np.zeros((len(model.class_ids), len(model.project.classes)), np.float32)
     for row, class_id in enumerate(model.class_ids):

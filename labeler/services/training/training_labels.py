@@ -1,11 +1,12 @@
 """What a model learned from."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from labeler.models.images import Image
-from labeler.models.training import TrainedModel
 from labeler.services.common import bulk, stored_arrays
 from labeler.services.common.id_arrays import Ids
 
@@ -17,6 +18,9 @@ PARTS = ("labelled", "certified", "suggested", "validation")  # Each is stored a
 class Labelled:
     image_ids: Ids
     class_ids: Ids
+
+    def __getitem__(self, rows: NDArray[Any]) -> "Labelled":
+        return Labelled(self.image_ids[rows], self.class_ids[rows])
 
 
 @dataclass(frozen=True)
@@ -44,14 +48,18 @@ def load(name: str) -> TrainingLabels:
     return TrainingLabels(**{use: Labelled(*arrays[use]) for use in PARTS}, unlabelled_ids=arrays["unlabelled_ids"])
 
 
-class Seen:
-    """The bytes, pixels and groups of the images that shaped a model."""
+class TrainingFootprint:
+    """The hashes, fingerprints and groups of the images that shaped a model."""
 
-    def __init__(self, model: TrainedModel, *, with_validation: bool) -> None:
-        labels = load(model.labels_file)
-        parts = [part.image_ids for use, part in labels.parts.items() if with_validation or use != "validation"]
+    def __init__(self, labels: TrainingLabels) -> None:
+        """Without the validation images, which may choose a threshold. `add` those to score test images."""
         self.hashes, self.fingerprints, self.groups = set[str](), set[int](), set[object]()
-        for batch in bulk.batches(np.concatenate([labels.unlabelled_ids, *parts]).tolist()):
+        for part in (labels.labelled, labels.certified, labels.suggested):
+            self.add(part.image_ids)
+        self.add(labels.unlabelled_ids)
+
+    def add(self, image_ids: Ids) -> None:
+        for batch in bulk.batches(image_ids.tolist()):
             rows = Image.objects.filter(pk__in=batch).values_list("sha256", "fingerprint", "group")
             for sha256, fingerprint, group in rows:
                 self.hashes.add(sha256)

@@ -29,7 +29,7 @@ WIDE_RESNET_SIDE = 32
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingInputs:
     """What a job fixes at its first attempt, so that labels given and settings changed later do not reach it."""
 
     folder: str
@@ -39,29 +39,35 @@ class Plan:
     class_names: list[str]
 
 
-def fixed_plan(attempt: Attempt) -> Plan:
-    project, options = attempt.project, attempt.job.params
+def for_attempt(attempt: Attempt) -> TrainingInputs:
     if "folder" not in attempt.job.result:
-        training.check_ready(project, options["preset"])
-        folder, labels = training.new_folder(project), _choose_labels(attempt)
-        training_labels.save(f"{folder}/labels.npz", labels)
-        side = options["image_size"] or (WIDE_RESNET_SIDE if options["network"] == WIDE_RESNET else None)
-        size = (side, side) if side and options["preset"] == "published" else usual_size(project, side)
-        taught = set(labels.labelled.class_ids.tolist())
-        facts = {
-            "framing": vars(Framing(size, project.region, project.white_level)),
-            "class_ids": [image_class.pk for image_class in project.classes if image_class.pk in taught],
-            "class_names": [image_class.name for image_class in project.classes if image_class.pk in taught],
-        }
-        stored_arrays.save_bytes(f"{folder}/plan.json", json.dumps(facts).encode())
-        with attempt.publishing():
-            chooser = attempt.job.after
-            attempt.job.result = {"folder": folder, "no_suggestions": bool(chooser and chooser.status != Status.DONE)}
+        _store(attempt)
     folder = attempt.job.result["folder"]
     facts = json.loads(stored_arrays.load_bytes(f"{folder}/plan.json"))
     framing = facts.pop("framing")
     labels = training_labels.load(f"{folder}/labels.npz")
-    return Plan(folder, labels, Framing(**framing | {"size": tuple(framing["size"])}), **facts)
+    return TrainingInputs(folder, labels, Framing(**framing | {"size": tuple(framing["size"])}), **facts)
+
+
+def _store(attempt: Attempt) -> None:
+    project, options = attempt.project, attempt.job.params
+    training.check_ready(project, options["preset"])
+    folder, labels = training.new_folder(project), _choose_labels(attempt)
+    training_labels.save(f"{folder}/labels.npz", labels)
+    side = options["image_size"] or (WIDE_RESNET_SIDE if options["network"] == WIDE_RESNET else None)
+    size = (side, side) if side and options["preset"] == "published" else usual_size(project, side)
+    labelled_class_ids = set(labels.labelled.class_ids.tolist())
+    classes = [image_class for image_class in project.classes if image_class.pk in labelled_class_ids]
+    facts = {
+        "framing": vars(Framing(size, project.region, project.white_level)),
+        "class_ids": [image_class.pk for image_class in classes],
+        "class_names": [image_class.name for image_class in classes],
+    }
+    stored_arrays.save_bytes(f"{folder}/plan.json", json.dumps(facts).encode())
+    with attempt.publishing():
+        pseudolabel_job = attempt.job.after
+        no_suggestions = bool(pseudolabel_job and pseudolabel_job.status != Status.DONE)
+        attempt.job.result = {"folder": folder, "no_suggestions": no_suggestions}
 
 
 def _choose_labels(attempt: Attempt) -> TrainingLabels:
@@ -80,30 +86,31 @@ def _choose_labels(attempt: Attempt) -> TrainingLabels:
 
 
 def _unlabelled(project: Project) -> Ids:
-    """A random sample of the familiar ones. MixMatch would teach the model to be sure of a class for the others."""
-    strange = unfamiliar.image_ids(project)
-    ids = learning.ids_of(training.unlabelled_images(project).order_by("shuffle")[: MOST_UNLABELLED + len(strange)])
-    return ids[~np.isin(ids, strange)][:MOST_UNLABELLED]
+    """A random sample, without unfamiliar images: MixMatch would teach the model to be sure of their class."""
+    unfamiliar_ids = unfamiliar.image_ids(project)
+    in_random_order = training.unlabelled_images(project).order_by("shuffle").values_list("pk", flat=True)
+    ids = np.fromiter(in_random_order[: MOST_UNLABELLED + len(unfamiliar_ids)], np.int64)
+    return ids[~np.isin(ids, unfamiliar_ids)][:MOST_UNLABELLED]
 
 
-def load_data(attempt: Attempt, plan: Plan) -> TrainingData:
-    labels = plan.labels
+def load_data(attempt: Attempt, inputs: TrainingInputs) -> TrainingData:
+    labels = inputs.labels
     # Validation is read whole after every epoch, so it has the first claim on the cache.
     parts = [labels.validation, labels.labelled, labels.certified, labels.suggested]
     frames = Frames(
-        plan.framing,
+        inputs.framing,
         [*(part.image_ids for part in parts), labels.unlabelled_ids],
         lambda done: attempt.report(attempt.job.progress, f"Reading images: {done:.0%}"),
     )
-    frames.require(labels.labelled)
-    validation, labelled, certified, suggested = (frames.examples(part, plan.class_ids) for part in parts)
+    frames.require_every_class(labels.labelled)
+    validation, labelled, certified, suggested = (frames.examples(part, inputs.class_ids) for part in parts)
     attempt.job.result["unreadable_labels"] = len(labels.labelled.image_ids) - len(labelled)
     unlabelled = frames.rows(labels.unlabelled_ids)
     if attempt.job.params["preset"] == "mixmatch" and not len(unlabelled):
         raise Refusal("MixMatch has no unlabelled image to learn from: each is unfamiliar or cannot be read.")
-    # Certified labels are many and easy, so they share the suggestions' quarter of a batch where there is one.
+    # Certified labels are many and easy, so the tuned preset keeps them to the suggestions' quarter of a batch.
     if attempt.job.params["preset"] == "tuned":
         suggested += certified
     else:
         labelled += certified
-    return TrainingData(frames, plan.framing.size, labelled, validation, suggested, unlabelled)
+    return TrainingData(frames, inputs.framing.size, labelled, validation, suggested, unlabelled)

@@ -1,0 +1,54 @@
+"""Results of `model_reports.measure` as rows, for pages, commands and the model card."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from labeler.wording import percent
+
+LARGEST_MATRIX = 20  # Classes. A page shows no confusion matrix of more.
+FIGURES = {
+    "accuracy": "Accuracy",
+    "escape_rate": "Bad called good",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "f05": "F0.5",
+}
+VERDICT_FIGURES = {
+    "bad_passed": "Bad images that pass",
+    "good_held": "Good images held back",
+    "unsure": "Images called unsure",
+    "unfamiliar": "Images called unfamiliar",
+}
+
+
+class Figure(NamedTuple):
+    value: float | None
+    interval: Sequence[float]
+    too_few: bool
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return "too few to tell"
+        spread = "too few to tell" if self.too_few else " to ".join(map(percent, self.interval))
+        return f"{percent(self.value)} ({spread})"
+
+
+def figure(measured: dict[str, Any], name: str) -> Figure:
+    return Figure(measured[name], measured["intervals"].get(name, (0, 1)), name in measured["too_few"])
+
+
+def side_by_side(columns: Sequence[dict[str, Any]]) -> list[tuple[str, list[Figure]]]:
+    """A row for each figure."""
+    shown = [name for name in FIGURES if name in columns[0]["intervals"]]
+    return [(FIGURES[name], [figure(column, name) for column in columns]) for name in shown]
+
+
+def on_the_line(columns: Sequence[dict[str, Any]]) -> list[tuple[str, list[Figure]]]:
+    """A row for each figure of the verdicts, or none while some verdicts are unknown."""
+    shares = [column["verdicts"] for column in columns]
+    return [
+        (title, [Figure(*(column[name][key] for key in Figure._fields)) for column in shares])
+        for name, title in VERDICT_FIGURES.items()
+        if name in shares[0] and not any(column["unchecked"] for column in columns)
+    ]
