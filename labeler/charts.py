@@ -12,13 +12,13 @@ COLOURS = ("#5b74e8", "#d97a0b", "#159a76", "#c2629a", "#8a8f9c")  # Each shows 
 DASHES = ("none", "7 3", "2 3", "9 3 2 3")
 WIDTH, HEIGHT = 540, 260
 LEFT, RIGHT, BOTTOM, ROW = 56, 20, 40, 18
-LETTER = 6.6  # About as wide as one, for laying the legend out.
+LETTER_WIDTH = 6.6  # Roughly, for laying the legend out.
 
 
 @dataclass(frozen=True)
 class Series:
     name: str
-    points: Sequence[tuple[float, float | None]]  # One with no finite y is left out.
+    points: Sequence[tuple[float, float | None]]  # A point with no finite y is left out.
 
 
 @dataclass(frozen=True)
@@ -47,18 +47,21 @@ class Axis:
         first = math.floor(low / step + 1e-9)
         return [round(n * step, 12) for n in range(first, max(first + 1, math.ceil(high / step - 1e-9)) + 1)]
 
-    def placer(self, ticks: Sequence[float], start: float, end: float) -> Callable[[float], float]:
-        warp: Callable[[float], float] = math.log if self.log else float
+    def scale(self, ticks: Sequence[float], start: float, end: float) -> Callable[[float], float]:
+        """From a value to its coordinate in the picture."""
+        transform: Callable[[float], float] = math.log if self.log else float
         low, high = ticks[0], ticks[-1]
-        scale = (end - start) / (warp(high) - warp(low))
-        return lambda value: round(start + scale * (warp(min(max(value, low), high)) - warp(low)), 1)
+        slope = (end - start) / (transform(high) - transform(low))
+        return lambda value: round(start + slope * (transform(min(max(value, low), high)) - transform(low)), 1)
 
 
 def line_chart(
     series: Sequence[Series], *, x: Axis, y: Axis, level: tuple[str, float] | None = None, for_file: bool = False
 ) -> SafeString:
     """`level` is a named horizontal line, such as a target. On a page the chart takes the text's colour."""
-    lines = [[(at, value) for at, value in one.points if value is not None and math.isfinite(value)] for one in series]
+    lines = [
+        [(at, value) for at, value in each.points if value is not None and math.isfinite(value)] for each in series
+    ]
     svg = Element("svg", xmlns="http://www.w3.org/2000/svg", viewBox=f"0 0 {WIDTH} {HEIGHT}", width="100%", role="img")
     svg.attrib |= {"font-size": "12", "font-family": "system-ui, sans-serif", "fill": "currentColor"}
     _add(svg, "title", f"{y.title} against {x.title}")
@@ -69,7 +72,7 @@ def line_chart(
     top, floor = _legend(svg, series) if len(series) > 1 else 12, HEIGHT - BOTTOM
     x_ticks = x.ticks([at for line in lines for at, _ in line])
     y_ticks = y.ticks([value for line in lines for _, value in line] + ([level[1]] if level else []))
-    across, up = x.placer(x_ticks, LEFT, WIDTH - RIGHT), y.placer(y_ticks, floor, top)
+    across, up = x.scale(x_ticks, LEFT, WIDTH - RIGHT), y.scale(y_ticks, floor, top)
 
     frame = _add(svg, "g", opacity=0.75, text_anchor="middle")
     for tick in y_ticks:
@@ -94,12 +97,12 @@ def line_chart(
 def _legend(svg: Element, series: Sequence[Series]) -> int:
     """Returns where the plot may begin."""
     left, down = float(LEFT), 9
-    for index, one in enumerate(series):
-        width = 42 + LETTER * len(one.name)
+    for index, each in enumerate(series):
+        width = 42 + LETTER_WIDTH * len(each.name)
         if left > LEFT and left + width > WIDTH:
             left, down = LEFT, down + ROW
         _add(svg, "path", d=f"M{left} {down}h22", **_pen(index))
-        _add(svg, "text", one.name, x=left + 27, y=down + 4)
+        _add(svg, "text", each.name, x=left + 27, y=down + 4)
         left += width
     return down + ROW
 

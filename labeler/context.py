@@ -27,7 +27,7 @@ def working_on(kind: str, id: object, request: HttpRequest | None = None) -> Ite
         current.reset(before)
 
 
-class NameTheWork(logging.Filter):
+class WorkFilter(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         work = current.get()
         record.work = f" [{work.kind} {work.id}]" if work else ""

@@ -1,4 +1,4 @@
-"""Telling an error that passes, such as a full disk or a database that restarts, from a mistake in the program."""
+"""Telling a transient error, such as a full disk or a database that restarts, from a mistake in the program."""
 
 import errno
 import sqlite3

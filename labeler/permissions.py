@@ -7,7 +7,7 @@ from django.http import Http404
 
 from labeler.db import sql
 from labeler.models.people import Membership, Role
-from labeler.models.projects import DELETED, Project
+from labeler.models.projects import Project
 
 
 def open_project(user: User, slug: str, *, need: Role) -> tuple[Project, Role]:
@@ -26,12 +26,8 @@ def require(role: Role, need: Role) -> None:
         raise PermissionDenied(f"This needs the role {need.label}, and yours is {role.label}.")
 
 
-def existing_projects() -> QuerySet[Project]:
-    return Project.objects.exclude(slug__startswith=DELETED)
-
-
 def visible_projects(user: User) -> QuerySet[Project]:
-    return existing_projects() if user.is_superuser else Project.objects.filter(memberships__user=user)
+    return Project.objects.existing() if user.is_superuser else Project.objects.filter(memberships__user=user)
 
 
 def may_create_projects(user: User) -> bool:

@@ -200,7 +200,7 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s%(work)s: %(message)s"}},
-    "filters": {"work": {"()": "labeler.context.NameTheWork"}},
+    "filters": {"work": {"()": "labeler.context.WorkFilter"}},
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["work"]}},
     "root": {"handlers": ["console"], "level": env.log_level("LOG_LEVEL")},
     "loggers": {

@@ -26,7 +26,7 @@ class StoredFile(NamedTuple):
     modified: datetime
 
 
-class Keeping(Protocol):
+class BulkStorage(Protocol):
     """What both of our storages can do beyond Django's API."""
 
     def create(self) -> None: ...
@@ -38,8 +38,8 @@ class Keeping(Protocol):
     def delete_many(self, names: Iterable[str]) -> None: ...
 
 
-def current() -> Keeping:
-    return cast(Keeping, default_storage)
+def current() -> BulkStorage:
+    return cast(BulkStorage, default_storage)
 
 
 class WholeFileStorage(FileSystemStorage):
@@ -61,7 +61,8 @@ class WholeFileStorage(FileSystemStorage):
         targets = {Path(self.path(name)): chunks for name, chunks in files.items()}
         folders = {target.parent for target in targets}
         # A new folder lasts only once the folder that names it is flushed.
-        folders |= {folder.parent for target in targets for folder in takewhile(_is_absent, target.parents)}
+        for target in targets:
+            folders.update(new.parent for new in takewhile(lambda folder: not folder.exists(), target.parents))
         for folder in folders:
             folder.mkdir(parents=True, exist_ok=True)
         drafts = {target: target.with_name(f"{uuid4().hex}{DRAFT}") for target in targets}
@@ -100,12 +101,8 @@ def digest(file: IO[bytes]) -> str:
     return hashlib.file_digest(cast(BufferedIOBase, file), "sha256").hexdigest()
 
 
-def save_many(files: Mapping[str, IO[bytes]]) -> None:
-    current().save_many(files, replace=True)
-
-
 def save_missing(files: Mapping[str, bytes]) -> None:
-    """Store those files that are not there yet. Each name must stand for its content alone."""
+    """Store those files that are not there yet. Each name must be derived from the file's content."""
     current().save_many({name: BytesIO(data) for name, data in files.items()}, replace=False)
 
 
@@ -115,10 +112,6 @@ def flush_all(paths: list[Path]) -> None:
         return
     with ThreadPoolExecutor(WAITING_THREADS) as pool:
         list(pool.map(_flush, [paths[start::WAITING_THREADS] for start in range(min(len(paths), WAITING_THREADS))]))
-
-
-def _is_absent(folder: Path) -> bool:
-    return not folder.exists()
 
 
 def _flush(paths: list[Path]) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 
+from labeler import validation
 from station.errors import Refusal
 
 NETWORKS = {
@@ -85,6 +86,4 @@ def complete(preset: str, chosen: dict[str, Any]) -> dict[str, Any]:
     form = OptionsForm(preset, PRESETS.get(preset, {}) | chosen)
     if unknown := sorted(chosen.keys() - form.fields.keys()):
         raise Refusal(f"The {preset} preset has no option {', '.join(unknown)}.")
-    if not form.is_valid():
-        raise Refusal(" ".join(f"{name}: {' '.join(map(str, errors))}" for name, errors in form.errors.items()))
-    return {"preset": preset, **form.cleaned_data}
+    return {"preset": preset, **validation.cleaned_data(form)}

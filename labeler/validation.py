@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db.models import FloatField, Model
+from django.forms import BaseForm
 from django.utils.text import capfirst
 
 from station.errors import Refusal
@@ -26,3 +28,9 @@ def validate(row: Model) -> None:
         # NaN passes any minimum and maximum.
         if isinstance(column, FloatField) and math.isnan(getattr(row, column.name) or 0):
             raise Refusal(f"“{capfirst(column.verbose_name)}” must be a number.")
+
+
+def cleaned_data(form: BaseForm) -> dict[str, Any]:
+    if not form.is_valid():
+        raise Refusal(" ".join(f"{name}: {' '.join(map(str, errors))}" for name, errors in form.errors.items()))
+    return form.cleaned_data

@@ -8,23 +8,23 @@ from labeler.services.jobs import jobs
 from labeler.services.jobs.attempts import Attempt
 
 BACKGROUND = ("specialist", defect_rounds.KIND)
-LOOK_INTERVAL = 1.0
+POLL_INTERVAL = 1.0
 
 
 class GaveWay(Exception):
-    pass
+    """The round must stop, and go on later."""
 
 
 @dataclass
 class Reporter:
-    """Reports progress, and raises GaveWay once such a job is ready."""
+    """Reports progress, and raises GaveWay once a job that a person waits for is ready."""
 
     attempt: Attempt
-    looked: float = field(default=0.0, init=False)
+    polled: float = field(default=0.0, init=False)
 
     def __call__(self, progress: float, message: str) -> None:
         self.attempt.report(progress, message)
-        if monotonic() - self.looked >= LOOK_INTERVAL:
-            self.looked = monotonic()
+        if monotonic() - self.polled >= POLL_INTERVAL:
+            self.polled = monotonic()
             if jobs.ready("train").exclude(kind__in=BACKGROUND).exists():
                 raise GaveWay

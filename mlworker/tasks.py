@@ -19,26 +19,26 @@ from labeler.services.jobs import attempts
 from labeler.services.jobs.attempts import Attempt, Superseded
 from labeler.services.line import verdict_log
 from labeler.services.maintenance import clean_up
-from mlworker.watchdog import Lookout
+from mlworker.watchdog import Watchdog
 from station.errors import Refusal
 
 logger = logging.getLogger(__name__)
 
 NAME = os.environ.get("PLUMBLINE_WORKER_NAME", "unsupervised")
-TIDY_INTERVAL = 60.0
+FORGET_INTERVAL = 60.0
 OUTAGE_PAUSE = 0.5
 
 
-def drain(queue: str, lookout: Lookout | None = None) -> None:
+def drain(queue: str, watchdog: Watchdog | None = None) -> None:
     """Run the queue's jobs until none is ready."""
-    lookout = lookout or Lookout(worker=NAME, queue=queue)
+    watchdog = watchdog or Watchdog(worker=NAME, queue=queue)
     while attempt := attempts.claim(queue=queue, worker=NAME):
-        lookout.attempt = attempt
+        watchdog.attempt = attempt
         try:
             with context.working_on("job", attempt.job.pk):
                 run(attempt)
         finally:
-            lookout.attempt = None
+            watchdog.attempt = None
 
 
 def run(attempt: Attempt) -> None:
@@ -46,23 +46,23 @@ def run(attempt: Attempt) -> None:
     logger.info("Began %s in %s, attempt %s.", job.kind, attempt.project.slug, job.attempt)
     try:
         result = import_module(f"mlworker.handlers.{job.kind}").run(attempt) or job.result
-        _outlasting_outages(attempt.finish, result)
+        _retry_through_outages(attempt.finish, result)
         logger.info("Ended after %.1f s.", monotonic() - began)
     except Superseded:
         logger.info("Job %s was cancelled or taken over.", job.pk)
     except Refusal as refusal:
         logger.info("Failed: %r", str(refusal))
-        _outlasting_outages(attempt.fail, str(refusal))
+        _retry_through_outages(attempt.fail, str(refusal))
     except Exception as error:
         if outage := outages.reason(error):
             logger.warning("Job %s (%s) was interrupted: %s", job.pk, job.kind, error)
-            _outlasting_outages(attempt.retry_after_outage, outage)
+            _retry_through_outages(attempt.retry_after_outage, outage)
         else:
             logger.exception("Job %s (%s) failed.", job.pk, job.kind)
-            _outlasting_outages(attempt.fail, f"{type(error).__name__}: {error}")
+            _retry_through_outages(attempt.fail, f"{type(error).__name__}: {error}")
 
 
-def _outlasting_outages(record: Callable[[Any], None], outcome: object) -> None:
+def _retry_through_outages(record: Callable[[Any], None], outcome: object) -> None:
     """How a job ended is written down however long the database is away."""
     while True:
         try:
@@ -75,32 +75,32 @@ def _outlasting_outages(record: Callable[[Any], None], outcome: object) -> None:
 
 
 def serve(queue: str) -> None:
-    lookout = Lookout(worker=NAME, queue=queue)
+    watchdog = Watchdog(worker=NAME, queue=queue)
 
     def on_wake(queue: str) -> None:
-        lookout.unheard_wakes = 0
+        watchdog.unheard_wakes = 0
         try:
             close_old_connections()
-            drain(queue, lookout)
+            drain(queue, watchdog)
         except Exception as error:
             if not outages.reason(error):
                 raise
-            logger.warning("Could not take a job: %s", error)  # The lookout wakes it again.
+            logger.warning("Could not take a job: %s", error)  # The watchdog sends another wake.
 
     def on_ready(consumer: object) -> None:
-        lookout.listening = True
+        watchdog.listening = True
 
     connection_created.connect(_limit_idle_transactions)
     app.task(name=WAKE_TASK)(on_wake)
-    lookout.start()
+    watchdog.start()
     if queue == "files":
-        repeat(verdict_log.forget_old, every=TIDY_INTERVAL, title="forget old verdicts")
+        repeat(verdict_log.forget_old, every=FORGET_INTERVAL, title="forget old verdicts")
         clean_up.start()
         watches.keep_looking(NAME)
     # Workers learn of each other from the database. Celery's gossip would take a busy one for a clock that drifts.
-    alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+    no_gossip = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
     app.WorkController(
-        queues=[queue], pool_cls="solo", concurrency=1, hostname=NAME, ready_callback=on_ready, **alone
+        queues=[queue], pool_cls="solo", concurrency=1, hostname=NAME, ready_callback=on_ready, **no_gossip
     ).start()
 
 

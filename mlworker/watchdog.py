@@ -13,13 +13,13 @@ from labeler.services.jobs.attempts import Attempt
 
 logger = logging.getLogger(__name__)
 
-LOOK_INTERVAL = 0.4
-BEATS_A_SILENCE = 10
+POLL_INTERVAL = 0.4
+BEATS_A_SILENCE = 10  # Heartbeats in the time after which a silent job is requeued.
 BEAT_INTERVAL = attempts.JOB_SILENCE.total_seconds() / BEATS_A_SILENCE
-MOST_UNHEARD_WAKES = BEATS_A_SILENCE * BEAT_INTERVAL / LOOK_INTERVAL / 2
+MOST_UNHEARD_WAKES = BEATS_A_SILENCE * BEAT_INTERVAL / POLL_INTERVAL / 2  # Those sent in half of that time.
 
 
-class Lookout:
+class Watchdog:
     def __init__(self, *, worker: str, queue: str) -> None:
         self.worker, self.queue = worker, queue
         self.attempt: Attempt | None = None
@@ -28,29 +28,29 @@ class Lookout:
         self._cut_off = False
         self._next_wake = 0.0
         self._last_beat = self._steady_since = 0.0
-        self._beats_outstayed = 0
+        self._beats_superseded = 0  # For how many beats the attempt has run on though it was cancelled or taken over.
 
     def start(self) -> None:
-        # Apart, so that a broker which hangs stops no beat.
+        # In two threads, so that a broker which hangs stops no heartbeat.
         repeat(self.beat, every=BEAT_INTERVAL, title="beat")
-        repeat(self.look, every=LOOK_INTERVAL, title="look for jobs")
+        repeat(self.poll, every=POLL_INTERVAL, title="look for jobs")
 
     def beat(self) -> None:
         attempt, silence = self.attempt, jobs.WORKER_SILENCE.total_seconds()
         with transaction.atomic():
             attempts.beat(worker=self.worker, queue=self.queue, attempt=attempt, cut_off=self._cut_off)
-            # What kept this worker from beating may have kept the others too, so they get time to speak up.
+            # What kept this worker from beating may have kept the others too, so they get time to beat.
             # The wall clock, unlike the monotonic one, goes on while a machine sleeps.
             if (now := time()) - self._last_beat > silence:
                 self._steady_since = now
             if now - self._steady_since > silence:
                 attempts.sweep()
         self._last_beat = now
-        self._beats_outstayed = self._beats_outstayed + 1 if attempt and not attempt.is_current() else 0
-        if self._beats_outstayed > BEATS_A_SILENCE:
+        self._beats_superseded = self._beats_superseded + 1 if attempt and not attempt.is_current() else 0
+        if self._beats_superseded > BEATS_A_SILENCE:
             self._end("its job was cancelled or taken over, and does not stop")
 
-    def look(self) -> None:
+    def poll(self) -> None:
         if self.attempt or not jobs.ready(self.queue).exists():
             self.unheard_wakes, self._cut_off = 0, False
         elif monotonic() >= self._next_wake:

@@ -15,6 +15,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from labeler import permissions
+from labeler.db import sql
 from labeler.models.people import Role
 from labeler.models.projects import Project
 from station.errors import Refusal
@@ -26,7 +27,7 @@ class Serializer(serializers.Serializer[Any]):
 
 class IdField(serializers.IntegerField):
     def __init__(self, **options: Any) -> None:
-        super().__init__(min_value=1, max_value=2**63 - 1, **options)
+        super().__init__(min_value=1, max_value=sql.LARGEST_ID, **options)
 
 
 class Keyed(Serializer):
@@ -73,7 +74,7 @@ class View(APIView):
 
 
 class ProjectView(View):
-    """Under /api/projects/SLUG/. It is for admins, unless it names a lesser role."""
+    """A view under /api/projects/SLUG/. It is for admins, unless a subclass names a lesser role."""
 
     read_role = Role.ADMIN
     write_role = Role.ADMIN

@@ -6,6 +6,8 @@ from rest_framework.views import exception_handler
 from labeler import outages
 from station.errors import Refusal
 
+MOST_SENTENCES = 5  # For one field: a long list may have an error in every item.
+
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     """Every error has a `detail` that a person can read. One about fields also has them under `fields`."""
@@ -23,5 +25,5 @@ def _sentences(errors: Any, field: str = "") -> list[str]:
     if isinstance(errors, dict):
         return [text for name, inner in errors.items() for text in _sentences(inner, str(name))]
     if isinstance(errors, list):
-        return [text for inner in errors for text in _sentences(inner, field)][:5]
+        return [text for inner in errors for text in _sentences(inner, field)][:MOST_SENTENCES]
     return [str(errors) if field in ("", "non_field_errors") else f"{field}: {errors}"]

@@ -10,6 +10,9 @@ from django.db.models.lookups import Exact
 
 Row = TypeVar("Row", bound=models.Model)
 
+LARGEST_ID = 2**63 - 1
+MIGRATION_LOCK, ORIGINALS_LOCK = 0x706C756D00, 0x706C756D01  # PostgreSQL's advisory locks: any two distinct numbers.
+
 
 def run(statement: str, values: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
     """The statement's rows, if it has any."""
@@ -20,10 +23,10 @@ def run(statement: str, values: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
 
 
 def blobs(statement: str, values: Sequence[Any]) -> list[bytes]:
-    """Its one column, for megabytes. Django's own cursor has PostgreSQL send them as hexadecimal text."""
+    """A column of large binary values. Django's own cursor has PostgreSQL send them as hexadecimal text."""
     if connection.vendor == "sqlite":
         return [data for (data,) in run(statement, values)]
-    import psycopg  # It is an extra.
+    import psycopg  # An optional dependency.
 
     with connection.cursor(), connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
         return [data for (data,) in cursor.execute(statement.encode(), values, binary=True, prepare=False)]

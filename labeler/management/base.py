@@ -9,7 +9,6 @@ from django.core.management import BaseCommand, CommandError
 from labeler import outages
 from labeler.models.jobs import Job
 from labeler.models.projects import Project
-from labeler.permissions import existing_projects
 from labeler.services.maintenance import schema
 from station.errors import Refusal
 
@@ -31,9 +30,9 @@ class PlumblineCommand(BaseCommand):
             raise
 
     def find_project(self, slug: str) -> Project:
-        if project := existing_projects().filter(slug=slug).first():
+        if project := Project.objects.existing().filter(slug=slug).first():
             return project
-        known = ", ".join(existing_projects().order_by("slug").values_list("slug", flat=True))
+        known = ", ".join(Project.objects.existing().order_by("slug").values_list("slug", flat=True))
         raise Refusal(f"There is no project “{slug}”. " + (f"There are: {known}." if known else "Run create_project."))
 
 

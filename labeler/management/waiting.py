@@ -14,6 +14,8 @@ from labeler.processes.supervisor import Supervisor
 from labeler.services.jobs import jobs
 from station.errors import Refusal
 
+POLL_INTERVAL, OUTAGE_PAUSE = 0.1, 1.0
+
 
 def wait_for(job: Job) -> dict[str, Any]:
     """Show the job's progress until it ends, and return its result. Starts the workers that it lacks."""
@@ -28,7 +30,7 @@ def wait_for(job: Job) -> dict[str, Any]:
                     needed = {job.queue, job.after.queue} if job.after and job.after.pending else {job.queue}
                     for queue in needed & jobs.unattended_queues():
                         supervisor.add_worker(queue)
-                    sleep(0.1)
+                    sleep(POLL_INTERVAL)
                     job = Job.objects.get(pk=job.pk)
                     bar.update(task, completed=job.progress, description=(job.pending and job.message) or job.title)
                 except Exception as error:
@@ -36,7 +38,7 @@ def wait_for(job: Job) -> dict[str, Any]:
                         raise
                     bar.update(task, description=f"{outage} Waiting")
                     connection.close()
-                    sleep(1)
+                    sleep(OUTAGE_PAUSE)
         except KeyboardInterrupt:
             jobs.cancel(job=job)
             raise CommandError("Cancelled. What was finished is kept.", returncode=130) from None

@@ -1,3 +1,5 @@
+from typing import Self
+
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import connection, models
 from django.utils.functional import cached_property
@@ -6,6 +8,11 @@ from labeler.db import sql
 
 CLASS_COLOURS = 10  # --class-0 to --class-9 in base.css
 DELETED = "~"  # Begins the slug of a project that is being deleted. No address can hold it.
+
+
+class ProjectQuerySet(models.QuerySet["Project"]):
+    def existing(self) -> Self:
+        return self.exclude(slug__startswith=DELETED)
 
 
 class Project(models.Model):
@@ -60,6 +67,8 @@ class Project(models.Model):
         help_text="The share of labelled images that a second person labels blind: 0.1 is 1 in 10.",
     )
     created = models.DateTimeField(auto_now_add=True)
+
+    objects = ProjectQuerySet.as_manager()
 
     @cached_property
     def classes(self) -> list["ImageClass"]:

@@ -13,7 +13,7 @@ import sys
 import termios
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import monotonic
 from typing import Self
 from uuid import uuid4
@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 RESTART_INTERVAL = 2.0  # A child that dies at once must not spin.
 PULSE_INTERVAL = 0.5
 RELEASE_INTERVAL = 0.25
+CHECK_INTERVAL = 0.2
 # With its usual heap for each thread, glibc keeps the most that each has ever held.
 ONE_HEAP = {"MALLOC_ARENA_MAX": "1"}
 
@@ -38,25 +39,23 @@ class Child:
     title: str
     arguments: Sequence[str]
     descriptors: Sequence[int] = ()
+    variables: dict[str, str] = field(default_factory=dict)  # For its environment.
 
     def __post_init__(self) -> None:
-        # The child reads this pipe for as long as it runs. It closes when the supervisor ends.
+        # The supervisor writes pulses into this pipe, which a live child reads. The pipe closes with the supervisor.
         self._pulses_out, self._pulses_in = os.pipe()
         os.set_blocking(self._pulses_in, False)
         self._pulsed = self.started = monotonic()
 
     def start(self) -> None:
-        self._launch(self.descriptors)
-
-    def _launch(self, descriptors: Sequence[int], **variables: str) -> None:
-        os.read(self._pulses_out, self._unread_pulses())  # Those that the last process left.
+        os.read(self._pulses_out, self._unread_pulses())  # Discards the pulses that the last process left.
         search_path = filter(None, [str(settings.PACKAGE_DIR.parent), os.environ.get("PYTHONPATH")])
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", *self.arguments],
             stdin=self._pulses_out,
             stdout=sys.__stderr__,  # A command's own output may be JSON.
-            pass_fds=descriptors,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(search_path), **variables},
+            pass_fds=self.descriptors,
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(search_path), **self.variables},
         )
 
     def is_frozen(self) -> bool:
@@ -78,17 +77,12 @@ class Child:
         os.close(self._pulses_in)
 
 
-class WebChild(Child):
-    def start(self) -> None:
-        self._launch(self.descriptors, **ONE_HEAP)
-
-
 class WorkerChild(Child):
     def start(self) -> None:
         name = f"{socket.gethostname()}:{uuid4().hex[:12]}"
         self._lock = worker_locks.take(name)
-        heap = ONE_HEAP if "suggest" in self.arguments else {}
-        self._launch([self._lock.fileno()], PLUMBLINE_WORKER_NAME=name, **heap)
+        self.descriptors, self.variables = [self._lock.fileno()], self.variables | {"PLUMBLINE_WORKER_NAME": name}
+        super().start()
 
     def note_death(self) -> None:
         self._lock.close()  # Which lets `release_dead` find it.
@@ -124,9 +118,12 @@ class Supervisor:
         child.start()
         self.children[child.title] = child
 
+    def add_web_server(self, listener: socket.socket) -> None:
+        self.add(Child("web server", ["labeler.processes.web", str(listener.fileno())], [listener.fileno()], ONE_HEAP))
+
     def add_worker(self, queue: str) -> None:
         if (title := f"{queue} worker") not in self.children:
-            self.add(WorkerChild(title, ["mlworker", queue]))
+            self.add(WorkerChild(title, ["mlworker", queue], variables=ONE_HEAP if queue == "suggest" else {}))
 
     def restart_dead(self) -> None:
         for child in self.children.values():
@@ -149,5 +146,5 @@ class Supervisor:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As nohup leaves it.
                 signal.signal(number, lambda *_: stop.set())
-        while not stop.wait(0.2):
+        while not stop.wait(CHECK_INTERVAL):
             self.restart_dead()

@@ -8,7 +8,7 @@ register = template.Library()
 
 @register.filter
 def obstacle(job: Job) -> str:
-    """Why a job that is owed cannot go on, if it cannot."""
+    """Why a pending job cannot go on. Empty if nothing holds it up."""
     if not job.pending:
         return ""
     if job.queue in jobs.unattended_queues():

@@ -23,7 +23,8 @@ class Edit:
 
     def __init__(self, request: ProjectRequest, form: forms.BaseForm, read: Callable[[], edits.Values]) -> None:
         self.project, self.form, self.read = request.project, form, read
-        form.fields[EXPECTED] = forms.JSONField(initial=edits.plain(read()), required=False, widget=forms.HiddenInput)
+        shown = edits.normalised(read())
+        form.fields[EXPECTED] = forms.JSONField(initial=shown, required=False, widget=forms.HiddenInput)
 
     @classmethod
     def of_columns(cls, request: ProjectRequest, row: Callable[[], Model], names: Sequence[str]) -> "Edit":
@@ -44,7 +45,7 @@ class Edit:
         except edits.Conflict as conflict:
             # The form comes back with what they typed, and they have now seen the other value.
             self.form.data = copy(self.form.data)
-            cast(QueryDict, self.form.data)[EXPECTED] = json.dumps(expected | edits.plain(conflict.current))
+            cast(QueryDict, self.form.data)[EXPECTED] = json.dumps(expected | edits.normalised(conflict.current))
             raise Refusal(f"{conflict} Do it again to replace that with yours.") from None
 
 

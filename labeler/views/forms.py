@@ -9,6 +9,7 @@ from django.forms.renderers import TemplatesSetting
 from django.http import HttpRequest
 from django.utils.datastructures import MultiValueDict
 
+from labeler import validation
 from station.errors import Refusal
 
 
@@ -25,9 +26,7 @@ def cleaned(form: forms.BaseForm) -> dict[str, Any]:
     """For a form that is not shown again with its errors."""
     if isinstance(form.files, MultiValueDict) and any(len(files) > 1 for _, files in form.files.lists()):
         raise Refusal("Choose one file.")  # The form would read only the last.
-    if not form.is_valid():
-        raise Refusal(" ".join(f"{name}: {' '.join(map(str, errors))}" for name, errors in form.errors.items()))
-    return form.cleaned_data
+    return validation.cleaned_data(form)
 
 
 @contextmanager

@@ -24,7 +24,7 @@ from labeler.processes.supervisor import Child, Supervisor
 from labeler.services.jobs import attempts, jobs
 from labeler.services.jobs.attempts import Superseded
 from mlworker import tasks, watchdog
-from mlworker.watchdog import Lookout
+from mlworker.watchdog import Watchdog
 from station.errors import Refusal
 from tests.support.faults.plant import survivors
 from tests.support.label_files import rolled_back
@@ -51,13 +51,13 @@ def running(project):
 
 @pytest.fixture
 def watcher(monkeypatch):
-    """Another worker's lookout, which raises where it would end its process."""
+    """Another worker's watchdog, which raises where it would end its process."""
 
     def end(self, why):
         raise Ended(why)
 
-    monkeypatch.setattr(Lookout, "_end", end)
-    return Lookout(worker="second", queue="train")
+    monkeypatch.setattr(Watchdog, "_end", end)
+    return Watchdog(worker="second", queue="train")
 
 
 def status(attempt):
@@ -143,17 +143,17 @@ def test_a_worker_that_hears_nothing_ends(project, watcher, monkeypatch):
     jobs.enqueue(project=project, kind="train")
     watcher.listening = True
     for _ in range(int(watchdog.MOST_UNHEARD_WAKES)):
-        watcher.look()
+        watcher.poll()
     with pytest.raises(Ended, match="does not hear"):
-        watcher.look()
+        watcher.poll()
 
 
 def test_of_two_refreshes_claimed_at_once_one_gives_way(project, monkeypatch):
     requeued = Job.objects.create(project=project, kind="suggest")
     waiting = jobs.enqueue(project=project, kind="suggest")
     assert attempts.claim(queue="suggest", worker="first").job == requeued
-    looks = iter([Job.objects.filter(pk=waiting.pk), jobs.ready("suggest")])  # The first is from before that claim.
-    monkeypatch.setattr(jobs, "ready", lambda queue: next(looks))
+    polls = iter([Job.objects.filter(pk=waiting.pk), jobs.ready("suggest")])  # The first is from before that claim.
+    monkeypatch.setattr(jobs, "ready", lambda queue: next(polls))
     assert attempts.claim(queue="suggest", worker="second") is None
     assert Job.objects.get(pk=waiting.pk).status == Status.QUEUED
 

@@ -3,7 +3,6 @@ from argparse import ArgumentParser
 from getpass import getpass
 from typing import Any
 
-from django.contrib.auth.models import User
 from django.db import transaction
 
 from labeler.management.base import PlumblineCommand
@@ -22,7 +21,7 @@ class Command(PlumblineCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         project = self.find_project(options["project"])
-        user = User.objects.filter(username=User.normalize_username(options["name"])).first()
+        user = people.named(options["name"])
         password = None
         if options["password_stdin"]:
             password = sys.stdin.readline().rstrip("\r\n")

@@ -2,10 +2,9 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.conf import settings
-from django.contrib.auth.models import User
 
 from labeler.management.base import PlumblineCommand
-from labeler.services.accounts import password_resets
+from labeler.services.accounts import password_resets, people
 from station.errors import Refusal
 
 
@@ -16,8 +15,7 @@ class Command(PlumblineCommand):
         parser.add_argument("name")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        user = User.objects.filter(username=User.normalize_username(options["name"])).first()
-        if user is None:
+        if (user := people.named(options["name"])) is None:
             raise Refusal(f"Nobody is called “{options['name']}”.")
         path = password_resets.issue(user=user, issued_by=None)
         self.stdout.write(f"{settings.PUBLIC_URL}{path}" if settings.PUBLIC_URL else f"Open this on the server: {path}")

@@ -9,7 +9,7 @@ from django.conf import settings
 from labeler import configuration
 from labeler.job_kinds import QUEUES
 from labeler.management.base import PlumblineCommand
-from labeler.processes.supervisor import Supervisor, WebChild
+from labeler.processes.supervisor import Supervisor
 from labeler.services.accounts import invitations
 from labeler.services.projects import projects
 from station.errors import Refusal
@@ -32,15 +32,13 @@ class Command(PlumblineCommand):
             host = "::1" if bound.version == 6 else "127.0.0.1"  # An IPv6 socket takes no IPv4.
         name = f"[{host}]" if bound.version == 6 else host
         address = settings.PUBLIC_URL or f"http://{name}:{port}"
-        named = configuration.text("ALLOWED_HOSTS")
-        restricted = named or settings.PUBLIC_URL or bound.is_loopback
-        os.environ["PLUMBLINE_ALLOWED_HOSTS"] = f"{name},{named}" if restricted else "*"
+        allowed = configuration.text("ALLOWED_HOSTS")
+        restricted = allowed or settings.PUBLIC_URL or bound.is_loopback
+        os.environ["PLUMBLINE_ALLOWED_HOSTS"] = f"{name},{allowed}" if restricted else "*"
         if options["demo"]:
             projects.ensure_demo()
         with Supervisor() as supervisor:
-            supervisor.add(
-                WebChild("web server", ["labeler.processes.web", str(listener.fileno())], [listener.fileno()])
-            )
+            supervisor.add_web_server(listener)
             for queue in () if options["no_workers"] else QUEUES:
                 supervisor.add_worker(queue)
             self.stdout.write(f"Plumbline is at http://{name}:{port}/ (Ctrl-C stops it)")
@@ -51,9 +49,8 @@ class Command(PlumblineCommand):
 
 
 def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
-        )
+        return socket.create_server((host, port), family=family, backlog=1024)
     except (OSError, OverflowError) as error:
         raise Refusal(f"Cannot listen on {host}, port {port}: {error}. Choose another --host or --port.") from None

@@ -12,6 +12,10 @@ from labeler.validation import refusing_invalid, validate
 from station.errors import Refusal
 
 
+def named(username: str) -> User | None:
+    return User.objects.filter(username=User.normalize_username(username)).first()
+
+
 def create_user(*, username: str, password: str | None, server_admin: bool = False) -> User:
     """Without a password, the account can use only the API."""
     user = User(username=User.normalize_username(username), is_superuser=server_admin)

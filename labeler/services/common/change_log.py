@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 def record(project: Project | None, what: str, before: object, after: object, *, by: User | None = None) -> None:
-    """By default it is by whoever made the current request, so that no caller can forget to say."""
+    """`by` defaults to the user of the current request, so that no caller can forget to name them."""
     if before == after:
         return
     work = context.current.get()

@@ -15,7 +15,7 @@ Values = Mapping[str, Any]
 
 
 class Conflict(Refusal):
-    """Two people changed the same fields. `current` has what those hold."""
+    """Two people changed the same fields. `current` has their stored values."""
 
     def __init__(self, current: Values) -> None:
         told = (f"{name.replace('_', ' ')} is now “{change_log.as_text(value)}”" for name, value in current.items())
@@ -27,18 +27,18 @@ class Conflict(Refusal):
 def merging(
     project: Project, read: Callable[[], Values], *, expected: Values, given: Values
 ) -> Iterator[dict[str, Any]]:
-    """Gives what to save, under the project's lock: those of `given` that differ from what the person saw.
+    """Gives what to save, under the project's lock: the fields of `given` that differ from what the person saw.
 
     `expected` is what they saw, and `read` gives what is stored. A field that is not in `expected` is saved as given.
     """
     with transaction.atomic():
         project.lock()
         project.refresh_from_db()
-        stored, seen = read(), plain(expected)
-        edited = {name: value for name, value in plain(given).items() if name not in seen or value != seen[name]}
+        stored, seen = read(), normalised(expected)
+        edited = {name: value for name, value in normalised(given).items() if name not in seen or value != seen[name]}
         clashes = {
             name: stored[name]
-            for name, value in plain(stored).items()
+            for name, value in normalised(stored).items()
             if name in edited and name in seen and value not in (seen[name], edited[name])
         }
         if clashes:
@@ -50,12 +50,12 @@ def columns(row: Model, names: Iterable[str]) -> dict[str, Any]:
     return {name: getattr(row, name) for name in names}
 
 
-def plain(values: Values) -> dict[str, Any]:
-    """As JSON, and without what a browser does to a text that nobody has touched."""
+def normalised(values: Values) -> dict[str, Any]:
+    """As JSON, and without the changes to white space that a browser makes in an untouched text."""
+    return {name: _normalised(value) for name, value in values.items()}
 
-    def one(value: Any) -> Any:
-        if isinstance(value, str):
-            return "\n".join(value.strip().splitlines())
-        return value.pk if isinstance(value, Model) else value
 
-    return {name: one(value) for name, value in values.items()}
+def _normalised(value: Any) -> Any:
+    if isinstance(value, str):
+        return "\n".join(value.strip().splitlines())
+    return value.pk if isinstance(value, Model) else value

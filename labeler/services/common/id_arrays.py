@@ -24,12 +24,12 @@ def unpack(*packed: bytes | memoryview) -> Ids:
 
 
 def read(rows: QuerySet[Any], column: str = "pk") -> Ids:
-    """In no order."""
+    """One column, in no order."""
     return read_table(rows, column)[:, 0]
 
 
 def read_table(rows: QuerySet[Any], *columns: str) -> Ids:
-    """(rows, columns) of whole numbers. They travel as one value, since a Python tuple for each row is dear."""
+    """(rows, columns) of whole numbers. They travel as one value, since a Python tuple for each row is slow."""
     try:
         query, values = rows.order_by().values_list(*columns).query.sql_with_params()
     except EmptyResultSet:

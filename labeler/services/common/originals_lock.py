@@ -1,13 +1,11 @@
-"""Projects share images' files, so one may be imported just as another's deletion frees it. They take turns here."""
+"""Projects share image files, so an import could reuse a file just as a deletion frees it. This lock parts the two."""
 
 from django.db import connection
 
 from labeler.db import sql
 
-KEY = 0x706C756D01  # Any number that no other advisory lock in the database uses.
-
 
 def hold(*, freeing: bool = False) -> None:
-    """Until the transaction ends. On SQLite every transaction has the whole database already."""
+    """Held until the transaction ends. On SQLite every transaction has the whole database already."""
     if connection.vendor == "postgresql":
-        sql.run(f"SELECT pg_advisory_xact_lock{'' if freeing else '_shared'}(%s)", [KEY])
+        sql.run(f"SELECT pg_advisory_xact_lock{'' if freeing else '_shared'}(%s)", [sql.ORIGINALS_LOCK])

@@ -1,7 +1,7 @@
 """Whether the storage belongs to this database.
 
-To a new database, all the files of an old one look unused. So each has an identity, the storage keeps that of
-the first one to use it, and no other frees a file there.
+To a new database, all the files of an old database look unused. So each database has an identity, the storage is
+marked with the identity of the first to use it, and no other database frees a file there.
 """
 
 from itertools import islice
@@ -28,7 +28,7 @@ def owner() -> str | None:
 
 
 def is_ours() -> bool:
-    """An unmarked storage becomes ours, unless its images are not."""
+    """It also marks an unmarked storage as ours, unless that holds images which this database does not know."""
     if (marked := owner()) is not None:
         return marked == installation().identity
     samples = [file.name for file in islice(storage.current().walk(storage.IMAGES), SAMPLES)]

@@ -2,22 +2,22 @@
 
 from io import BytesIO
 
-from django.core.files.storage import default_storage
 from django.utils.http import urlencode
 from PIL import Image as Pillow
 
 from labeler.models.images import Image, original_name
 from labeler.models.projects import Project
+from labeler.services.common import stored_arrays
 from station import decoder, geometry
 
 THUMBNAIL = 256
+JPEG_START = b"\xff\xd8"
 LONGEST_JPEG = 65_500  # A line-scan camera's strip can be longer than the format allows.
 LARGEST_LOSSLESS = 2_500_000  # Pixels. Above that, writing a PNG would keep a person waiting.
 
 
 def read(sha256: str) -> bytes:
-    with default_storage.open(original_name(sha256)) as file:
-        return bytes(file.read())
+    return stored_arrays.load_bytes(original_name(sha256))
 
 
 def url(project: Project, image_id: int, *, size: int | None = None, crop: bool = False) -> str:
@@ -44,7 +44,7 @@ def for_browser(
     if not shrunk and not region and (content_type := decoder.browser_type(data)):
         return data, content_type
     picture, buffer = decoder.decode(data, size=shown, region=region, white=project.white_level), BytesIO()
-    if not shrunk and not data.startswith(b"\xff\xd8") and shown[0] * shown[1] <= LARGEST_LOSSLESS:
+    if not shrunk and not data.startswith(JPEG_START) and shown[0] * shown[1] <= LARGEST_LOSSLESS:
         picture.save(buffer, "PNG", compress_level=1)
         return buffer.getvalue(), "image/png"
     if max(shown) > LONGEST_JPEG:

@@ -14,6 +14,6 @@ from labeler.models.labels import EVERY_ORIGIN
 def first(
     images: QuerySet[Image], count: int, *columns: str, origins: Iterable[str] = EVERY_ORIGIN
 ) -> list[tuple[Any, ...]]:
-    """These columns. The index is in that order for each origin apart, so one query would sort the whole project."""
+    """Their `columns`. The index is sorted within each origin, so a single query would sort the whole project."""
     ordered = images.order_by("shuffle").values_list("shuffle", "pk", *columns)
     return [row[2:] for row in islice(merge(*(ordered.filter(origin=origin)[:count] for origin in origins)), count)]

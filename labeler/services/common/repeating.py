@@ -1,4 +1,4 @@
-"""A chore that a thread repeats, whatever goes wrong with one round of it."""
+"""A task that a thread repeats, whatever goes wrong with one round of it."""
 
 import logging
 import threading
@@ -13,23 +13,23 @@ logger = logging.getLogger(__name__)
 PAUSE_AFTER_ERROR = 1.0
 
 
-def repeat(chore: Callable[[], object], *, every: float, title: str) -> threading.Event:
-    """Start now, and go on until the returned event is set. A trouble that lasts is logged once."""
+def repeat(task: Callable[[], object], *, every: float, title: str) -> threading.Event:
+    """Start now, and go on until the returned event is set. A problem that lasts is logged once."""
     stop = threading.Event()
 
-    def keep_at_it() -> None:
-        pause, last_trouble = 0.0, ""
+    def loop() -> None:
+        pause, last_problem = 0.0, ""
         while not stop.wait(pause):
             try:
-                chore()
-                pause, last_trouble = every, ""
+                task()
+                pause, last_problem = every, ""
             except Exception as error:
                 outage = outages.reason(error)
-                if (trouble := outage or repr(error)) != last_trouble:
+                if (problem := outage or repr(error)) != last_problem:
                     logger.warning("Could not %s: %s", title, error, exc_info=not outage)
-                pause, last_trouble = max(every, PAUSE_AFTER_ERROR), trouble
+                pause, last_problem = max(every, PAUSE_AFTER_ERROR), problem
                 connection.close()
         connection.close()
 
-    threading.Thread(target=keep_at_it, name=title, daemon=True).start()
+    threading.Thread(target=loop, name=title, daemon=True).start()
     return stop

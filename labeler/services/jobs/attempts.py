@@ -22,7 +22,8 @@ from labeler.services.jobs import jobs
 Row = TypeVar("Row", bound=Model)
 
 JOB_SILENCE = timedelta(seconds=settings.SILENCE_SECONDS)
-MOST_STALLS = 3
+OUTAGE_BACKOFF = JOB_SILENCE / 6  # Grows by as much with each stall.
+MOST_STALLS = 3  # Attempts in a row that may die with nothing gained.
 MOST_SWEPT = 500  # At a time, so that the transaction stays short.
 WORKER_DIED = "Its worker stopped, perhaps because the machine is short of memory."
 REPORT_INTERVAL = 0.5
@@ -63,7 +64,8 @@ class Attempt:
     def publishing(self, *, gain: bool = True) -> Iterator[None]:
         """A transaction that commits only for the current attempt, and saves `job.result`.
 
-        What every attempt would write again is no `gain`: a job that always dies after it must still fail in the end.
+        A `gain` resets the count of stalls. Pass False for what every attempt writes again, or a job that always
+        dies after that point would be retried for ever.
         """
         with transaction.atomic():
             self._update(stalls=0 if gain else F("stalls"))
@@ -81,7 +83,7 @@ class Attempt:
     def retry_after_outage(self, outage: str) -> None:
         """Try again in a while. It counts as an attempt that died."""
         self.job.refresh_from_db(fields=["stalls"])
-        self._row().update(due=timezone.now() + JOB_SILENCE / 6 * (1 + self.job.stalls))
+        self._row().update(due=timezone.now() + OUTAGE_BACKOFF * (1 + self.job.stalls))
         _requeue(self._row(), stalled_by=outage)
 
     def continue_later(self, delay: timedelta = timedelta()) -> None:
@@ -103,7 +105,7 @@ def claim(*, queue: str, worker: str) -> Attempt | None:
 
 
 def _has_running_twin(job: Job) -> bool:
-    """Two workers may claim two jobs of one merging kind at once. Each looks afterwards, so at least one gives way."""
+    """Two workers may claim two jobs of one merging kind at once. Each checks afterwards, so one or both yield."""
     twins = Job.objects.filter(project=job.project_id, kind=job.kind, status=Status.RUNNING).exclude(pk=job.pk)
     return KINDS[job.kind].merges and twins.exists()
 
@@ -124,22 +126,23 @@ def worker_ended(*, worker: str, crashed: bool) -> None:
 
 @transaction.atomic
 def sweep() -> None:
+    """Requeue the jobs of silent workers, and forget those workers and old routine jobs."""
     silent = {"heartbeat__lt": Now() - JOB_SILENCE}
     _requeue(_unlocked(Job.objects.filter(status=Status.RUNNING, **silent)), stalled_by=WORKER_DIED)
     _unlocked(Worker.objects.filter(**silent)).delete()
-    _unlocked(_spent_routine_jobs()).delete()
+    _unlocked(_old_routine_jobs()).delete()
 
 
-def _spent_routine_jobs() -> QuerySet[Job]:
-    """Not one that a job which may yet run or be retried follows: a training run would lose its suggestions."""
+def _old_routine_jobs() -> QuerySet[Job]:
+    """Old ones, unless an unfinished job follows them: a training run would lose its pseudolabels."""
     long_ago = timezone.now() - ROUTINE_JOBS_KEPT
     followers = Job.objects.filter(after=OuterRef("pk")).exclude(status=Status.DONE)
-    done = Job.objects.filter(status=Status.DONE, kind__in=ROUTINE_KINDS, due__lt=long_ago)  # Which `job_order` finds.
+    done = Job.objects.filter(status=Status.DONE, kind__in=ROUTINE_KINDS, due__lt=long_ago)  # Uses `job_order`.
     return done.filter(~Exists(followers), finished__lt=long_ago)
 
 
 def _unlocked(rows: QuerySet[Row]) -> QuerySet[Row]:
-    """Less those that another transaction holds: waiting for a frozen worker would silence this one too."""
+    """The rows that no other transaction holds: waiting for a frozen worker would silence this one too."""
     free = rows.select_for_update(skip_locked=True, no_key=True).values_list("pk", flat=True)
     return rows.filter(pk__in=list(free[:MOST_SWEPT]))
 

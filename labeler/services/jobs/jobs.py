@@ -25,7 +25,7 @@ from station.errors import Refusal
 
 logger = logging.getLogger(__name__)
 
-WORKER_SILENCE = timedelta(seconds=0.4 * settings.SILENCE_SECONDS)
+WORKER_SILENCE = timedelta(seconds=0.4 * settings.SILENCE_SECONDS)  # Four missed heartbeats.
 REFRESH_DELAY = timedelta(seconds=2)  # Lets a burst of labels share one refresh.
 HASTEN = "UPDATE labeler_job SET due = CASE WHEN due < %s THEN due ELSE %s END WHERE merge_key = %s RETURNING id"
 
@@ -72,7 +72,7 @@ def _merge_key(project: Project, kind: str) -> str:
 
 
 def wake(queue: str) -> bool:
-    """Tell a queue's worker to look for work. If the message is not sent, or is lost, its lookout sends another."""
+    """Tell a queue's worker to look for work. If the message is not sent, or is lost, its watchdog sends another."""
     from labeler.celery import WAKE_TASK, app  # Slow to import, and most commands never need it.
 
     try:
@@ -89,9 +89,8 @@ def ready(queue: str) -> QuerySet[Job]:
     merging = [name for name in kinds if KINDS[name].merges]
     running_twin = Job.objects.filter(status=Status.RUNNING, kind=OuterRef("kind"), project=OuterRef("project"))
     waiting = Job.objects.filter(status=Status.QUEUED, kind__in=kinds, due__lte=timezone.now())
-    return waiting.exclude(Q(Exists(running_twin), kind__in=merging) | Q(after__status__in=PENDING)).order_by(
-        "due", "pk"
-    )
+    blocked = Q(Exists(running_twin), kind__in=merging) | Q(after__status__in=PENDING)
+    return waiting.exclude(blocked).order_by("due", "pk")
 
 
 def cancel(*, job: Job) -> None:
@@ -102,7 +101,7 @@ def cancel(*, job: Job) -> None:
 
 @transaction.atomic
 def retry(*, job: Job) -> None:
-    """Queue a failed or cancelled job again, with the job that it follows if that one did not finish either."""
+    """Queue a failed or cancelled job again, with the job that it follows if that did not finish either."""
     stopped = Job.objects.filter(status__in=(Status.FAILED, Status.CANCELLED))
     if not stopped.filter(pk=job.pk).exists():
         raise Refusal("Only a failed or cancelled job can be tried again.")
@@ -120,7 +119,7 @@ def unattended_queues() -> set[str]:
 
 
 def cut_off_queues() -> set[str]:
-    """Those with a job that waits because its worker cannot reach the broker."""
+    """The queues with a job that waits because its worker cannot reach the broker."""
     return set(live_workers().filter(cut_off=True).values_list("queue", flat=True))
 
 

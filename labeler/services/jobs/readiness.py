@@ -11,7 +11,7 @@ from labeler.services.jobs import jobs
 
 logger = logging.getLogger(__name__)
 
-REUSED_SECONDS = 1.0
+CACHED_SECONDS = 1.0
 
 
 def _broker() -> bool:
@@ -23,19 +23,19 @@ def _broker() -> bool:
 
 CHECKS: dict[str, Callable[[], object]] = {
     "database": lambda: sql.run("SELECT 1"),
-    "storage": lambda: [ownership.owner()],
+    "storage": lambda: [ownership.owner()],  # A list is true even if the storage is unmarked.
     "broker": _broker,
     "workers": lambda: not jobs.unattended_queues(),
 }
 
 _checking = threading.Lock()
-_answer, _answered = dict.fromkeys(CHECKS, False), -REUSED_SECONDS
+_answer, _answered = dict.fromkeys(CHECKS, False), -CACHED_SECONDS
 
 
 def check() -> dict[str, bool]:
     """Anybody may ask, so one thread at a time finds out, and the others get the last answer."""
     global _answer, _answered
-    if monotonic() - _answered >= REUSED_SECONDS and _checking.acquire(blocking=False):
+    if monotonic() - _answered >= CACHED_SECONDS and _checking.acquire(blocking=False):
         try:
             _answer, _answered = {name: _passes(name) for name in CHECKS}, monotonic()
         finally:

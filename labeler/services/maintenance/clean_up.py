@@ -1,4 +1,4 @@
-"""Deleting what nothing needs any more: superseded files, the leavings of killed processes, and expired rows."""
+"""Deleting what nothing needs any more: superseded files, what killed processes left, and expired rows."""
 
 import logging
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ from labeler.services.maintenance import deleting, stored_files
 logger = logging.getLogger(__name__)
 
 INTERVAL = timedelta(days=1)
-LOOK_INTERVAL = 600.0
+POLL_INTERVAL = 600.0
 GRACE = timedelta(days=1)  # A file is written before the row that names it.
 FREED_TOGETHER = 500  # Imports wait while a batch of images is freed.
 
@@ -83,6 +83,6 @@ def run_if_due() -> None:
 
 def start() -> None:
     """Not at once, or a worker that lives for one command would use up the day's turn."""
-    timer = Timer(LOOK_INTERVAL, repeat, [run_if_due], {"every": LOOK_INTERVAL, "title": "clean up"})
+    timer = Timer(POLL_INTERVAL, repeat, [run_if_due], {"every": POLL_INTERVAL, "title": "clean up"})
     timer.daemon = True
     timer.start()

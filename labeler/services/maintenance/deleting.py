@@ -34,7 +34,7 @@ def delete_project(*, project: Project, typed_name: str) -> Job:
 
 
 def resume_all() -> None:
-    """Nobody sees a deleted project's jobs, so nobody can retry one that failed."""
+    """Queue unfinished deletions again: nobody sees a deleted project's jobs, so nobody could retry them."""
     for project in Project.objects.filter(slug__startswith=DELETED):
         jobs.ensure(project=project, kind=KIND)
 

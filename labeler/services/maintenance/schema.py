@@ -14,11 +14,9 @@ from labeler.db import sql
 from labeler.services.common import ownership
 from station.errors import Refusal
 
-LOCK = 0x706C756D00  # Any number that no other advisory lock in the database uses.
-
 
 def migrate() -> None:
-    with _alone():
+    with _migration_lock():
         executor = MigrationExecutor(connection)
         graph = executor.loader.graph
         if any(key[0] == "labeler" and key not in graph.nodes for key in executor.loader.applied_migrations):
@@ -32,14 +30,14 @@ def migrate() -> None:
 
 
 @contextmanager
-def _alone() -> Iterator[None]:
+def _migration_lock() -> Iterator[None]:
     """Two commands may start together, and with PostgreSQL on two machines."""
     if connection.vendor == "postgresql":
-        sql.run("SELECT pg_advisory_lock(%s)", [LOCK])
+        sql.run("SELECT pg_advisory_lock(%s)", [sql.MIGRATION_LOCK])
         try:
             yield
         finally:
-            sql.run("SELECT pg_advisory_unlock(%s)", [LOCK])
+            sql.run("SELECT pg_advisory_unlock(%s)", [sql.MIGRATION_LOCK])
     else:
         with (settings.DATA_DIR / "migrate.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

@@ -40,34 +40,32 @@ def named(project: Project | None = None) -> set[str]:
 
 
 def needed() -> set[str]:
-    """Those, and what finished jobs have left for later ones."""
+    """The named files, and the pseudolabels that finished jobs have left for training."""
     return named() | set(map(pseudolabels.file_of, Job.objects.filter(kind="pseudolabel", status=Status.DONE)))
 
 
 def in_use() -> set[str]:
     """The files and whole folders to keep, but for images."""
-    # Jobs first: one that finishes meanwhile has handed its files to a row by then.
+    # Jobs first: a job that finishes meanwhile has handed its files to a row by then.
     unfinished = Job.objects.exclude(status=Status.DONE).values_list("params", "result").iterator()
     mentioned = {value for parts in unfinished for part in parts for value in part.values() if isinstance(value, str)}
-    return (
-        {name for name in mentioned if "/" in name}
-        | needed()
-        | {*TrainedModel.objects.values_list("folder", flat=True)}
-    )
+    model_folders = TrainedModel.objects.values_list("folder", flat=True)
+    return {name for name in mentioned if "/" in name} | needed() | set(model_folders)
 
 
 def is_covered(name: str, kept: set[str]) -> bool:
+    """Whether `kept` has the file, or a folder above it."""
     while name and name not in kept:
         name = name.rpartition("/")[0]
     return bool(name)
 
 
 def of_project(project: Project) -> Iterator[str]:
-    """All of its files but the images, which other projects may have too."""
+    """All the project's files but the images, which other projects may have too."""
     yield from named(project)
     # A model that came in an archive lies elsewhere.
-    models_folders = project.trained_models.exclude(folder="").values_list("folder", flat=True)
-    for folder in (*(f"{top}/{project.pk}" for top in PROJECT_FOLDERS), *models_folders):
+    model_folders = project.trained_models.exclude(folder="").values_list("folder", flat=True)
+    for folder in (*(f"{top}/{project.pk}" for top in PROJECT_FOLDERS), *model_folders):
         yield from (file.name for file in storage.current().walk(folder))
 
 
@@ -87,5 +85,5 @@ def free_originals(names: Collection[str]) -> set[str]:
 
 
 def is_archive_arriving() -> bool:
-    """Its images are stored well before their rows."""
+    """An archive's images are stored well before their rows."""
     return Job.objects.filter(kind=archive_imports.KIND, status=Status.RUNNING).exists()

@@ -11,7 +11,7 @@ from labeler.services.projects import classes, renaming
 from station.errors import Refusal
 
 FEWEST_CLASSES = 2
-KEPT_AS_WRITTEN = ("Audit", "Draw")  # A certificate says what was audited at the time.
+UNMERGED_TABLES = ("Audit", "Draw")  # A certificate says what was audited at the time.
 
 
 @transaction.atomic
@@ -41,10 +41,10 @@ def merge(*, project: Project, class_id: int, into_id: int) -> ImageClass:
         raise Refusal("Choose two different classes.")
     if len(project.classes) <= FEWEST_CLASSES:
         raise Refusal("A project needs at least two classes. Add another before you merge these.")
-    # "Not this class" says nothing of the two together.
+    # A rejection of either class says nothing about the merged one.
     Rejection.objects.filter(image_class__in=(gone, kept)).delete()
     for link in ImageClass._meta.get_fields(include_hidden=True):
-        if isinstance(link, ManyToOneRel) and (model := link.field.model).__name__ not in KEPT_AS_WRITTEN:
+        if isinstance(link, ManyToOneRel) and (model := link.field.model).__name__ not in UNMERGED_TABLES:
             model._default_manager.filter(**{link.field.name: gone}).update(**{link.field.name: kept})
     kept.former_names = [*kept.former_names, *gone.former_names, gone.name]
     gone.merged_into = kept

@@ -52,7 +52,7 @@ def with_id(project: Project, class_id: int) -> ImageClass:
 
 
 def unmerged(project: Project, class_id: int) -> ImageClass:
-    """For a change to the class itself: one meant for a merged class must not fall on the class that took it in."""
+    """The class with exactly this id. A change meant for a merged class must not hit the class that took it in."""
     if (found := with_id(project, class_id)).pk != class_id:
         raise Refusal(f"That class has been merged into “{found}”, so nothing was changed.")
     return found
@@ -80,7 +80,7 @@ def add(*, project: Project, names: list[str]) -> list[ImageClass]:
 
 
 def forget_former(project: Project, names: list[str]) -> None:
-    """A name means the class that took it last."""
+    """Drop these from all former names: a name means the class that took it last."""
     taken = set(map(comparable, names))
     for image_class in project.classes:
         kept = [name for name in image_class.former_names if comparable(name) not in taken]

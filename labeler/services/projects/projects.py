@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from labeler.models.people import Role
-from labeler.models.projects import DELETED, Project
+from labeler.models.projects import Project
 from labeler.models.queue import Reason
 from labeler.services.accounts import people
 from labeler.services.common import change_log
@@ -16,6 +16,7 @@ from labeler.services.jobs import jobs
 from labeler.services.projects import classes, renaming
 from labeler.validation import validate
 from station.errors import Refusal
+from station.geometry import WHOLE_FRAME
 
 DEFAULT_CLASSES = ("aligned", "not_aligned")
 DEMO_SLUG = "demo"
@@ -89,13 +90,13 @@ def change_settings(*, project: Project, **settings: Any) -> None:
 
 
 def called(name: str) -> QuerySet[Project]:
-    """Those that a person could mean by this name."""
-    return Project.objects.filter(Q(name__iexact=name) | Q(slug__iexact=name)).exclude(slug__startswith=DELETED)
+    """The projects that a person could mean by this name."""
+    return Project.objects.existing().filter(Q(name__iexact=name) | Q(slug__iexact=name))
 
 
 def checked_region(region: Sequence[float] | None) -> list[float] | None:
     """The region as it is stored: None for the whole frame."""
-    if region is None or list(region) == [0, 0, 1, 1]:
+    if region is None or tuple(region) == WHOLE_FRAME:
         return None
     if len(region) != 4 or not all(0 <= edge <= 1 for edge in region):
         raise Refusal("A region is LEFT,TOP,RIGHT,BOTTOM, each a fraction of the frame from 0 to 1.")

@@ -27,9 +27,8 @@ def members(request: ProjectRequest) -> HttpResponse:
     link = role = None
     if request.method == "POST":
         role = cleaned(RoleForm(request.POST))["role"]
-        link = request.build_absolute_uri(
-            invitations.invite(project=request.project, role=role, invited_by=request.user)
-        )
+        join = invitations.invite(project=request.project, role=role, invited_by=request.user)
+        link = request.build_absolute_uri(join)
     context = {
         "link": link,
         "invited_as": role,
@@ -50,9 +49,8 @@ def change_member(request: ProjectRequest, membership_id: int) -> HttpResponse:
     def read() -> edits.Values:
         return {"role": get_object_or_404(project.memberships, pk=membership_id).get_role_display()}
 
-    with edits.merging(
-        project, read, expected=as_shown(request, "role"), given={"role": role and role.label}
-    ) as edited:
+    given = {"role": role and role.label}
+    with edits.merging(project, read, expected=as_shown(request, "role"), given=given) as edited:
         if edited:
             people.set_role(project=project, user=user, role=role)
     return redirect("home") if user == request.user else redirect("people", request.project.slug)

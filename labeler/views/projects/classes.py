@@ -7,6 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
+from labeler.db import sql
 from labeler.models.people import Role
 from labeler.services.common import edits, pictures
 from labeler.services.labelling import examples
@@ -27,7 +28,7 @@ class MergeForm(forms.Form):
 
 
 class ExampleForm(forms.Form):
-    image = forms.IntegerField(min_value=1, max_value=2**63 - 1)
+    image = forms.IntegerField(min_value=1, max_value=sql.LARGEST_ID)
     caption = forms.CharField(required=False)
 
 

@@ -13,23 +13,18 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from labeler.storage import WholeFileStorage, digest
 from station.errors import Refusal
 
 FORMAT = 1
+TOO_NEW = "This backup was made by a newer version of Plumbline. Upgrade first."
 MANIFEST, FILES = "manifest.json", "files"
 NAME_FORMAT = "%Y-%m-%dT%H%M%SZ"
 NAME = re.compile(r"\d{4}-\d\d-\d\dT\d{6}Z")
 SHA256 = re.compile(r"[0-9a-f]{64}")
-CHUNK = 1024**2
-
-
-def chunks(file: IO[bytes]) -> Iterator[bytes]:
-    return iter(partial(file.read, CHUNK), b"")
 
 
 def object_name(sha256: str) -> str:
@@ -61,7 +56,7 @@ class Backup:
         except (ValueError, KeyError, TypeError):
             raise Refusal(f"The backup is damaged: {folder / MANIFEST} is no manifest.") from None
         if version != FORMAT:
-            raise Refusal("This backup was made by a newer version of Plumbline. Upgrade first.")
+            raise Refusal(TOO_NEW)
 
     def lines(self, name: str) -> Iterator[bytes]:
         """A list is checked whole before its first line is given."""
@@ -105,7 +100,7 @@ class Repository:
         kept, old = self.backups()[-count:], self.backups()[:-count]
         used = {bytes.fromhex(sha256) for folder in kept for _, sha256, _ in Backup(folder).files()}
         for folder in old:
-            (folder / MANIFEST).unlink()  # First, so that a half-deleted backup is none.
+            (folder / MANIFEST).unlink()  # First, so that a half-deleted folder is not taken for a backup.
             shutil.rmtree(folder)
         for file in self.folder.glob("objects/*/*"):
             if not SHA256.fullmatch(file.name) or bytes.fromhex(file.name) not in used:

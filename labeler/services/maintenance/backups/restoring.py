@@ -1,6 +1,6 @@
 """Restoring a backup into an empty installation, and proving it by reading everything back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
@@ -13,7 +13,6 @@ from django.db.migrations.state import ProjectState
 
 from labeler import storage
 from labeler.db import sql
-from labeler.job_kinds import QUEUES
 from labeler.models.projects import Project
 from labeler.services.common import bulk, ownership
 from labeler.services.jobs import jobs
@@ -44,7 +43,7 @@ def restore(backup: Backup, *, take_over_storage: bool = False) -> dict[str, Any
     _require_empty(take_over_storage)
     migrations = {(app, name) for app, name in backup.manifest["migrations"]}
     if migrations - set(MigrationExecutor(connection).loader.graph.nodes):
-        raise Refusal("This backup was made by a newer version of Plumbline. Upgrade first.")
+        raise Refusal(repository.TOO_NEW)
     result = check(backup)
     with repository.refusing_disk_errors("Nothing was restored"):
         for batch in bulk.batches(backup.files(), COPIED_TOGETHER):
@@ -61,7 +60,7 @@ def restore(backup: Backup, *, take_over_storage: bool = False) -> dict[str, Any
 def _require_empty(take_over_storage: bool) -> None:
     if Project.objects.exists() or User.objects.exists():
         raise Refusal("This installation has projects or accounts. Restore into a new data folder or database.")
-    if jobs.unattended_queues() != set(QUEUES):
+    if jobs.live_workers().exists():
         raise Refusal("Workers are running on this database. Stop them and the web server first.")
     if not take_over_storage and not ownership.is_ours():
         raise Refusal(
@@ -70,19 +69,18 @@ def _require_empty(take_over_storage: bool) -> None:
 
 
 def _restore_files(backup: Backup, files: dict[str, str]) -> None:
-    def differing(names: Iterator[str]) -> list[str]:
+    def differing(names: Iterable[str]) -> list[str]:
         with ThreadPoolExecutor(storage.WAITING_THREADS) as pool:
             return [name for name, sha256 in pool.map(_stored_digest, names) if sha256 != files[name]]
 
     for name in files:
         if "/" not in name or {"", ".", ".."} & set(name.split("/")):
             raise Refusal(f"The backup is damaged: {name!r} is not the name of a stored file.")
-    absent = differing(iter(files))
+    absent = differing(files)
     with ExitStack() as stack:
-        storage.save_many(
-            {name: stack.enter_context(backup.repository.path(files[name]).open("rb")) for name in absent}
-        )
-    if wrong := differing(iter(absent)):
+        copies = {name: stack.enter_context(backup.repository.path(files[name]).open("rb")) for name in absent}
+        storage.current().save_many(copies, replace=True)
+    if wrong := differing(absent):
         raise Refusal(f"Nothing was restored: the storage gave back other bytes than it took for {wrong[0]}.")
 
 
@@ -95,20 +93,17 @@ def _stored_digest(name: str) -> tuple[str, str | None]:
 
 
 def _tables_as_of(migrations: set[tuple[str, str]]) -> ProjectState:
-    """Make the tables of the backup's day. Later migrations then bring its rows up to date, as in any upgrade."""
+    """Make the tables that the backup had. Later migrations then bring its rows up to date, as in any upgrade."""
     executor = MigrationExecutor(connection)
-    graph, applied = executor.loader.graph, set(executor.loader.applied_migrations)
-    if ("labeler", max(name for app, name in migrations if app == "labeler")) not in graph.leaf_nodes():
-        with connection.schema_editor() as editor:
-            for table in connection.introspection.table_names():
-                if table.startswith("labeler_"):
-                    editor.execute(editor.sql_delete_table % {"table": editor.quote_name(table)})
-            for app, name in applied:
-                if app == "labeler":
-                    executor.recorder.record_unapplied(app, name)
-        targets = sorted(key for key in migrations if key[0] == "labeler")[-1:]
-        return MigrationExecutor(connection).migrate(targets)
-    return executor.loader.project_state()
+    newest = max(key for key in migrations if key[0] == "labeler")
+    if newest in executor.loader.graph.leaf_nodes():
+        return executor.loader.project_state()
+    with connection.schema_editor() as editor:
+        for table in connection.introspection.table_names():
+            if table.startswith("labeler_"):
+                editor.execute(editor.sql_delete_table % {"table": editor.quote_name(table)})
+        executor.recorder.migration_qs.filter(app="labeler").delete()
+    return MigrationExecutor(connection).migrate([newest])
 
 
 @transaction.atomic

@@ -32,13 +32,14 @@ from labeler.services.maintenance.backups.repository import Repository
 from station.errors import Refusal
 
 TRIES = 5
+CHUNK = 1024**2
 COPIED_TOGETHER = 32
 FAULTS_NAMED = 20
 CACHES = ("bags",)  # Large, and made again where they are missing.
 
 
-class Overtaken(Exception):
-    """A file that the moment needs was superseded and deleted before it was copied."""
+class FileGone(Exception):
+    """A file that the backup's rows name was superseded and deleted before it was copied."""
 
 
 def back_up(folder: Path, *, keep: int | None = None) -> dict[str, Any]:
@@ -47,7 +48,7 @@ def back_up(folder: Path, *, keep: int | None = None) -> dict[str, Any]:
     target = Repository(folder)
     with repository.refusing_disk_errors("No backup was made"), target.writing():
         for _ in range(TRIES):
-            with suppress(Overtaken):
+            with suppress(FileGone):
                 result = Writer(target).write()
                 Installation.objects.filter(pk=ownership.installation().pk).update(backed_up=timezone.now())
                 return result | {"removed": target.keep_newest(keep) if keep else 0}
@@ -64,19 +65,19 @@ class Writer:
         shutil.rmtree(self.draft, ignore_errors=True)
         self.draft.mkdir(mode=0o700)
         while (finished := self.target.folder / timezone.now().strftime(repository.NAME_FORMAT)).exists():
-            sleep(0.1)
+            sleep(0.1)  # Backups are named to the second.
         tables = {table._meta.db_table: table for table in rows.tables(apps)}
         with TemporaryFile("w+", dir=self.draft) as hashes:
             with transactions.one_moment():
                 needed = {name for name in stored_files.needed() if name.partition("/")[0] not in CACHES}
                 others = list(self._copy(self._short_lived_first(needed)))
-                lists = {name: repository.write_list(self.draft, name, rows.dump(t)) for name, t in tables.items()}
+                lists = {name: repository.write_list(self.draft, name, rows.dump(tables[name])) for name in tables}
                 last_ids = {name: rows.last_id(table) for name, table in tables.items()}
                 migrations = sorted(MigrationRecorder(connection).applied_migrations())
                 images = Image.objects.exclude(project__slug__startswith=DELETED).order_by("sha256")
                 hashes.writelines(f"{each}\n" for each in images.values_list("sha256", flat=True).distinct().iterator())
             if (missing := needed - {name for name, _, _ in others}) and not missing <= stored_files.needed():
-                raise Overtaken
+                raise FileGone
             self.faulty += sorted(missing)
             hashes.seek(0)
             files = map(line, chain(others, self._images(map(str.strip, hashes))))
@@ -96,7 +97,7 @@ class Writer:
         }
 
     def _short_lived_first(self, needed: set[str]) -> list[str]:
-        """Every stored file but the images and the caches."""
+        """Every stored file but the images and the caches. The newest are the likeliest to be superseded soon."""
         folders = [folder for folder in stored_files.FOLDERS if folder not in CACHES]
         files = (file for folder in folders for file in storage.current().walk(folder))
         newest_first = [file.name for file in sorted(files, key=lambda file: file.modified, reverse=True)]
@@ -115,18 +116,18 @@ class Writer:
                     del wanted[name]
                 yield name, sha256, size
             if wanted and stored_files.unused_originals(wanted):
-                raise Overtaken
+                raise FileGone
             self.faulty += wanted
 
     def _copy(self, names: list[str]) -> Iterator[tuple[str, str, int]]:
-        """Name, SHA-256 and size of those that exist."""
+        """Name, SHA-256 and size of the files that exist."""
         for batch in bulk.batches(names, COPIED_TOGETHER):
             with ExitStack() as stack, ThreadPoolExecutor(storage.WAITING_THREADS) as pool:
                 found = list(filter(None, pool.map(_open, batch)))
                 for file, *_ in found:
                     stack.enter_context(file)
                 new = {sha256: (file, size) for file, _, sha256, size in found if not self._holds(sha256, size)}
-                objects = {repository.object_name(sha256): repository.chunks(file) for sha256, (file, _) in new.items()}
+                objects = {repository.object_name(sha256): file.chunks(CHUNK) for sha256, (file, _) in new.items()}
                 self.target.storage.save_together(objects)
             self.copied_bytes += sum(size for _, size in new.values())
             yield from ((name, sha256, size) for _, name, sha256, size in found)
@@ -136,10 +137,9 @@ class Writer:
 
 
 def _open(name: str) -> "tuple[File[bytes], str, str, int] | None":
+    """The open file, with its name, SHA-256 and size."""
     try:
         file = default_storage.open(name)
     except FileNotFoundError:
         return None
-    sha256, size = storage.digest(file), file.tell()
-    file.seek(0)
-    return file, name, sha256, size
+    return file, name, storage.digest(file), file.tell()
