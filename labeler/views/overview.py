@@ -46,7 +46,7 @@ def dashboard(request: ProjectRequest) -> HttpResponse:
 
 def _jobs(request: ProjectRequest) -> list[Job]:
     """Newest first, so that no row moves when its job ends. Routine ones come and go too fast to list."""
-    shown = jobs.worth_showing(request.project, request.role).exclude(kind__in=ROUTINE_KINDS, status__in=PENDING)
+    shown = jobs.noteworthy(request.project, request.role).exclude(kind__in=ROUTINE_KINDS, status__in=PENDING)
     unfinished = shown.filter(status__in=PENDING)[:UNFINISHED_SHOWN]
     return sorted({*shown[:JOBS_SHOWN], *unfinished}, key=lambda job: -job.pk)
 

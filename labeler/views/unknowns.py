@@ -5,7 +5,6 @@ from django.utils import timezone
 from django.utils.safestring import SafeString
 
 from labeler.charts import Axis, Series, line_chart
-from labeler.models.jobs import PENDING
 from labeler.models.people import Role
 from labeler.models.unknowns import Discovery
 from labeler.services.evaluation import releases
@@ -36,7 +35,7 @@ def clusters_page(request: ProjectRequest) -> HttpResponse:
         "check": unfamiliar.last_check(project),
         "classes": [tiles.class_summary(image_class) for image_class in project.classes],
         "methods": Discovery.Method.choices,
-        "job": project.jobs.filter(kind="unknowns", status__in=PENDING).last(),
+        "job": project.jobs.pending().filter(kind="unknowns").last(),
     }
     return render(request, "unknowns/clusters.html", context)
 

@@ -16,10 +16,10 @@ from labeler.services.jobs import jobs
 from labeler.services.jobs.attempts import Attempt
 from labeler.services.suggestions import logits
 from mlworker.bag_examples import LabelledBags, collect_bags
-from mlworker.giving_way import GaveWay, Reporter
 from mlworker.ml.defects.mil.bags import Bag
 from mlworker.ml.defects.mil.detector import Detector, fit_good_only, fit_top_k
 from mlworker.patch_cache import PatchCache
+from mlworker.preemption import Preempted, Reporter
 from station.errors import Refusal
 
 # Each round doubles the number of images with a map, within these bounds, so that the first maps come soon.
@@ -36,7 +36,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
         raise Refusal(reason)
     try:
         return _Round(attempt, setup).run()
-    except GaveWay:
+    except Preempted:
         attempt.continue_later()  # A person waits for the other job, and the bags so far are stored.
         return {}
 

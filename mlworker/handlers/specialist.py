@@ -18,12 +18,12 @@ from labeler.services.suggestions.logits import Logits
 from labeler.services.training.training_labels import Labelled
 from mlworker import learning
 from mlworker.frames import Frames, Framing, hashes_of, usual_size
-from mlworker.giving_way import GaveWay, Reporter
 from mlworker.ml.training.networks import Network, build_network
 from mlworker.ml.training.onnx_export import export_onnx
 from mlworker.ml.training.recipe import Recipe
 from mlworker.ml.training.specialist import NEVER_SCORED, choose_to_score, specialist_recipe
 from mlworker.ml.training.training import Training, TrainingData, save_tensors
+from mlworker.preemption import Preempted, Reporter
 from station.model import Classifier
 
 VERSION = 1  # Of the network. A round resumes only from weights of the same version.
@@ -37,7 +37,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
     try:
         with learning.refusing_divergence():
             return _run_round(attempt, Reporter(attempt))
-    except GaveWay:
+    except Preempted:
         attempt.continue_later()  # A person is waiting for the other job, and a round is cheap to start again.
         return {}
 

@@ -9,7 +9,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from labeler.api.base import FileView, Paging, ProjectView, Serializer
+from labeler.api.base import FileView, ProjectView, Serializer
 from labeler.models.people import Role
 from labeler.models.releases import OperatingPoint
 from labeler.models.training import TrainedModel
@@ -91,8 +91,6 @@ class ModelView(ProjectView):
 
 
 class Models(ModelView):
-    pagination_class = Paging
-
     @extend_schema(responses=StoredModel(many=True))
     def get(self, request: Request, slug: str) -> Response:
         """The project's models, newest first."""

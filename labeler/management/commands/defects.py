@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from labeler.management.base import ProjectCommand
-from labeler.models.jobs import PENDING, Job
+from labeler.models.jobs import Job
 from labeler.models.projects import Project
 from labeler.services.defects import defect_maps, defect_rounds, defects
 from labeler.services.embedding import encodings
@@ -52,7 +52,7 @@ class Command(ProjectCommand):
 
     def draw(self, project: Project, note: str = "") -> dict[str, Any]:
         result = self.wait(defects.start(project=project))
-        while further := project.jobs.filter(kind=defect_rounds.KIND, status__in=PENDING).order_by("pk").first():
+        while further := project.jobs.pending().filter(kind=defect_rounds.KIND).order_by("pk").first():
             result = self.wait(further)
         suspects = [tile["path"] for tile in defect_maps.suspects(project, after=None, count=SUSPECTS_LISTED).tiles]
         note = f"{result['mapped']:,} images have a map. {note}".strip()

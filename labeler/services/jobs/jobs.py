@@ -131,6 +131,6 @@ def visible(project: Project, role: Role) -> QuerySet[Job]:
     return project.jobs.filter(kind__in=[kind for kind in KINDS if role >= role_to_see(kind)]).order_by("-pk")
 
 
-def worth_showing(project: Project, role: Role) -> QuerySet[Job]:
+def noteworthy(project: Project, role: Role) -> QuerySet[Job]:
     """Newest first, without the routine jobs that went well."""
     return visible(project, role).exclude(kind__in=ROUTINE_KINDS, status=Status.DONE)

@@ -10,7 +10,6 @@ from labeler.services.jobs import jobs
 from labeler.services.projects import classes, renaming
 from station.errors import Refusal
 
-FEWEST_CLASSES = 2
 UNMERGED_TABLES = ("Audit", "Draw")  # A certificate says what was audited at the time.
 
 
@@ -39,7 +38,7 @@ def merge(*, project: Project, class_id: int, into_id: int) -> ImageClass:
     gone, kept = classes.unmerged(project, class_id), classes.unmerged(project, into_id)
     if gone == kept:
         raise Refusal("Choose two different classes.")
-    if len(project.classes) <= FEWEST_CLASSES:
+    if len(project.classes) <= classes.FEWEST_CLASSES:
         raise Refusal("A project needs at least two classes. Add another before you merge these.")
     # A rejection of either class says nothing about the merged one.
     Rejection.objects.filter(image_class__in=(gone, kept)).delete()

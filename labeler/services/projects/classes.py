@@ -11,7 +11,7 @@ from labeler.models.projects import ImageClass, Project
 from labeler.services.common import change_log
 from station.errors import Refusal
 
-MOST_CLASSES = 1_000
+FEWEST_CLASSES, MOST_CLASSES = 2, 1_000
 LONGEST_NAME = 100
 VERDICTS = ("unsure", "unfamiliar", "unreadable", "fault")  # What a line can be told in place of a class.
 WITHDRAWN = "That class has been withdrawn. Reload the page."

@@ -49,7 +49,7 @@ def create_project(
     admin: User | None = None,
     **settings: Any,
 ) -> Project:
-    if len(class_names) < 2:
+    if len(class_names) < classes.FEWEST_CLASSES:
         raise Refusal("A project needs at least two classes.")
     project = Project(slug=slug, name=name or slug, region=checked_region(region), **settings)
     validate(project)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from labeler.models.jobs import PENDING
 from labeler.models.projects import Project
 from labeler.models.suggestions import Snapshot
 from labeler.services.jobs import jobs
@@ -20,7 +19,7 @@ def request_if_due(*, snapshot: Snapshot, inputs: Inputs) -> None:
     project = snapshot.project
     if not (_could_help(snapshot, inputs) and _enough_is_new(snapshot, len(inputs.images))):
         return
-    if not project.jobs.filter(kind__in=("pseudolabel", "specialist"), status__in=PENDING).exists():
+    if not project.jobs.pending().filter(kind__in=("pseudolabel", "specialist")).exists():
         snapshot.round_images = len(inputs.images)
         snapshot.save(update_fields=["round_images"])
         jobs.enqueue(project=project, kind="pseudolabel", params={"for_specialist": True})

@@ -11,7 +11,7 @@ from django.db.models import Count, Max, Q, QuerySet
 
 from labeler import training_options
 from labeler.models.images import Image, Split
-from labeler.models.jobs import PENDING, Job
+from labeler.models.jobs import PENDING, Job, JobQuerySet
 from labeler.models.labels import UNLABELLED, VOTING
 from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
@@ -63,7 +63,7 @@ def start(*, project: Project, user: User | None = None, preset: str = "tuned", 
     options = training_options.complete(preset, chosen)
     check_ready(project, preset)
     project.lock()  # Two such requests may come at once.
-    last = runs(project).filter(status__in=PENDING).first()
+    last = runs(project).pending().first()
     if last and last.params == options and not _changed_since(project, last.created):
         return last
     after = jobs.enqueue(project=project, kind="pseudolabel") if options.get("use_suggestions") else None
@@ -75,7 +75,7 @@ def _changed_since(project: Project, moment: datetime) -> bool:
     return decided.exists() or project.changes.filter(created__gt=moment).exists()
 
 
-def runs(project: Project) -> QuerySet[Job]:
+def runs(project: Project) -> JobQuerySet:
     return project.jobs.filter(kind="train").order_by("-pk")
 
 

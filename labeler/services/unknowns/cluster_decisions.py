@@ -8,7 +8,6 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from labeler.models.evaluations import Evaluation
-from labeler.models.jobs import PENDING
 from labeler.models.labels import UNLABELLED, Action, ActionKind, Label, Origin
 from labeler.models.projects import ImageClass, Project
 from labeler.models.unknowns import Cluster
@@ -97,12 +96,12 @@ def _still_open(cluster: Cluster, leave_out: Sequence[int]) -> list[int]:
 def _in_use(named: ImageClass, naming: Action) -> bool:
     project = naming.project
     return (
-        len(project.classes) <= class_changes.FEWEST_CLASSES
+        len(project.classes) <= classes.FEWEST_CLASSES
         or project.pass_class_id == named.pk
         or project.all_classes.filter(merged_into=named).exists()
         or Label.objects.active().filter(action__gt=naming.pk, image_class=named).exists()
         or project.audits.filter(last_action_id__gte=naming.pk).exists()
         or project.trained_models.filter(created__gte=naming.created).exists()
         or Evaluation.objects.filter(model__project=project, created__gte=naming.created).exists()
-        or project.jobs.filter(kind__in=("train", "patch_model", "evaluate"), status__in=PENDING).exists()
+        or project.jobs.pending().filter(kind__in=("train", "patch_model", "evaluate")).exists()
     )

@@ -86,7 +86,7 @@ def _load(archive: reading.Archive, staging: Project, attempt: Attempt) -> Loade
 
 def _check_settings(staging: Project, job: Job) -> None:
     """What the pages would not have let anybody set."""
-    if not 2 <= len(staging.classes) <= classes.MOST_CLASSES:
+    if not classes.FEWEST_CLASSES <= len(staging.classes) <= classes.MOST_CLASSES:
         raise ValueError(f"a project has 2 to {classes.MOST_CLASSES:,} classes")
     for image_class in staging.classes:
         if classes.is_verdict(image_class.name):

@@ -11,13 +11,13 @@ BACKGROUND = ("specialist", defect_rounds.KIND)
 POLL_INTERVAL = 1.0
 
 
-class GaveWay(Exception):
+class Preempted(Exception):
     """The round must stop, and go on later."""
 
 
 @dataclass
 class Reporter:
-    """Reports progress, and raises GaveWay once a job that a person waits for is ready."""
+    """Reports progress, and raises Preempted once a job that a person waits for is ready."""
 
     attempt: Attempt
     polled: float = field(default=0.0, init=False)
@@ -27,4 +27,4 @@ class Reporter:
         if monotonic() - self.polled >= POLL_INTERVAL:
             self.polled = monotonic()
             if jobs.ready("train").exclude(kind__in=BACKGROUND).exists():
-                raise GaveWay
+                raise Preempted
