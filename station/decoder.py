@@ -4,6 +4,7 @@ Colour profiles and gamma are ignored, so a value in the file is the value that 
 """
 
 import hashlib
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, ImageSequence, TiffImagePlugin, TiffTags, UnidentifiedImageError
 from PIL.TiffImagePlugin import TiffImageFile
 
 from station.errors import Refusal
@@ -28,6 +29,8 @@ UNUSED_OPACITY = (0, 255, 1023, 4095, 16383)  # What cameras fill a 16-bit pictu
 BACKDROP = (255, 255, 255, 255)  # Behind transparent pixels.
 PNG_BIT_DEPTH = 24  # Its place in the header.
 REDUCED_COPY = 1  # A bit of a TIFF page's NewSubfileType.
+BIG_TIFF = 43  # The version in its header.
+PREMULTIPLIED_ALPHA, STRAIGHT_ALPHA = 1, 2  # Values of a TIFF's ExtraSamples.
 JPEG_SCAN, JPEG_END = b"\xff\xda", b"\xff\xd9"
 TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -95,7 +98,7 @@ class Decoder:
                 if self._one_page and (pages := _pages(stored)) > 1:
                     raise BadImage(f"It has {pages:,} pages or frames. Save each as a file of its own.")
                 samples = _deep_samples(stored, self.data)
-                picture = _opaque(stored, None if samples is None else _eight_bit(samples, self._white))
+                picture = _opaque(stored, self.data, None if samples is None else _eight_bit(samples, self._white))
                 if samples is not None and _is_white_at_zero(stored):
                     picture = ImageOps.invert(picture)  # After the white level, so that 12 bits keep their contrast.
                 turn = TO_UPRIGHT.get(_orientation(stored))
@@ -116,7 +119,10 @@ def examine(data: bytes) -> Facts:
         stored_size, pages = stored.size, _pages(stored)
         stored.draft(None, (32, 32))
         samples = _deep_samples(stored, data)
-        pixels = (_opaque(stored) if samples is None else ~samples if _is_white_at_zero(stored) else samples).tobytes()
+        if samples is None:
+            pixels = _opaque(stored, data).tobytes()
+        else:
+            pixels = (~samples if _is_white_at_zero(stored) else samples).tobytes()
         width, height = _upright(stored, stored_size)
     digest = hashlib.sha256(f"{width}x{height}".encode())
     digest.update(pixels)
@@ -234,13 +240,31 @@ def _eight_bit(samples: NDArray[np.uint16], white: int) -> Image.Image:
     return Image.fromarray(pixels)
 
 
-def _opaque(stored: Image.Image, converted: Image.Image | None = None) -> Image.Image:
+def _opaque(stored: Image.Image, data: bytes, converted: Image.Image | None = None) -> Image.Image:
     """The file's picture, or what it was `converted` to: loaded, and grey or RGB."""
     picture = converted or stored
     picture.load()
     if picture.has_transparency_data:
         picture = picture.convert("RGBA")
         # Nobody saves a picture that is wholly transparent, but frame grabbers leave the fourth byte at 0.
-        if picture.getbbox(alpha_only=True) and not _has_no_opacity(stored):
+        if not picture.getbbox(alpha_only=True):
+            if converted is None and isinstance(stored, TiffImageFile):
+                picture = _as_straight_alpha(stored, data)
+        elif not _has_no_opacity(stored):
             picture = Image.alpha_composite(Image.new("RGBA", picture.size, BACKDROP), picture)
     return picture if picture.mode in ("L", "RGB") else picture.convert("RGB")
+
+
+def _as_straight_alpha(stored: TiffImageFile, data: bytes) -> Image.Image:
+    """The colours as the file has them. Pillow divides premultiplied ones by their alpha, and makes them black at 0."""
+    tags = stored.tag_v2
+    extras = tags.get(TiffImagePlugin.EXTRASAMPLES, ())
+    if PREMULTIPLIED_ALPHA not in extras:
+        return stored
+    # Pillow has no option for it, and libtiff reads the tag for itself, so a copy of the file is given another value.
+    layout = ("<" if data.startswith(b"II") else ">") + ("HHQH" if BIG_TIFF in data[2:4] else "HHIH")
+    old, new = (
+        struct.pack(layout, TiffImagePlugin.EXTRASAMPLES, TiffTags.SHORT, len(extras), alpha)
+        for alpha in (PREMULTIPLIED_ALPHA, STRAIGHT_ALPHA)
+    )
+    return Image.open(BytesIO(data[: tags.offset] + data[tags.offset :].replace(old, new, 1)))

@@ -90,6 +90,34 @@ def test_a_fourth_byte_that_is_0_throughout_is_not_transparency(file_format, mod
     assert decoder.examine(data).fingerprint == decoder.examine(saved(plain.convert("RGB"))).fingerprint
 
 
+def premultiplied(samples, **options):
+    """Pillow writes only straight alpha, so the entry for ExtraSamples is changed afterwards."""
+    data = saved(samples, "TIFF", **options)
+    entry = struct.pack("<HHQ" if options.get("big_tiff") else "<HHI", 338, 3, 1)
+    assert data.count(entry + b"\2") == 1
+    return data.replace(entry + b"\2", entry + b"\1")
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda samples: tiff(samples, extra=1, order=">"),
+        lambda samples: tiff(np.rot90(samples), extra=1, orientation=6),
+        lambda samples: premultiplied(samples, compression="tiff_lzw"),
+        lambda samples: premultiplied(samples, big_tiff=True),
+    ],
+)
+def test_premultiplied_alpha_that_is_0_throughout_is_not_transparency(save):
+    data = save(np.dstack([QUARTERS, np.zeros_like(QUARTERS[..., 0])]))
+    assert (pixels(data) == QUARTERS).all()
+    assert decoder.examine(data) == decoder.examine(saved(QUARTERS))
+
+
+def test_premultiplied_alpha_that_is_used_is_laid_over_white():
+    samples = np.array([[[0, 0, 0, 0], [51, 0, 0, 51], [9, 8, 7, 255]]], np.uint8)
+    assert pixels(tiff(samples, extra=1)).tolist() == [[[255, 255, 255], [255, 204, 204], [9, 8, 7]]]
+
+
 @pytest.mark.parametrize("fill", [0, 4095])
 @pytest.mark.parametrize("save", [colour_png, lambda samples: tiff(samples, extra=2)])
 def test_a_deep_fourth_channel_that_a_camera_filled_is_not_transparency(save, fill):
