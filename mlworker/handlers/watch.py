@@ -49,9 +49,10 @@ class Taker:
 
     def take(self, entries: list[Entry]) -> Iterator[list[tuple[Entry, str]]]:
         """Batches of the entries that are dealt with, each with its fault if it had one."""
-        images = {entry.path: entry for entry in entries if paths.kind(entry.path) == paths.Kind.IMAGE}
+        # A format that is not read keeps its turn among the images, since its verdict must end an earlier pass.
+        images = {entry.path: entry for entry in entries if paths.kind(entry.path) != paths.Kind.VIDEO}
         if self.watch.purpose == Watch.Purpose.IMPORT:
-            self.importer.plan(images)
+            self.importer.plan(path for path in images if paths.kind(path) == paths.Kind.IMAGE)
         read = reading.images(self.source, images.values())
         finished = (file for file in read if file.fault or watches.is_finished(images[file.path], file.data))
         reused = set(
@@ -65,9 +66,7 @@ class Taker:
             origins = [images[file.path] for file in files]
             yield list(zip(origins, self._deliver(files, origins), strict=True))
         for entry in entries:
-            if fault := reading.NOT_READ.get(paths.kind(entry.path)):
-                yield [(entry, fault)]
-            elif entry.path not in images:
+            if entry.path not in images:
                 batches = importing.in_batches(reading.VideoFrames().read(self.source, entry))
                 faults = (fault for files in batches for fault in self._deliver(files, [entry] * len(files)))
                 yield [(entry, max(faults, default=""))]

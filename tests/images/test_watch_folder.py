@@ -10,7 +10,7 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from labeler.models.jobs import Worker
-from labeler.models.live import Verdict
+from labeler.models.live import LiveFrame, Verdict
 from labeler.services.images import watches
 from labeler.services.jobs import attempts
 from labeler.services.overview import counts
@@ -198,6 +198,18 @@ def test_a_picture_in_a_format_that_is_not_read_is_listed(watch, tmp_path):
     leave_alone(write(tmp_path, {"a.heic": b"a picture"}) / "a.heic")
     assert poll(watch) == []
     assert "not read" in watch.waiting.get().fault
+
+
+@pytest.mark.parametrize("names", [("a.jpg", "b.heic"), ("b.heic", "a.jpg")])
+def test_a_live_frame_in_a_format_that_is_not_read_is_unreadable_in_its_turn(live_watch, tmp_path, names):
+    write(tmp_path, {"a.jpg": factories.picture(line.ALIGNED), "b.heic": b"a picture"})
+    for name, age in zip(names, (20, 10), strict=True):
+        os.utime(tmp_path / name, (time.time() - age,) * 2)
+    poll(live_watch)
+    assert LiveFrame.objects.get().verdict.name == names[-1]
+    verdict = Verdict.objects.get(name="b.heic")
+    assert (verdict.verdict, verdict.passed, "not read" in verdict.problem) == ("unreadable", False, True)
+    assert live_watch.waiting.get().fault == verdict.problem
 
 
 def test_a_live_watch_skips_what_came_while_its_folder_was_away(project, tmp_path):

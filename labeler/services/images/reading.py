@@ -83,8 +83,9 @@ def images(source: Source, entries: Iterable[Entry]) -> Iterator[NewFile]:
 
 
 def _read(source: Source, entry: Entry) -> NewFile:
-    if entry.fault or entry.size > importing.LARGEST_FILE:
-        return NewFile(entry.path, b"", fault=entry.fault or importing.TOO_LARGE)
+    fault = entry.fault or NOT_READ.get(paths.kind(entry.path))
+    if fault or entry.size > importing.LARGEST_FILE:
+        return NewFile(entry.path, b"", fault=fault or importing.TOO_LARGE)
     try:
         with source.open(entry) as file:
             # With no size to stop at, a zip's entry is inflated whole, whatever size it claimed.
