@@ -21,13 +21,14 @@ from station.geometry import WHOLE_FRAME, Region
 
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 JPEGS = ("JPEG", "MPO")  # As Pillow names them once they are open.
-MOST_PIXELS = 120_000_000
-TOO_MANY_PIXELS = f"It has more than {MOST_PIXELS:,} pixels, which is the limit."
+MAX_PIXELS = 120_000_000
+TOO_MANY_PIXELS = f"It has more than {MAX_PIXELS:,} pixels, which is the limit."
 FULL_RANGE = 65535
 HOT_PIXELS = 0.001  # The share of a 16-bit frame that may lie above white.
 UNUSED_OPACITY = (0, 255, 1023, 4095, 16383)  # What cameras fill a 16-bit picture's fourth channel with.
 BACKDROP = (255, 255, 255, 255)  # Behind transparent pixels.
-PNG_BIT_DEPTH = 24  # Its place in the header.
+PNG_BIT_DEPTH = 24  # Its offset in the header.
+EXAMINED_SIZE = (32, 32)  # A JPEG is reduced towards it for its fingerprint, which is stored.
 REDUCED_COPY = 1  # A bit of a TIFF page's NewSubfileType.
 BIG_TIFF = 43  # The version in its header.
 PREMULTIPLIED_ALPHA, STRAIGHT_ALPHA = 1, 2  # Values of a TIFF's ExtraSamples.
@@ -43,8 +44,8 @@ TO_UPRIGHT = {
 }
 ON_ITS_SIDE = (5, 6, 7, 8)
 
-Image.MAX_IMAGE_PIXELS = MOST_PIXELS
-# Pillow opens a 16-bit TIFF that is WhiteIsZero in the other byte order alone.
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+# By itself, Pillow opens a 16-bit WhiteIsZero TIFF only if it is little-endian.
 TiffImagePlugin.OPEN_INFO.setdefault((TiffImagePlugin.MM, 0, (1,), 1, (16,), ()), ("I;16B", "I;16B"))
 
 
@@ -52,7 +53,7 @@ class BadImage(Refusal):
     """Bytes that are not a whole picture in a format that is read here."""
 
 
-class Facts(NamedTuple):
+class ImageInfo(NamedTuple):
     width: int  # Upright.
     height: int
     peak: int | None  # The brightest 16-bit value, hot pixels aside. None for 8 bits or fewer.
@@ -73,7 +74,7 @@ class Decoder:
         """Upright. Only a JPEG's comes from the header: a PNG's EXIF may follow its pixels."""
         with _opened(self.data) as stored:
             if stored.format in JPEGS:
-                return _upright(stored, stored.size)
+                return _upright_size(stored, stored.size)
         return self._picture(None).size
 
     def decode(self, *, size: tuple[int, int] | None, region: Region | None = None) -> Image.Image:
@@ -90,15 +91,15 @@ class Decoder:
         return picture.convert("RGB")
 
     def _picture(self, needed: tuple[int, int] | None) -> Image.Image:
-        """Whole and upright. A JPEG is reduced as far as leaves it the `needed` size."""
+        """Whole and upright. A JPEG is decoded at the smallest scale that is at least the `needed` size."""
         with _opened(self.data) as stored:
             if needed and stored.format in JPEGS:
                 stored.draft(None, (needed[1], needed[0]) if _orientation(stored) in ON_ITS_SIDE else needed)
             if (scale := stored.size) not in self._pictures:
                 if self._one_page and (pages := _pages(stored)) > 1:
                     raise BadImage(f"It has {pages:,} pages or frames. Save each as a file of its own.")
-                samples = _deep_samples(stored, self.data)
-                picture = _opaque(stored, self.data, None if samples is None else _eight_bit(samples, self._white))
+                samples = _samples_16_bit(stored, self.data)
+                picture = _opaque(stored, self.data, None if samples is None else _to_8_bit(samples, self._white))
                 if samples is not None and _is_white_at_zero(stored):
                     picture = ImageOps.invert(picture)  # After the white level, so that 12 bits keep their contrast.
                 turn = TO_UPRIGHT.get(_orientation(stored))
@@ -113,29 +114,29 @@ def decode(
     return Decoder(data, white=white).decode(size=size, region=region)
 
 
-def examine(data: bytes) -> Facts:
+def examine(data: bytes) -> ImageInfo:
     """Decode the whole file, as cheaply as its format allows, to prove that it can be shown."""
     with _opened(data) as stored:
         stored_size, pages = stored.size, _pages(stored)
-        stored.draft(None, (32, 32))
-        samples = _deep_samples(stored, data)
+        stored.draft(None, EXAMINED_SIZE)
+        samples = _samples_16_bit(stored, data)
         if samples is None:
             pixels = _opaque(stored, data).tobytes()
         else:
             pixels = (~samples if _is_white_at_zero(stored) else samples).tobytes()
-        width, height = _upright(stored, stored_size)
+        width, height = _upright_size(stored, stored_size)
     digest = hashlib.sha256(f"{width}x{height}".encode())
     digest.update(pixels)
     fingerprint = int.from_bytes(digest.digest()[:8], signed=True)
     peak = None if samples is None else int(np.quantile(samples[..., :3], 1 - HOT_PIXELS, method="higher"))
-    return Facts(width, height, peak, fingerprint, pages)
+    return ImageInfo(width, height, peak, fingerprint, pages)
 
 
 def _pages(stored: Image.Image) -> int:
     """Thumbnails are no pages, nor are the extra pictures in a phone's JPEG."""
     if not isinstance(stored, TiffImageFile):
         return 1 if stored.format in JPEGS else getattr(stored, "n_frames", 1)
-    # A page is a thumbnail if it says so. Many writers leave that out, so a small one of the same shape is one too.
+    # A page is a thumbnail if it says so. Many writers leave that out, so a small page of the same shape counts too.
     (short, long), pages = sorted(stored.size), 1
     for page in islice(ImageSequence.Iterator(stored), 1, None):
         page_short, page_long = sorted(page.size)
@@ -145,7 +146,7 @@ def _pages(stored: Image.Image) -> int:
     return pages
 
 
-def _upright(stored: Image.Image, size: tuple[int, int]) -> tuple[int, int]:
+def _upright_size(stored: Image.Image, size: tuple[int, int]) -> tuple[int, int]:
     # Pillow reports a TIFF's size upright already.
     return (size[1], size[0]) if stored.format != "TIFF" and _orientation(stored) in ON_ITS_SIDE else size
 
@@ -169,7 +170,7 @@ def browser_type(data: bytes) -> str | None:
 def _opened(data: bytes) -> Iterator[Image.Image]:
     try:
         stored = Image.open(BytesIO(data), formats=FORMATS)
-        if stored.width * stored.height > MOST_PIXELS:  # Pillow only warns, up to twice its limit.
+        if stored.width * stored.height > MAX_PIXELS:  # Pillow only warns, up to twice its limit.
             raise BadImage(TOO_MANY_PIXELS)
         if stored.mode == "F":
             raise BadImage("Its pixels are floating-point numbers. Save it with 8 or 16 bits a channel.")
@@ -189,14 +190,14 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
 
 
 def _orientation(stored: Image.Image) -> Any:
-    """The turn that is still owed. Pillow turns a TIFF as it loads it, and then drops the tag."""
+    """The EXIF orientation that is yet to be applied. Pillow turns a TIFF as it loads it, and then drops the tag."""
     try:
         return stored.getexif().get(ExifTags.Base.Orientation, 1)
     except SyntaxError:  # Damaged EXIF, which browsers pass over too.
         return 1
 
 
-def _deep_samples(stored: Image.Image, data: bytes) -> NDArray[np.uint16] | None:
+def _samples_16_bit(stored: Image.Image, data: bytes) -> NDArray[np.uint16] | None:
     """A 16-bit picture's values, as [height, width, grey or RGBA]. None for any other picture."""
     if stored.mode.startswith("I") and "transparency" not in stored.info:
         grey = np.asarray(stored)
@@ -231,7 +232,7 @@ def _has_no_opacity(stored: Image.Image) -> bool:
     return isinstance(stored, TiffImageFile) and not any(stored.tag_v2.get(TiffImagePlugin.EXTRASAMPLES, ()))
 
 
-def _eight_bit(samples: NDArray[np.uint16], white: int) -> Image.Image:
+def _to_8_bit(samples: NDArray[np.uint16], white: int) -> Image.Image:
     shades = np.minimum(np.arange(FULL_RANGE + 1) * (255 / white) + 0.5, 255).astype(np.uint8)
     pixels = shades[samples]
     if samples.shape[2] == 1:

@@ -1,7 +1,4 @@
-"""The one rule that turns a model's outputs into verdicts, for the line and for every figure that describes the line.
-
-Arrays in, arrays out: it must import nothing but NumPy.
-"""
+"""The one rule that turns a model's outputs into verdicts, on the line and in every score that describes it."""
 
 from typing import NamedTuple
 

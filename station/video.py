@@ -19,10 +19,11 @@ if TYPE_CHECKING:  # PyAV is slow to import, and most processes never meet a vid
     from av.container import InputContainer
 
 PER_SECOND = 2.0  # When the caller chooses no rate.
-QUALITY = 95
+FALLBACK_RATE = 25  # Frames a second, for a video that does not say.
+JPEG_QUALITY = 95
 CLOCK_SLACK = 0.002  # Containers round a frame's time to the millisecond.
 MISSING_SECONDS = 1.0
-MOST_B_FRAMES = 16  # In a row, as encoders write them.
+MAX_B_FRAMES = 16  # In a row, as encoders write them.
 GAPS_NAMED = 10
 CONTAINERS = "mov,avi,matroska,mpeg,mpegts,asf,flv,mxf,ogg,yuv4mpegpipe,mpegvideo,m4v,mjpeg,jpeg_pipe,h264,hevc"
 # A playlist with a video's suffix would otherwise make FFmpeg open whatever files or addresses it names.
@@ -43,7 +44,7 @@ class Frame(NamedTuple):
 def frames(
     file: IO[bytes], *, every: int | None = None, per_second: float | None = None, start: int = 0
 ) -> Iterator[Frame]:
-    """Every Nth frame, or N a second, from number `start`. A damaged video gives its sound frames, then a Refusal."""
+    """Every Nth frame, or N a second, from number `start`. A damaged video gives its intact frames, then a Refusal."""
     import av
 
     # Before version 19, PyAV fails on a title that is not UTF-8 unless it is given this. From 19 on it takes none.
@@ -66,6 +67,7 @@ class _Reader:
     """Decodes past damage. A frame that is built on a damaged one is smeared, so none counts until a key frame."""
 
     def __init__(self, container: "InputContainer") -> None:
+        from av import time_base
         from av.stream import Disposition
 
         previews = Disposition.attached_pic | Disposition.timed_thumbnails
@@ -76,38 +78,38 @@ class _Reader:
         stream, self.codec = self.stream, self.stream.codec_context
         if self.codec is None:
             raise Refusal("Its codec is not one that FFmpeg can decode.")
-        if self.codec.width * self.codec.height > decoder.MOST_PIXELS:
+        if self.codec.width * self.codec.height > decoder.MAX_PIXELS:
             raise Refusal(decoder.TOO_MANY_PIXELS)
         self.codec.thread_type = "AUTO"
-        self.rate = float(stream.guessed_rate or stream.average_rate or 25)
+        self.rate = float(stream.guessed_rate or stream.average_rate or FALLBACK_RATE)
         self.tick = float(stream.time_base or 0)  # Seconds.
-        self.duration = (stream.duration or 0) * self.tick or (container.duration or 0) / 1e6 or None
+        self.duration = (stream.duration or 0) * self.tick or (container.duration or 0) / time_base or None
         self.reached = 0.0  # The second at which the packets end.
         self.unfinished = False  # The container could not be read to its end.
         self.gaps: list[str] = []  # The numbers of the frames that were left out.
 
     def numbered(self) -> Iterator[tuple[int, float, "VideoFrame"]]:
-        """The sound frames, with their numbers and seconds."""
-        number, lost, began, before = 0, 0, None, -1 / self.rate
-        for frame in self._sound():
+        """The intact frames, with their numbers and seconds."""
+        number, lost, origin, previous = 0, 0, None, -1 / self.rate
+        for frame in self._intact():
             if frame is None:
                 lost += 1
                 continue
             clock = (number + lost) / self.rate if frame.pts is None else frame.pts * self.tick
-            if began is None:
-                began = (self.stream.start_time or 0) * self.tick if lost else clock
-            seconds = clock - began
+            if origin is None:
+                origin = (self.stream.start_time or 0) * self.tick if lost else clock
+            seconds = clock - origin
             if lost:  # Frames can vanish in the damage uncounted, so the clock says how many, unless it jumped back.
-                lost = max(0, round((seconds - before) * self.rate) - 1) or lost
+                lost = max(0, round((seconds - previous) * self.rate) - 1) or lost
                 self.gaps.append(f"{number} to {number + lost - 1}" if lost > 1 else str(number))
             yield number + lost, seconds, frame
-            number, lost, before = number + lost + 1, 0, seconds
+            number, lost, previous = number + lost + 1, 0, seconds
         if not number:
             raise Refusal("None of its frames can be decoded." if lost else "It has no frames.")
         if lost:
             self.gaps.append(f"{number} to the end")
 
-    def _sound(self) -> Iterator["VideoFrame | None"]:
+    def _intact(self) -> Iterator["VideoFrame | None"]:
         """In the order shown, with None for a frame that is damaged or built on one."""
         from av.video.frame import PictureType
 
@@ -120,7 +122,7 @@ class _Reader:
                 yield None
                 continue
             damaged, older = damaged or corrupt, older - 1
-            if frame.pict_type == PictureType.B and len(held) < MOST_B_FRAMES:
+            if frame.pict_type == PictureType.B and len(held) < MAX_B_FRAMES:
                 held.append(frame)
                 continue
             yield from [None] * len(held) if damaged else held
@@ -134,13 +136,13 @@ class _Reader:
         """Each frame, or None for one that is lost, and whether the decoder or the container reported damage."""
         import av
 
-        due: dict[int, bool] = {}  # The times of the packets in the decoder, and whether each was incomplete.
+        pending: dict[int, bool] = {}  # The times of the packets in the decoder, and whether each was incomplete.
         shown = step = inf
         # These decoders pass over some damaged packets with no error. AVI's times are not those of showing.
-        skips = self.codec.name in ("h264", "hevc") and self.container.format.name != "avi"
+        skips_silently = self.codec.name in ("h264", "hevc") and self.container.format.name != "avi"
         for packet in self._packets():
             if packet is not None and packet.pts is not None and not packet.is_discard:
-                due[packet.pts] = packet.is_corrupt
+                pending[packet.pts] = packet.is_corrupt
             try:
                 decoded = self.codec.decode(packet)
             except av.FFmpegError:
@@ -150,13 +152,13 @@ class _Reader:
                 now = inf if frame.pts is None else frame.pts
                 # A packet this close to a frame is part of it, and each field of an interlaced one may be a packet.
                 step = inf if frame.interlaced_frame else 0.5 / (self.rate * self.tick or 1)
-                passed = {time: due.pop(time) for time in list(due) if time <= now}
-                if skips and any(shown + step < time < now - step for time in passed):
+                passed = {time: pending.pop(time) for time in list(pending) if time <= now}
+                if skips_silently and any(shown + step < time < now - step for time in passed):
                     yield None, False
                 yield frame, frame.is_corrupt or any(passed.values())
                 shown = now
         # PyAV hides an error among the last frames, and drops those behind it.
-        if self.unfinished or any(time > shown + step for time in due):
+        if self.unfinished or any(time > shown + step for time in pending):
             yield None, True
 
     def _packets(self) -> Iterator["Packet[Any] | None"]:
@@ -223,11 +225,12 @@ def _image_file(frame: "VideoFrame", stream: "VideoStream") -> tuple[bytes, str]
     width = round(frame.width * float(stream.sample_aspect_ratio or 1))
     pixels: NDArray[Any] = frame.to_ndarray(format=layout, width=width, height=frame.height)
     # Not `frame.side_data`, a reference cycle that would keep the frame's memory until Python next collects.
-    if (matrix := SideDataContainer(frame).get("DISPLAYMATRIX")) is not None:
+    side_data = SideDataContainer(frame)  # type: ignore[call-arg]  # PyAV's stubs lack its constructor.
+    if (matrix := side_data.get("DISPLAYMATRIX")) is not None:
         a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
         pixels = np.rot90(pixels[::-1] if a * d < b * c else pixels, round(frame.rotation / 90))
     if not is_deep:
-        Image.fromarray(pixels).save(jpeg := BytesIO(), "JPEG", quality=QUALITY)
+        Image.fromarray(pixels).save(jpeg := BytesIO(), "JPEG", quality=JPEG_QUALITY)
         return jpeg.getvalue(), "jpg"
     png = av.CodecContext.create("png", "w")  # Pillow writes no 16-bit colour.
     assert isinstance(png, av.VideoCodecContext)

@@ -96,10 +96,8 @@ class Predict(ProjectView):
         """The verdict on one image. It is logged and shown on the live page, and may join the label queue."""
         sent = self.body(SentFrame)
         upload = sent["image"]
-        too_large = upload.size > importing.LARGEST_FILE
-        file = (
-            NewFile(upload.name, b"", fault=importing.TOO_LARGE) if too_large else NewFile(upload.name, upload.read())
-        )
+        fault = importing.TOO_LARGE if upload.size > importing.LARGEST_FILE else ""
+        file = NewFile(upload.name, b"" if fault else upload.read(), fault=fault)
         if sent["live"]:
             verdict = live.take_frame(project=self.project, file=file)
         else:
@@ -129,7 +127,7 @@ class Live(ProjectView):
             state |= {"age_seconds": age, "frame_id": frame.verdict_id}
         state["has_model"] = not state["stale"] or releases.answering(self.project) is not None
         if not unchanged:
-            state["recent"] = verdict_log.newest_first(self.project).prefetch_related(None)[:RECENT_VERDICTS]
+            state["recent"] = verdict_log.newest_first(self.project)[:RECENT_VERDICTS]
             if frame and frame.data:
                 state["frame"] = f"data:{frame.content_type};base64,{b64encode(frame.data).decode()}"
         return Response(LiveState(state).data)
@@ -141,7 +139,8 @@ class Verdicts(ProjectView):
     @extend_schema(responses=LoggedVerdict(many=True))
     def get(self, request: Request, slug: str) -> Response:
         """The log of live verdicts, newest first."""
-        return self.paged(verdict_log.newest_first(self.project), LoggedVerdict, ordering="-created")
+        log = verdict_log.newest_first(self.project).prefetch_related("model")
+        return self.paged(log, LoggedVerdict, ordering="-created")
 
 
 class Accuracy(ProjectView):

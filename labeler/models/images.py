@@ -31,7 +31,7 @@ class Group(models.Model):
 
 
 class SplitTally(models.Model):
-    """How many groups each split was dealt, for a class folder, another folder, or (blank) the whole project."""
+    """How many groups each split was assigned, for a class folder, another folder, or (blank) the whole project."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
     stratum = models.CharField(max_length=1010, blank=True)
@@ -58,11 +58,11 @@ class Image(models.Model):
     height = models.PositiveIntegerField()
     group = models.ForeignKey(Group, models.CASCADE, related_name="images")
     split = models.CharField(max_length=5, choices=Split)  # Its group's, unless a label file gave another.
-    split_given = models.BooleanField(default=False)  # By a label file or a folder's name, not dealt.
+    split_given = models.BooleanField(default=False)  # By a label file or a folder's name, not assigned.
     fingerprint = models.BigIntegerField(null=True, blank=True)  # Of its pixels, to find duplicates.
     frame = models.BigIntegerField(null=True, blank=True)  # Its number within a video or a numbered sequence.
     seconds = models.FloatField(null=True, blank=True)  # Its time within a video.
-    shuffle = models.IntegerField(default=random_place)  # Its place in the project's one random order.
+    shuffle = models.IntegerField(default=random_place)  # Its position in the project's one random order.
 
     # Derived from the Label rows, by services.labelling.current_labels alone.
     label = models.ForeignKey("Label", models.SET_NULL, null=True, blank=True, related_name="+")

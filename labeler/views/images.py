@@ -15,6 +15,7 @@ from labeler.views.base import ProjectRequest, project_page
 from station import video
 
 IMPORTS_SHOWN = 8
+NOTES_SHOWN = 5  # Of each import, in the list.
 NOTES_A_PAGE = 200
 
 
@@ -29,7 +30,7 @@ def import_images(request: ProjectRequest) -> HttpResponse:
             "job": job,
             "origin": image_imports.origin(job),
             "summary": image_imports.summary(job.result) if job.result else [],
-            "notes": job.result.get("notes", [])[:5],
+            "notes": job.result.get("notes", [])[:NOTES_SHOWN],
             "note_count": job.notes.count(),
             "can_undo": not job.pending and folder_labels.standing_action(job),
         }

@@ -43,7 +43,7 @@ def log(request: ProjectRequest) -> HttpResponse:
         "waiting": live.waiting(project),
         "accuracy": verdict_log.accuracy(project),
         "enough_labels": ENOUGH_LABELS,
-        "verdicts": verdict_log.newest_first(project)[:LISTED_VERDICTS],
+        "verdicts": verdict_log.newest_first(project).prefetch_related("model")[:LISTED_VERDICTS],
     }
     return render(request, "live/log.html", context)
 

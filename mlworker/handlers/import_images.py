@@ -1,4 +1,4 @@
-"""Imports a folder, zip, video, S3 prefix or upload. Its place is saved with each batch, so it resumes there."""
+"""Imports a folder, zip, video, S3 prefix or upload. Its position is saved with each batch, so it resumes there."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -17,12 +17,13 @@ from station.errors import Refusal
 
 LOOK_AHEAD = 20_000  # Names that are grouped together.
 SHORTEST_TURN = 3.0  # Seconds before it lets a waiting job, such as a watched folder's, go first.
+TURN_PER_LISTING = 20  # Resuming costs another listing, so a turn lasts so many times as long as that.
 NOTES_IN_RESULT = 20
 
 
 class Step(NamedTuple):
     files: list[NewFile]
-    done_to: str  # The place of the last entry that is then finished.
+    done_to: str  # The position of the last entry that is then finished.
     next_frame: int  # Of the video after it.
     bytes_done: float
 
@@ -37,8 +38,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
         opened = sources.open_source(params["location"], zip_names=params["zip_names"])
     with opened as source, closing(reading.Listing(source)) as listing:
         work = Import(attempt, source, listing)
-        # Taking up the work again costs another listing, so a turn must be long beside that.
-        turn_ends = monotonic() + max(SHORTEST_TURN, 20 * (monotonic() - began))
+        turn_ends = monotonic() + max(SHORTEST_TURN, TURN_PER_LISTING * (monotonic() - began))
         for step in work.steps():
             work.take(step)
             if not step.next_frame and monotonic() > turn_ends and jobs.ready(attempt.job.queue).exists():
@@ -90,12 +90,12 @@ class Import:
 
         of_class = Counter(class_of(entry) for _, entry in self.listing.entries(videos=True))
         frames = reading.VideoFrames(every=self.job.params["every"], per_second=self.job.params["per_second"])
-        for place, entry in self.listing.entries(videos=True, after=done_to):
+        for position, entry in self.listing.entries(videos=True, after=done_to):
             stream = frames.read(self.source, entry, start=next_frame, videos=of_class[class_of(entry)])
             for files in importing.in_batches(stream):
                 next_frame = max(next_frame, *(1 + (file.frame or 0) for file in files))
                 yield Step(files, done_to, next_frame, bytes_done + frames.share * entry.size)
-            done_to, next_frame, bytes_done = place, 0, bytes_done + entry.size
+            done_to, next_frame, bytes_done = position, 0, bytes_done + entry.size
             yield Step([], done_to, 0, bytes_done)
 
     def take(self, step: Step) -> None:

@@ -13,8 +13,8 @@ let state = null;
 let askedAt = Date.now(); // Not performance.now(), which stands still while a tablet sleeps.
 let trouble = null;
 
-function show(look, verdict, detail) {
-  page.dataset.state = look;
+function show(state, verdict, detail) {
+  page.dataset.state = state;
   if (byId("verdict").textContent !== verdict) byId("verdict").textContent = verdict;
   byId("detail").textContent = detail;
 }

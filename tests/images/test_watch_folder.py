@@ -20,7 +20,7 @@ from tests.support.imports import distinct, numbered_video, stored_paths, write
 
 
 def poll(watch):
-    watches.look(watch)
+    watches.poll(watch)
     factories.run_jobs("files")
     return stored_paths(watch.project)
 
@@ -55,7 +55,7 @@ def test_new_files_are_taken_once_and_an_idle_watch_is_no_job(project, watch, tm
     leave_alone(write(tmp_path, ["night/a.png", "b.png.tmp"]) / "night/a.png")
     assert poll(watch) == ["night/a.png"]
     project.jobs.all().delete()
-    watches.look(watch)
+    watches.poll(watch)
     assert counts.summary(project)["jobs_pending"] == 0
     (tmp_path / "b.png.tmp").rename(tmp_path / "b.png")
     assert poll(watch) == ["b.png", "night/a.png"]
@@ -139,7 +139,7 @@ def test_a_live_watch_judges_only_frames_that_come_while_it_runs(project, tmp_pa
 def test_a_second_worker_skips_no_frame(live_watch, tmp_path):
     start_worker("first")
     write(tmp_path, ["noticed.png"])
-    watches.look(live_watch)
+    watches.poll(live_watch)
     write(tmp_path, ["not_yet_noticed.png"], first=1)
     start_worker("second")
     poll(live_watch)
@@ -159,7 +159,7 @@ def test_a_worker_that_has_not_begun_to_look_does_not_save_the_backlog(live_watc
 def test_a_frame_that_was_noticed_before_a_crash_is_judged_after_it(live_watch, tmp_path):
     start_worker("first")
     leave_alone(write(tmp_path, ["noticed.png"]) / "noticed.png")
-    watches.look(live_watch)
+    watches.poll(live_watch)
     attempts.worker_ended(worker="first", crashed=True)
     write(tmp_path, ["while_stopped.png"], first=1)
     start_worker("second")
@@ -228,7 +228,7 @@ def test_a_frame_is_as_old_as_its_wait_whatever_the_cameras_clock(project, tmp_p
     line.add_model(project)
     watch = watches.start(project=project, folder=str(tmp_path), purpose="predict")
     os.utime(write(tmp_path, {"a.jpg": factories.picture(0)}) / "a.jpg", (time.time() + clock_ahead,) * 2)
-    watches.look(watch)
+    watches.poll(watch)
     noticed = timezone.now() - timedelta(seconds=waited)
     project.jobs.update(created=noticed)
     factories.run_jobs("files")

@@ -18,7 +18,7 @@ from labeler.services.review import thumbnails
 
 KEEP = {"Cache-Control": "private, max-age=86400"}
 GONE = "This image's file is missing from the storage."
-MOST_CELLS = 100
+MAX_CELLS = 100
 LARGEST_CELL = 640
 
 
@@ -44,7 +44,7 @@ class Picture(FileView):
             data, content_type = pictures.for_browser(self.project, image, **self.query(Framing))
         except FileNotFoundError:
             raise Http404(GONE) from None
-        # A page that was opened before the range changed gets the new pixels, which its address does not stand for.
+        # A page from before the white level changed gets the new pixels, which its address does not stand for.
         current = request.query_params.get("white", "") == str(self.project.white_level or "")
         return HttpResponse(data, content_type, headers=KEEP if current else {"Cache-Control": "no-store"})
 
@@ -65,7 +65,7 @@ class Original(FileView):
 
 
 class SheetWanted(Serializer):
-    images = IdList(MOST_CELLS)
+    images = IdList(MAX_CELLS)
     width = serializers.IntegerField(min_value=16, max_value=LARGEST_CELL, default=160, help_text="Of a cell.")
     height = serializers.IntegerField(min_value=16, max_value=LARGEST_CELL, default=120)
     crop = serializers.BooleanField(default=False, help_text="Show the project's region, not the whole frame.")

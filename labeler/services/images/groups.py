@@ -20,7 +20,7 @@ from labeler.models.projects import Project
 from labeler.services.common import bulk
 from labeler.services.images import naming, splits
 
-STORED = ("name", "split", "sequence", "first", "last", "size")
+COLUMNS = ("name", "split", "sequence", "first", "last", "size")
 MIN_LENGTH = 3  # Of a stretch, in frames.
 MIN_STRETCHES = 10  # For each stratum, if MIN_LENGTH allows.
 SHORT_CLIP = 100  # Frames. A clip of no more is never cut.
@@ -35,7 +35,7 @@ class Frame(NamedTuple):
 
 
 @dataclass(eq=False, slots=True)
-class Plan:
+class PlannedGroup:
     """A group that is stored, or will be once an image needs it. The first fields are those of `Group`."""
 
     name: str
@@ -62,8 +62,8 @@ class Plan:
             self.grown = True
 
 
-class Place(NamedTuple):
-    group: Plan
+class Placement(NamedTuple):
+    group: PlannedGroup
     frame: int | None
 
 
@@ -71,8 +71,8 @@ class Planner:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.reader = naming.Reader(project)
-        self.places: dict[str, Place] = {}
-        self.dealer: splits.Dealer | None = None
+        self.places: dict[str, Placement] = {}
+        self.assigner: splits.Assigner | None = None
 
     def plan(self, paths: Iterable[str], group_names: dict[str, str] | None = None) -> None:
         """Replace the plan with one for these paths. `group_names` overrules what a path says."""
@@ -83,13 +83,13 @@ class Planner:
         self.places = self._place_numbered(names, sizes) | self._place_unnumbered(names)
         for path, place in self.places.items():
             place.group.strata.add(names[path].stratum)
-        self.dealer = splits.Dealer(self.project, sizes)
-        undealt = dict.fromkeys(place.group for place in self.places.values() if not place.group.split)
+        self.assigner = splits.Assigner(self.project, sizes)
+        unassigned = dict.fromkeys(place.group for place in self.places.values() if not place.group.split)
         # The rarest class chooses first: the common ones have groups enough left to even things out.
-        for group in sorted(undealt, key=lambda group: min(sizes[stratum] for stratum in group.strata)):
-            group.split = self.dealer.deal(sorted(group.strata, key=lambda stratum: (sizes[stratum], stratum)))
+        for group in sorted(unassigned, key=lambda group: min(sizes[stratum] for stratum in group.strata)):
+            group.split = self.assigner.assign(sorted(group.strata, key=lambda stratum: (sizes[stratum], stratum)))
 
-    def store(self, groups: Iterable[Plan]) -> None:
+    def store(self, groups: Iterable[PlannedGroup]) -> None:
         """See that these groups have rows. Call it with the project locked."""
         groups = list(dict.fromkeys(groups))
         for group in groups:
@@ -99,44 +99,44 @@ class Planner:
         # Read even the stored ones again: a label file may have moved them since they were planned.
         rows = {row.name: row for row in self._stored("name", {group.name for group in groups})}
         if new := {group.name: group for group in groups if group.name not in rows}:
-            values = [(self.project.pk, True, *(getattr(group, name) for name in STORED)) for group in new.values()]
-            bulk.insert(Group, ("project_id", "scores", *STORED), values)
+            values = [(self.project.pk, True, *(getattr(group, name) for name in COLUMNS)) for group in new.values()]
+            bulk.insert(Group, ("project_id", "scores", *COLUMNS), values)
             rows |= {row.name: row for row in self._stored("name", new)}
         for group in groups:
             group.pk, group.split = rows[group.name].pk, rows[group.name].split
-        if self.dealer:
-            self.dealer.save()
+        if self.assigner:
+            self.assigner.save()
 
-    def _stored(self, column: str, values: Iterable[str]) -> list[Plan]:
-        rows = self.project.groups.values_list(*STORED, "pk")
-        return [Plan(*row) for batch in bulk.batches(values) for row in rows.filter(**{f"{column}__in": batch})]
+    def _stored(self, column: str, values: Iterable[str]) -> list[PlannedGroup]:
+        rows = self.project.groups.values_list(*COLUMNS, "pk")
+        return [PlannedGroup(*row) for batch in bulk.batches(values) for row in rows.filter(**{f"{column}__in": batch})]
 
-    def _place_numbered(self, names: dict[str, naming.Name], stratum_sizes: Counter[str]) -> dict[str, Place]:
+    def _place_numbered(self, names: dict[str, naming.Name], stratum_sizes: Counter[str]) -> dict[str, Placement]:
         sequences: dict[tuple[str, bool], list[Frame]] = defaultdict(list)
         for path, name in names.items():
             if name.number is not None:
                 sequences[name.key, name.is_clip].append(Frame(name.number, path, name.stratum))
-        stored: dict[str, list[Plan]] = defaultdict(list)
+        stored: dict[str, list[PlannedGroup]] = defaultdict(list)
         for stretch in sorted(self._stored("sequence", {key for key, _ in sequences}), key=lambda each: each.first):
             stored[stretch.sequence].append(stretch)
-        places = {}
+        places: dict[str, Placement] = {}
         for (key, is_clip), frames in sequences.items():
             for group, members in _assign(key, sorted(frames), stored[key], stratum_sizes, is_clip=is_clip):
                 group.extend(members)
                 if group.name == key and not stored[key]:  # A new clip. Numbered names with its key may join it.
                     stored[key].append(group)
-                places |= {frame.path: Place(group, frame.number) for frame in members}
+                places |= {frame.path: Placement(group, frame.number) for frame in members}
         return places
 
-    def _place_unnumbered(self, names: dict[str, naming.Name]) -> dict[str, Place]:
+    def _place_unnumbered(self, names: dict[str, naming.Name]) -> dict[str, Placement]:
         keys = {path: name.key for path, name in names.items() if name.number is None}
         groups = {group.name: group for group in self._stored("name", set(keys.values()))}
-        return {path: Place(groups.setdefault(key, Plan(key)), None) for path, key in keys.items()}
+        return {path: Placement(groups.setdefault(key, PlannedGroup(key)), None) for path, key in keys.items()}
 
 
 def _assign(
-    sequence: str, frames: list[Frame], stored: list[Plan], stratum_sizes: Mapping[str, int], *, is_clip: bool
-) -> Iterator[tuple[Plan, list[Frame]]]:
+    sequence: str, frames: list[Frame], stored: list[PlannedGroup], stratum_sizes: Mapping[str, int], *, is_clip: bool
+) -> Iterator[tuple[PlannedGroup, list[Frame]]]:
     """Share a sequence's frames among its stored stretches and new ones. Both lists are sorted by frame number."""
     sizes = {frame.stratum: stratum_sizes[frame.stratum] for frame in frames}
     if is_clip and len(stored) <= 1:
@@ -157,8 +157,8 @@ def _assign(
                 yield _empty_stretch(f"{sequence} from {piece[0].number}", sequence, piece[0].number), piece
 
 
-def _empty_stretch(name: str, sequence: str, first: int) -> Plan:
-    return Plan(name, sequence=sequence, first=first, last=first - 1)
+def _empty_stretch(name: str, sequence: str, first: int) -> PlannedGroup:
+    return PlannedGroup(name, sequence=sequence, first=first, last=first - 1)
 
 
 def _target_length(stratum_size: int) -> int:
@@ -166,18 +166,18 @@ def _target_length(stratum_size: int) -> int:
     return max(MIN_LENGTH, min(stratum_size // MIN_STRETCHES, 2 * isqrt(stratum_size)))
 
 
-def _runs(frames: list[Frame], stored: list[Plan]) -> list[tuple[Plan | None, list[Frame]]]:
+def _runs(frames: list[Frame], stored: list[PlannedGroup]) -> list[tuple[PlannedGroup | None, list[Frame]]]:
     """The frames inside each stored stretch, and those in each gap, with the last stretch that starts before them."""
     starts = [stretch.first for stretch in stored]
 
-    def position(frame: Frame) -> tuple[Plan | None, bool]:
+    def position(frame: Frame) -> tuple[PlannedGroup | None, bool]:
         started = bisect_right(starts, frame.number)
         return (stored[started - 1], stored[started - 1].spans(frame)) if started else (None, False)
 
     return [(previous, list(run)) for (previous, _), run in groupby(frames, position)]
 
 
-def _has_room(stretch: Plan, run: list[Frame], length: int) -> bool:
+def _has_room(stretch: PlannedGroup, run: list[Frame], length: int) -> bool:
     if stretch.spans(run[0]):
         # The run fills the stretch in. But a stretch of a few frames far apart must not swallow a whole recording.
         return len(run) <= max(stretch.size, LENGTH_TOLERANCE * length)

@@ -14,7 +14,7 @@ from labeler.services.projects import white_level
 from station.errors import Refusal
 
 KIND = "import_images"
-# Each count of a result, as a person is told it. Those after the first are left out when they are 0.
+# The wording of each count of a result. Only `added` is shown when it is 0.
 COUNTS = {
     "added": "added",
     "changed": "of them with a known path and new bytes",

@@ -18,6 +18,7 @@ from labeler.models.images import Image, original_name, random_place
 from labeler.models.projects import Project
 from labeler.services.common import bulk, originals_lock
 from labeler.services.images import groups, splits
+from labeler.services.images.groups import PlannedGroup
 from labeler.services.jobs import jobs
 from labeler.services.projects import white_level
 from station import decoder
@@ -29,7 +30,7 @@ BATCH_FILES = 500
 BATCH_BYTES = 24 * 1024**2
 BATCH_SECONDS = 1.0  # A slow source still shows its first images at once.
 SAVED_TOGETHER = 128
-CHECKERS = min(4, os.cpu_count() or 1)
+DECODING_THREADS = min(4, os.cpu_count() or 1)
 COLUMNS = (
     *("project_id", "path", "sha256", "width", "height", "fingerprint", "frame", "seconds"),
     *("group_id", "split", "split_given", "shuffle", "origin"),
@@ -64,7 +65,7 @@ class Outcome(NamedTuple):
 class Checked:
     file: NewFile
     sha256: str = ""
-    facts: decoder.Facts | None = None  # None for a bad file.
+    facts: decoder.ImageInfo | None = None  # None for a bad file.
 
 
 def in_batches(files: Iterable[NewFile]) -> Iterator[list[NewFile]]:
@@ -104,7 +105,7 @@ class Importer:
     def check(self, files: list[NewFile]) -> list[Checked]:
         """Decode each file, and store the good ones' bytes. That also mends a stored file that went missing."""
         checked: list[Checked] = []
-        with ThreadPoolExecutor(CHECKERS) as pool:
+        with ThreadPoolExecutor(DECODING_THREADS) as pool:
             # In parts, so that the rest are decoded while this thread waits for the disk.
             for part in bulk.batches(pool.map(_check, files), SAVED_TOGETHER):
                 storage.save_missing({original_name(item.sha256): item.file.data for item in part if item.facts})
@@ -153,51 +154,54 @@ class Importer:
         return {(path, sha256): pk for path, sha256, pk in rows.values_list("path", "sha256", "pk")}
 
     def _insert(self, items: list[Checked]) -> None:
-        files, facts = [item.file for item in items], [item.facts for item in items if item.facts]
-        if peaks := [fact.peak for fact in facts if fact.peak is not None]:
+        files, infos = [item.file for item in items], [item.facts for item in items if item.facts]
+        if peaks := [info.peak for info in infos if info.peak is not None]:
             white_level.cover(project=self.project, peak=max(peaks))
         named = {file.path: file.group for file in files if file.group}
         planner = self.planner
         if named or any(file.path not in planner.places for file in files):
             planner = groups.Planner(self.project)
             planner.plan([file.path for file in files], named)
-        places = [planner.places[file.path] for file in files]
-        homes = self._homes(files, facts, places)
-        for file, home in zip(files, homes, strict=True):
-            if file.split and not home.pk:
-                home.split = file.split
-        planner.store(homes)
+        placements = [planner.places[file.path] for file in files]
+        final_groups = self._group_duplicates(files, infos, [placement.group for placement in placements])
+        for file, group in zip(files, final_groups, strict=True):
+            if file.split and not group.pk:
+                group.split = file.split
+        planner.store(final_groups)
 
-        rows = []
-        for item, fact, place, home in zip(items, facts, places, homes, strict=True):
+        rows, leaking = [], set()
+        for item, info, planned, group in zip(items, infos, placements, final_groups, strict=True):
             file = item.file
-            frame = place.frame if file.frame is None and home.name == place.group.name else file.frame
-            picture = (file.path, item.sha256, fact.width, fact.height, fact.fingerprint, frame, file.seconds)
-            placing = (home.pk, file.split or home.split, bool(file.split), random_place(), "")
-            rows.append((self.project.pk, *picture, *placing))
+            frame = planned.frame if file.frame is None and group.name == planned.group.name else file.frame
+            picture = (file.path, item.sha256, info.width, info.height, info.fingerprint, frame, file.seconds)
+            grouping = (group.pk, file.split or group.split, bool(file.split))
+            rows.append((self.project.pk, *picture, *grouping, random_place(), ""))
+            if group.pk and file.split not in ("", group.split):
+                leaking.add(group.pk)
         bulk.insert(Image, COLUMNS, rows)
-        pairs = zip(files, homes, strict=True)
-        if strayed := {home.pk for file, home in pairs if home.pk and file.split not in ("", home.split)}:
-            scoring = list(self.project.groups.filter(pk__in=strayed, scores=True).values_list("pk", flat=True))
+        if leaking:
+            scoring = list(self.project.groups.filter(pk__in=leaking, scores=True).values_list("pk", flat=True))
             self._counts["groups_stopped_scoring"] += splits.stop_scoring_cut(scoring)
 
-    def _homes(self, files: list[NewFile], facts: list[decoder.Facts], places: list[groups.Place]) -> list[groups.Plan]:
-        """Each file's group: that of the first image with its pixels, or else the one that was planned."""
-        twins = self.project.images.filter(fingerprint__in={fact.fingerprint for fact in facts})
-        rows = twins.values_list("fingerprint", "group", "group__name", "group__split").distinct()
-        stored = {pk: groups.Plan(name, split, pk=pk) for _, pk, name, split in rows}
-        first = {fingerprint: stored[pk] for fingerprint, pk, _, _ in sorted(rows, reverse=True)}
-        homes = []
-        for file, fact, place in zip(files, facts, places, strict=True):
-            self._counts["duplicates"] += fact.fingerprint in first
-            twin_group = first.setdefault(fact.fingerprint, place.group)
-            homes.append(place.group if file.group and file.split else twin_group)
-        # A new clip that is mostly a copy of another is the same recording, so the rest of it follows.
-        sizes = Counter(place.group for place in places)
-        for (planned, home), count in Counter(zip((place.group for place in places), homes, strict=True)).items():
-            if not planned.pk and 2 * count > max(sizes[planned], planned.size):
-                planned.split = home.split
-        return homes
+    def _group_duplicates(
+        self, files: list[NewFile], infos: list[decoder.ImageInfo], planned: list[PlannedGroup]
+    ) -> list[PlannedGroup]:
+        """Each file's group: that of the first image with its pixels, or else its planned group."""
+        duplicates = self.project.images.filter(fingerprint__in={info.fingerprint for info in infos})
+        rows = duplicates.values_list("fingerprint", "group", "group__name", "group__split").distinct()
+        stored = {pk: PlannedGroup(name, split, pk=pk) for _, pk, name, split in rows}
+        by_fingerprint = {fingerprint: stored[pk] for fingerprint, pk, _, _ in sorted(rows, reverse=True)}
+        final = []
+        for file, info, own in zip(files, infos, planned, strict=True):
+            self._counts["duplicates"] += info.fingerprint in by_fingerprint
+            of_first_copy = by_fingerprint.setdefault(info.fingerprint, own)
+            final.append(own if file.group and file.split else of_first_copy)
+        # A new clip that is mostly a copy of another is the same recording, so the rest of it takes the same split.
+        sizes = Counter(planned)
+        for (own, joined), count in Counter(zip(planned, final, strict=True)).items():
+            if not own.pk and 2 * count > max(sizes[own], own.size):
+                own.split = joined.split
+        return final
 
     def _remark(self, item: Checked, status: Status) -> str:
         if not item.facts or status == Status.KNOWN:

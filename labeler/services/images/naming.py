@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import regex
 
+from labeler import paths
 from labeler.models.images import Split
 from labeler.models.projects import Project
 from labeler.services.projects import classes
@@ -21,7 +22,7 @@ SPLIT_FOLDERS = {
     **dict.fromkeys(("test", "testing"), Split.TEST),
 }
 PATTERN_SECONDS = 1.0
-MOST_REPEATS = 100_000
+MAX_REPEATS = 100_000
 
 
 class Folder(NamedTuple):
@@ -31,7 +32,7 @@ class Folder(NamedTuple):
 
 
 class Name(NamedTuple):
-    stratum: str  # The images with which it should be spread over the splits.
+    stratum: str  # Its class or folder. Each stratum is spread over the splits.
     key: str  # Of its sequence or, with no number, of its group.
     number: int | None = None
     is_clip: bool = False
@@ -53,7 +54,7 @@ class Reader:
             return Name(stratum, key)
         stem = file.rpartition(".")[0] or file
         if found := CLIP_FRAME.fullmatch(stem):
-            if not found["clip"] and not folder.class_id:  # The folder is the clip, and its neighbours are its kind.
+            if not found["clip"] and not folder.class_id:  # The folder is the clip, so its parent is the stratum.
                 stratum = f"in {parent.rpartition('/')[0]}"
             return Name(stratum, found["clip"] or folder.rest or "frames", int(found["number"]), is_clip=True)
         if (found := NUMBERED.fullmatch(stem)) and not CHECKSUM.search(stem):
@@ -67,7 +68,7 @@ class Reader:
             found = self.pattern and self.pattern.search(path, timeout=PATTERN_SECONDS)
         except TimeoutError:
             raise Refusal(f"The group pattern takes too long on “{path}”. Make it simpler.") from None
-        return ("-".join(filter(None, found.groups())) or found[0])[:1000] if found else ""
+        return ("-".join(filter(None, found.groups())) or found[0])[: paths.LONGEST_PATH] if found else ""
 
     def _folder(self, parent: str) -> Folder:
         parts, class_id = parent.split("/") if parent else [], None
@@ -84,7 +85,7 @@ class Reader:
 
 def compiled(pattern: str) -> "regex.Pattern[str]":
     # The library writes counted repeats out, so nested ones take memory by their product.
-    if prod(max(1, int(count)) for count in re.findall(r"\{\s*([0-9]+)", pattern)) > MOST_REPEATS:
+    if prod(max(1, int(count)) for count in re.findall(r"\{\s*([0-9]+)", pattern)) > MAX_REPEATS:
         raise Refusal("The group pattern's counts, as in {1000}, are too large. Use + in their place.")
     try:
         return regex.compile(pattern)

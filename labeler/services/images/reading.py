@@ -10,7 +10,7 @@ from functools import partial
 from labeler import outages, paths
 from labeler.paths import Kind
 from labeler.services.common import bulk
-from labeler.services.images import importing, sources
+from labeler.services.images import groups, importing, sources
 from labeler.services.images.importing import NewFile
 from labeler.services.images.sources import Entry, Source
 from station import video
@@ -31,10 +31,10 @@ class Listing:
 
     def __init__(self, source: Source, on_passed_over: Callable[[str], object] = lambda path: None) -> None:
         self.passed_over = 0  # Files that are hidden, or neither images nor videos.
-        self._table = sqlite3.connect("")  # A private file, which goes when it is closed.
-        self._table.execute("CREATE TABLE entry (place, video, path, locator, size, fault)")
+        self._table = sqlite3.connect("")  # A temporary file.
+        self._table.execute("CREATE TABLE entry (position, video, path, locator, size, fault)")
         self._table.executemany("INSERT INTO entry VALUES (?, ?, ?, ?, ?, ?)", self._rows(source, on_passed_over))
-        self._table.execute("CREATE INDEX in_order ON entry (video, place)")
+        self._table.execute("CREATE INDEX in_order ON entry (video, position)")
 
     def _rows(self, source: Source, on_passed_over: Callable[[str], object]) -> Iterator[tuple[object, ...]]:
         for path, locator, size, fault, _ in source.entries():
@@ -44,18 +44,19 @@ class Listing:
                 on_passed_over(paths.printable(path))
                 continue
             is_video = kind == Kind.VIDEO and not fault
-            place = f"{is_video:d} {paths.sort_key(paths.printable(path))} {paths.printable(locator)[-80:]}"
-            yield place, is_video, os.fsencode(path), os.fsencode(locator), size, fault or NOT_READ.get(kind, "")
+            position = f"{is_video:d} {paths.sort_key(paths.printable(path))} {paths.printable(locator)[-80:]}"
+            yield position, is_video, os.fsencode(path), os.fsencode(locator), size, fault or NOT_READ.get(kind, "")
 
     def entries(self, *, videos: bool, after: str = "") -> Iterator[tuple[str, Entry]]:
-        """Each with its place in the order, which stays the same when other files come or go."""
-        query = "SELECT place, path, locator, size, fault FROM entry WHERE video = ? AND place > ? ORDER BY place"
-        for place, path, locator, size, fault in self._table.execute(query, (videos, after)):
-            yield place, Entry(os.fsdecode(path), os.fsdecode(locator), size, fault)
+        """Each with its position in the order, which stays the same when other files come or go."""
+        query = "SELECT * FROM entry WHERE video = ? AND position > ? ORDER BY position"
+        for position, _, path, locator, size, fault in self._table.execute(query, (videos, after)):
+            yield position, Entry(os.fsdecode(path), os.fsdecode(locator), size, fault)
 
     def totals(self, *, after: str = "") -> tuple[int, int]:
         """The number of files, and their bytes."""
-        count, size = self._table.execute("SELECT count(*), total(size) FROM entry WHERE place > ?", [after]).fetchone()
+        query = "SELECT count(*), total(size) FROM entry WHERE position > ?"
+        count, size = self._table.execute(query, [after]).fetchone()
         return count, int(size)
 
     def close(self) -> None:
@@ -108,7 +109,7 @@ class VideoFrames:
         self.share = 0.0  # How much of the current video has been read.
 
     def read(self, source: Source, entry: Entry, *, start: int = 0, videos: int = MANY_VIDEOS) -> Iterator[NewFile]:
-        """`videos` is how many of its kind come with it. A fault comes last, under the video's own path."""
+        """`videos` is how many of its class are imported with it. A fault comes last, under the video's own path."""
         self.share = 0.0
         try:
             if entry.fault:
@@ -126,9 +127,10 @@ class VideoFrames:
 
 
 def _stretch(path: str, frame: video.Frame, videos: int) -> str:
+    """The name of the frame's group."""
     shortest, longest = STRETCH_SECONDS
     duration = frame.duration or float("inf")
     if duration <= (longest if videos >= MANY_VIDEOS else LONGEST_CLIP):
         return path
-    length = longest if videos >= MANY_VIDEOS else int(min(max(shortest, duration / 10), longest))
+    length = longest if videos >= MANY_VIDEOS else int(min(max(shortest, duration / groups.MIN_STRETCHES), longest))
     return f"{path} from {frame.seconds // length * length:.0f} s"

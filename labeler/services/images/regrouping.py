@@ -12,6 +12,8 @@ from labeler.services.images import naming, splits
 from labeler.validation import validate
 from station.errors import Refusal
 
+GROUPS_A_TRANSACTION = 200
+
 
 def set_pattern(*, project: Project, pattern: str, regroup: bool = False) -> None:
     """Group the images that come from now on by what the pattern captures.
@@ -26,26 +28,26 @@ def set_pattern(*, project: Project, pattern: str, regroup: bool = False) -> Non
     validate(proposed)
     reader = naming.Reader(proposed)
     members: dict[str, list[int]] = defaultdict(list)
-    spread: dict[str, set[str]] = defaultdict(set)
+    splits_of: dict[str, set[str]] = defaultdict(set)
     for pk, path, split in project.images.values_list("pk", "path", "split").iterator() if pattern else ():
         if key := reader.pattern_key(path):
             members[key].append(pk)
-            spread[key].add(split)
-    if (cut := sum(len(found) > 1 for found in spread.values())) and not regroup:
+            splits_of[key].add(split)
+    if (leaking := sum(len(found) > 1 for found in splits_of.values())) and not regroup:
         raise Refusal(
-            f"{cut:,} of the {len(members):,} groups that this pattern makes have images in more than one split "
+            f"{leaking:,} of the {len(members):,} groups that this pattern makes have images in more than one split "
             "already. Splits never change, so those groups would stop scoring models. Choose to regroup "
             "(--regroup) if you accept that, or import into a new project with the pattern set."
         )
-    for keys in bulk.batches(members, 200):
+    for keys in bulk.batches(members, GROUPS_A_TRANSACTION):
         with transaction.atomic():
             project.lock()
             groups = {
-                key: project.groups.get_or_create(name=key, defaults={"split": min(spread[key])})[0] for key in keys
+                key: project.groups.get_or_create(name=key, defaults={"split": min(splits_of[key])})[0] for key in keys
             }
             for key, group in groups.items():
                 for batch in bulk.batches(members[key]):
-                    # What leaked between splits in its old group still has.
+                    # Images that leaked between splits in their old group must not score in the new one.
                     if Image.objects.filter(pk__in=batch, group__scores=False).exists():
                         Group.objects.filter(pk=group.pk).update(scores=False)
                     Image.objects.filter(pk__in=batch).update(group=group)

@@ -11,7 +11,7 @@ REACH = 5
 
 def around(image: Image) -> tuple[list[Image], list[Image]]:
     """Those before and those after, nearest first. An image that is in no video or numbered sequence has none."""
-    if image.frame is None or _counts_a_class(image):
+    if image.frame is None or _is_numbered_by_class(image):
         return [], []
     groups = [image.group]
     if image.group.sequence:  # A long recording is cut into stretches.
@@ -24,9 +24,10 @@ def around(image: Image) -> tuple[list[Image], list[Image]]:
     return list(before[:REACH]), list(after[:REACH])
 
 
-def _counts_a_class(image: Image) -> bool:
+def _is_numbered_by_class(image: Image) -> bool:
     """`scratch_121.jpg` is the 121st scratch, not a moment in a recording: its neighbours would show its class."""
-    found = naming.NUMBERED.fullmatch(PurePosixPath(image.path).stem)
-    words = classes.comparable((found["before"] + found["after"]).strip(" ._-()")) if found else None
+    if not (found := naming.NUMBERED.fullmatch(PurePosixPath(image.path).stem)):
+        return False
+    words = classes.comparable((found["before"] + found["after"]).strip(" ._-()"))
     names = (name for image_class in image.project.classes for name in (image_class.name, *image_class.former_names))
     return words in map(classes.comparable, names)

@@ -57,7 +57,7 @@ class Source:
         raise NotImplementedError
 
     def seekable(self, entry: Entry) -> IO[bytes]:
-        """The file, fit for a reader that jumps about in it."""
+        """The file, for a reader that seeks often."""
         return self.open(entry)
 
     def close(self) -> None:
@@ -79,18 +79,18 @@ class Folder(Source):
         except OSError as error:
             raise _cannot_read(self.root, error) from None
 
-    def _walk(self, folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[Entry]:
-        if (real := os.path.realpath(folder)) in above:
+    def _walk(self, folder: str, prefix: str, ancestors: tuple[str, ...]) -> Iterator[Entry]:
+        if (real := os.path.realpath(folder)) in ancestors:
             return
         with os.scandir(folder) as children:
             for child in children:
                 path = prefix + child.name
                 try:
                     if child.is_dir() and not paths.is_litter(child.name):
-                        yield from self._walk(child.path, f"{path}/", (*above, real))
+                        yield from self._walk(child.path, f"{path}/", (*ancestors, real))
                     elif child.is_file() or paths.kind(path) == paths.Kind.OTHER:
-                        facts = child.stat(follow_symlinks=child.is_file())
-                        yield Entry(path, child.path, facts.st_size, modified=facts.st_mtime_ns)
+                        stat = child.stat(follow_symlinks=child.is_file())
+                        yield Entry(path, child.path, stat.st_size, modified=stat.st_mtime_ns)
                     else:
                         yield Entry(path, child.path, fault="It is a broken link, or not a plain file.")
                 except OSError as error:
@@ -120,7 +120,7 @@ class Zip(Source):
     def entries(self) -> Iterator[Entry]:
         for index, member in enumerate(self.archive.infolist()):
             if not member.filename.endswith(("/", "\\")):
-                yield Entry(member.filename, str(index), member.file_size, _why_closed(member))
+                yield Entry(member.filename, str(index), member.file_size, _why_unreadable(member))
 
     def open(self, entry: Entry) -> IO[bytes]:
         return self.archive.open(self.archive.infolist()[int(entry.locator)])
@@ -131,7 +131,7 @@ class Zip(Source):
             return _copied(file)
 
 
-def _why_closed(member: zipfile.ZipInfo) -> str:
+def _why_unreadable(member: zipfile.ZipInfo) -> str:
     locked = member.flag_bits & ZIP_ENCRYPTED
     if (zip_limits.is_read(member) and not locked) or paths.kind(member.filename) == paths.Kind.OTHER:
         return ""
@@ -154,7 +154,7 @@ class Uploaded(Source):
     def __init__(self, uploads: QuerySet[Upload], zip_names: str) -> None:
         self.uploads, self.zip_names = uploads, zip_names
         self.zips: dict[str, Zip] = {}
-        self.held = ExitStack()
+        self.open_files = ExitStack()
 
     def entries(self) -> Iterator[Entry]:
         for upload in self.uploads.iterator():
@@ -162,7 +162,7 @@ class Uploaded(Source):
                 yield Entry(upload.path.removeprefix("./"), upload.file, upload.size)
                 continue
             try:
-                archive = Zip(self.held.enter_context(default_storage.open(upload.file)), self.zip_names)
+                archive = Zip(self.open_files.enter_context(default_storage.open(upload.file)), self.zip_names)
             except Refusal as refusal:
                 yield Entry(upload.path, upload.file, fault=str(refusal))
                 continue
@@ -178,7 +178,7 @@ class Uploaded(Source):
         return self.zips[file].seekable(entry._replace(locator=index)) if index else self.open(entry)
 
     def close(self) -> None:
-        self.held.close()
+        self.open_files.close()
 
 
 class S3(Source):
@@ -204,14 +204,14 @@ class S3(Source):
     def entries(self) -> Iterator[Entry]:
         folder = f"{self.prefix.removesuffix('/')}/" if self.prefix else ""
         single = paths.kind(self.prefix) in (paths.Kind.IMAGE, paths.Kind.VIDEO)
-        above = len(self.prefix) - len(self.prefix.rpartition("/")[2]) if single else len(folder)
+        start = len(self.prefix) - len(self.prefix.rpartition("/")[2]) if single else len(folder)
         pages = self.client.get_paginator("list_objects_v2")
         with self._refusing():
             for page in pages.paginate(Bucket=self.bucket, Prefix=self.prefix if single else folder):
                 for stored in page.get("Contents", ()):
                     key = stored["Key"]
                     if key == self.prefix if single else not key.endswith("/"):
-                        yield Entry(key[above:], key, stored["Size"])
+                        yield Entry(key[start:], key, stored["Size"])
 
     def open(self, entry: Entry) -> IO[bytes]:
         """A whole copy, so that a broken connection fails the job, which can be resumed, and blames no file."""

@@ -1,4 +1,4 @@
-"""Train, val and test. A split that was dealt never changes, unless a file gives another before any training."""
+"""Train, val and test. An assigned split never changes, unless a file gives another before any training."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -19,23 +19,23 @@ WHOLE_PROJECT = ""
 TRAINING_JOBS = ("train", "specialist")
 
 
-class Dealer:
-    """Gives each new group the split that its class or folder, and the project, are shortest of."""
+class Assigner:
+    """Gives each new group the split that is furthest below its share, in the group's strata and in the project."""
 
     def __init__(self, project: Project, strata: Iterable[str]) -> None:
         self.project = project
-        self.dealt: dict[str, Counter[str]] = defaultdict(Counter)
+        self.tallies: dict[str, Counter[str]] = defaultdict(Counter)
         self.changed: set[str] = set()
         for batch in bulk.batches({WHOLE_PROJECT, *strata}):
             for tally in SplitTally.objects.filter(project=project, stratum__in=batch):
-                self.dealt[tally.stratum].update(tally.dealt)
+                self.tallies[tally.stratum].update(tally.dealt)
 
-    def deal(self, strata: list[str]) -> str:
+    def assign(self, strata: list[str]) -> str:
         """The split for a group with images in these strata, the rarest first."""
-        tallies = [self.dealt[stratum] for stratum in (*strata, WHOLE_PROJECT)]
-        # A class is in all three splits by its third group. A plain folder may hold a single clip, so it is not.
-        needy = [self.dealt[stratum] for stratum in strata if stratum.startswith("class ")] + tallies[-1:]
-        lacking = (split for tally in needy for split in SHARES if not tally[split])
+        tallies = [self.tallies[stratum] for stratum in (*strata, WHOLE_PROJECT)]
+        # A class must be in all three splits by its third group. A plain folder need not: it may hold a single clip.
+        required = [self.tallies[stratum] for stratum in strata if stratum.startswith("class ")] + tallies[-1:]
+        lacking = (split for tally in required for split in SHARES if not tally[split])
         split = next(lacking, None) or max(
             SHARES, key=lambda split: sum(SHARES[split] * (tally.total() + 1) - tally[split] for tally in tallies)
         )
@@ -46,7 +46,7 @@ class Dealer:
 
     def save(self) -> None:
         SplitTally.objects.bulk_create(
-            [SplitTally(project=self.project, stratum=name, dealt=self.dealt[name]) for name in sorted(self.changed)],
+            [SplitTally(project=self.project, stratum=name, dealt=self.tallies[name]) for name in sorted(self.changed)],
             update_conflicts=True,
             unique_fields=["project", "stratum"],
             update_fields=["dealt"],
@@ -66,8 +66,8 @@ def give(*, project: Project, splits: Mapping[int, str], dry_run: bool = False) 
     if unknown := set(splits.values()) - set(Split.values):
         raise Refusal(f"“{min(unknown)}” is not a split. The splits are train, val and test.")
     frozen = is_frozen(project)
-    taken: dict[str, list[int]] = defaultdict(list)
-    asked_of: dict[int, Counter[str]] = defaultdict(Counter)
+    accepted: dict[str, list[int]] = defaultdict(list)
+    wanted_by_group: dict[int, Counter[str]] = defaultdict(Counter)
     changed = refused = 0
     for batch in bulk.batches(splits):
         rows = Image.objects.filter(pk__in=batch).values_list("pk", "project", "group", "split", "split_given")
@@ -76,14 +76,14 @@ def give(*, project: Project, splits: Mapping[int, str], dry_run: bool = False) 
                 refused += 1
                 continue
             changed += split != splits[pk]
-            taken[splits[pk]].append(pk)
-            asked_of[group_id][splits[pk]] += 1
-    for split, image_ids in taken.items():
+            accepted[splits[pk]].append(pk)
+            wanted_by_group[group_id][splits[pk]] += 1
+    for split, image_ids in accepted.items():
         for batch in bulk.batches(image_ids):
             Image.objects.filter(pk__in=batch).update(split=split, split_given=True)
     if not frozen:
-        move_groups({group_id: asked.most_common(1)[0][0] for group_id, asked in asked_of.items()})
-    cut_groups = stop_scoring_cut(asked_of)
+        move_groups({group_id: votes.most_common(1)[0][0] for group_id, votes in wanted_by_group.items()})
+    cut_groups = stop_scoring_cut(wanted_by_group)
     if dry_run:
         transaction.set_rollback(True)
     elif changed:
@@ -98,7 +98,7 @@ def is_frozen(project: Project) -> bool:
 
 
 def stop_scoring_cut(group_ids: Collection[int]) -> int:
-    """Mark those of the groups whose images lie in more than one split, and count them."""
+    """A group with images in more than one split leaks, so it stops scoring models. Gives the number of those."""
     count = 0
     for batch in bulk.batches(group_ids):
         spread = Image.objects.filter(group__in=batch).values("group").annotate(splits=Count("split", distinct=True))

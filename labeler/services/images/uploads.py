@@ -50,5 +50,5 @@ def discard(*, job: Job) -> None:
     while batch := list(of_job(job)[: bulk.BATCH]):
         Upload.objects.filter(pk__in=[upload.pk for upload in batch]).delete()
         # Uploads with one key and the same bytes share a file.
-        twins = waiting(job.project, job.params["upload"]).filter(sha256__in={upload.sha256 for upload in batch})
-        storage.current().delete_many({upload.file for upload in batch} - {upload.file for upload in twins})
+        remaining = waiting(job.project, job.params["upload"]).filter(sha256__in={upload.sha256 for upload in batch})
+        storage.current().delete_many({upload.file for upload in batch} - {upload.file for upload in remaining})

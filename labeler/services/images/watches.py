@@ -1,4 +1,4 @@
-"""Watched folders. A thread looks at them and asks for a job only when one has changed, so an idle watch is no work."""
+"""Watched folders. A thread polls them and asks for a job only after a change, so an idle watch is no work."""
 
 import heapq
 import os
@@ -24,9 +24,9 @@ from labeler.services.images.sources import Entry
 from labeler.services.jobs import jobs
 from station.errors import Refusal
 
-LOOK_INTERVAL = 0.25
-REST_PER_LOOK = 10  # A large folder is looked at less often, to keep to a tenth of a core.
-# A file that was written to more lately may not be finished.
+POLL_INTERVAL = 0.25
+REST_PER_POLL = 10  # A large folder is polled less often, to keep to a tenth of a core.
+# A file may be unfinished until it has been left alone for so long.
 QUIET_SECONDS = {Kind.IMAGE: 2, Kind.VIDEO: 10, Kind.UNREAD: 2}
 # These formats say where they end, so a finished file need not wait.
 ENDINGS = {".jpg": b"\xff\xd9", ".jpeg": b"\xff\xd9", ".png": b"IEND\xaeB`\x82"}
@@ -45,7 +45,7 @@ def start(*, project: Project, folder: str, purpose: str = Watch.Purpose.IMPORT)
         watch.save()
         change_log.record(project, f"Watched folder, to {purpose}", None, location)
         mark(watch, [(entry, "") for entry in old])
-    look(watch)
+    poll(watch)
     return watch
 
 
@@ -58,21 +58,21 @@ def stop(*, watch: Watch) -> None:
 
 def keep_looking(worker: str) -> None:
     """For ever, in a thread of each files worker."""
-    next_look: dict[int, float] = {}
+    next_poll: dict[int, float] = {}
 
-    def look_at_each() -> None:
+    def poll_each() -> None:
         if not join(worker):
             return
         for watch in Watch.objects.select_related("project"):
-            if (began := monotonic()) >= next_look.get(watch.pk, 0):
-                look(watch)
-                next_look[watch.pk] = began + REST_PER_LOOK * (monotonic() - began)
+            if (began := monotonic()) >= next_poll.get(watch.pk, 0):
+                poll(watch)
+                next_poll[watch.pk] = began + REST_PER_POLL * (monotonic() - began)
 
-    repeat(look_at_each, every=LOOK_INTERVAL, title="look at the watched folders")
+    repeat(poll_each, every=POLL_INTERVAL, title="look at the watched folders")
 
 
 def join(worker: str) -> bool:
-    """Make the worker one of those that look. The first skips the backlogs. False until the worker has beaten."""
+    """Enrol the worker as a poller. The first poller skips the backlogs. False until the worker's first heartbeat."""
     row = Worker.objects.filter(name=worker)
     if row.filter(watching=True).exists():
         return True
@@ -83,9 +83,9 @@ def join(worker: str) -> bool:
 
 
 def _skip_backlog(watch: Watch, *, unless: QuerySet[Any]) -> None:
-    """Frames that came while nothing looked are past. A verdict on one would pass for the line's state now.
+    """Frames that came while nothing polled are stale. A verdict on such a frame would pass for the line's state now.
 
-    `unless` finds a row once another worker is looking. It is asked after each listing, so that worker loses no frame.
+    `unless` finds a row once another worker is polling. It is asked after each listing, so that worker loses no frame.
     """
     # A job that was asked for earlier judges the frames that were there then, and dates them by that time.
     is_asked = watch.project.jobs.pending().filter(kind="watch").exists()
@@ -96,8 +96,8 @@ def _skip_backlog(watch: Watch, *, unless: QuerySet[Any]) -> None:
         mark(watch, [(entry, "") for entry in batch])
 
 
-def look(watch: Watch) -> None:
-    """Ask for a job if a file has come, changed or fallen quiet since the last look."""
+def poll(watch: Watch) -> None:
+    """Ask for a job if a file has come, changed or fallen quiet since the last poll."""
     digest, newest = 0, 0
     try:
         if watch.fault and watch.purpose == Watch.Purpose.PREDICT:
@@ -115,7 +115,7 @@ def look(watch: Watch) -> None:
                 jobs.ensure(project=watch.project, kind="watch")
 
 
-def new_entries(watch: Watch, most: int) -> list[Entry]:
+def new_entries(watch: Watch, limit: int) -> list[Entry]:
     """The oldest files that have not been dealt with as they are now."""
     present = 0
 
@@ -125,7 +125,7 @@ def new_entries(watch: Watch, most: int) -> list[Entry]:
             present += 1
             yield entry
 
-    oldest = heapq.nsmallest(most, _unseen(watch, counted()), key=lambda entry: (entry.modified, entry.path))
+    oldest = heapq.nsmallest(limit, _unseen(watch, counted()), key=lambda entry: (entry.modified, entry.path))
     if present:  # An empty folder may be a share that is not mounted just now.
         _forget_deleted(watch, all_files=watch.files.count() > 2 * present)
     return oldest
@@ -167,6 +167,7 @@ def _ending(entry: Entry) -> bytes | None:
 
 
 def _files(watch: Watch) -> Iterator[Entry]:
+    """Those that may be finished."""
     for entry in sources.Folder(Path(watch.folder)).entries():
         if paths.kind(entry.path) in QUIET_SECONDS and (_ending(entry) or is_quiet(entry)):
             yield entry

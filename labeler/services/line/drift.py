@@ -17,7 +17,7 @@ from station.verdicts import UNFAMILIAR
 
 PERIODS = 48
 SAMPLE = 500  # The newest of each period, so that a chart costs the same however many frames were logged.
-FEWEST_FRAMES = 20
+MIN_FRAMES = 20
 ALARMING_SHARE = 0.15
 ALARMING_MEDIAN = 0.5  # Half-way to unfamiliar.
 
@@ -32,14 +32,14 @@ class Period:
 
 
 def periods(project: Project) -> list[Period]:
-    """Equal spans of the verdict log, oldest first. One with no checked frame is left out."""
-    log = verdict_log.newest_first(project).prefetch_related(None)
+    """Equal spans of the verdict log, oldest first. A span with no checked frame is left out."""
+    log = verdict_log.newest_first(project)
     times = log.values_list("created", flat=True)
     last, first = times.first(), times.last()
     if first is None or last is None:
         return []
     # A short log gets fewer periods, so that each holds enough frames for a median.
-    count = max(1, log[: PERIODS * FEWEST_FRAMES].count() // FEWEST_FRAMES)
+    count = max(1, log[: PERIODS * MIN_FRAMES].count() // MIN_FRAMES)
     edges = [first + (last - first) * step / count for step in range(count + 1)]
     spans = (log.filter(created__range=span) for span in pairwise(edges))
     return [period for span in spans if (period := _newest_of(span))]
@@ -47,9 +47,9 @@ def periods(project: Project) -> list[Period]:
 
 def warning(project: Project) -> str:
     """Empty unless the answering model's newest frames are far from what it learned from."""
-    log = verdict_log.newest_first(project).prefetch_related(None)
+    log = verdict_log.newest_first(project)
     recent = _newest_of(log, model_id=log.values_list("model", flat=True).first())
-    if recent is None or recent.frames < FEWEST_FRAMES:
+    if recent is None or recent.frames < MIN_FRAMES:
         return ""
     if recent.unfamiliar_share >= ALARMING_SHARE:
         return f"{percent(recent.unfamiliar_share)} of the last {recent.frames:,} live frames were unfamiliar."
@@ -61,7 +61,7 @@ def warning(project: Project) -> str:
 
 
 def by_arrival(project: Project) -> list[dict[str, Any]]:
-    """The same for the project's own unlabelled images, in the order of import, against today's labels."""
+    """Novelty of the project's own unlabelled images, in the order of import, against today's labels."""
     check = unfamiliar.last_check(project)
     return [dict(zip(("images", "median", "high"), run, strict=True)) for run in check.by_arrival] if check else []
 

@@ -30,15 +30,15 @@ def answering(project: Project, *, classes_only: bool = False) -> Answering:
 
 
 def judge(answering: Answering, file: NewFile) -> Verdict:
-    """An unsaved verdict. That of a file which cannot be read has no class, and says why."""
+    """An unsaved verdict. If the file cannot be read, the verdict has no class and says why."""
     return verdict_on(answering, file, _predict_file(answering.model, file))
 
 
 def judge_all(answering: Answering, files: Iterable[NewFile]) -> Iterator[tuple[NewFile, Verdict]]:
     """In order, on every core."""
     trained_models.load(answering.model)  # A model that cannot be loaded is no fault of any file.
-    for file, found in parallel.pairs(partial(_predict_file, answering.model), importing.in_batches(files)):
-        yield file, verdict_on(answering, file, found)
+    for file, output in parallel.pairs(partial(_predict_file, answering.model), importing.in_batches(files)):
+        yield file, verdict_on(answering, file, output)
 
 
 def _predict_file(model: TrainedModel, file: NewFile) -> ModelOutput | str:
@@ -46,7 +46,7 @@ def _predict_file(model: TrainedModel, file: NewFile) -> ModelOutput | str:
 
 
 def frame_of(model: TrainedModel, file: NewFile) -> decoder.Decoder:
-    """A verdict speaks for the whole file, so one with a page that the model would not see gets none."""
+    """A verdict speaks for the whole file, so a file with a page that the model would not see is unreadable."""
     return decoder.Decoder(file.data, white=model.white_level, one_page=True)
 
 
@@ -58,14 +58,14 @@ def predict(model: TrainedModel, frame: decoder.Decoder) -> ModelOutput | str:
         return str(refusal)
 
 
-def verdict_on(answering: Answering, file: NewFile, found: ModelOutput | str) -> Verdict:
+def verdict_on(answering: Answering, file: NewFile, output: ModelOutput | str) -> Verdict:
     project = answering.model.project
     verdict = Verdict(project=project, model=answering.model, trial=answering.trial, name=paths.printable(file.path))
-    if isinstance(found, str):
-        verdict.problem = found
+    if isinstance(output, str):
+        verdict.problem = output
     else:
-        novelty = None if found.novelty is None else np.array([found.novelty], np.float32)
-        decided = verdicts.decide(found.probabilities[None] @ answering.to_current_classes, novelty, answering.rule)
+        novelty = None if output.novelty is None else np.array([output.novelty], np.float32)
+        decided = verdicts.decide(output.probabilities[None] @ answering.to_current_classes, novelty, answering.rule)
         verdict.image_class, verdict.confidence = project.classes[decided.likeliest[0]], float(decided.confidence[0])
-        verdict.novelty, verdict.sure, verdict.passed = found.novelty, bool(decided.sure[0]), bool(decided.passed[0])
+        verdict.novelty, verdict.sure, verdict.passed = output.novelty, bool(decided.sure[0]), bool(decided.passed[0])
     return verdict

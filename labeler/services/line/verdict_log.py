@@ -47,7 +47,7 @@ def change_rules(*, project: Project, **settings: Any) -> LiveRules:
 
 def newest_first(project: Project) -> QuerySet[Verdict]:
     kept = project.verdicts.filter(created__gte=timezone.now() - timedelta(days=rules(project).keep_days))
-    return kept.select_related("image_class").prefetch_related("model").order_by("-created")
+    return kept.select_related("image_class").order_by("-created")
 
 
 def accuracy(project: Project) -> list[Accuracy]:
