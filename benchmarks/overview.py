@@ -3,7 +3,7 @@
 python -m benchmarks.overview
 """
 
-from benchmarks.support import workbench  # isort: skip
+from tests.support import scratch_django  # noqa: F401  # isort: skip
 
 import numpy as np
 from django.core.cache import cache
@@ -13,6 +13,7 @@ from benchmarks.support.datasets import MILL_FRAMES
 from benchmarks.support.measuring import milliseconds
 from labeler.models.people import Role
 from labeler.services.audits import audits
+from labeler.services.maintenance.schema import migrate
 from labeler.services.projects import projects
 from tests.support import auditing, factories
 
@@ -21,7 +22,7 @@ LABELS = 500
 
 
 def main():
-    workbench.migrate()
+    migrate()
     project = projects.create_project(slug="mill")
     admin, client = factories.member(project, Role.ADMIN), Client(HTTP_HOST="localhost")
     client.force_login(admin, "django.contrib.auth.backends.ModelBackend")

@@ -25,6 +25,7 @@ from labeler.models.operations import Installation
 from labeler.models.projects import Project
 from labeler.services.embedding import encodings, vectors
 from labeler.services.jobs import jobs
+from labeler.services.maintenance.schema import migrate
 from labeler.services.projects import projects
 from tests.support import setups
 from tests.support.browsing import Visits
@@ -64,7 +65,7 @@ def _hold_off_clean_up():
 
 
 def _imported(dataset):
-    workbench.migrate()
+    migrate()
     _hold_off_clean_up()
     project = projects.create_project(slug="mill", name="Synthetic mill", guideline=projects.DEMO_GUIDELINE)
     add_files(project, workbench.new_files(dataset))

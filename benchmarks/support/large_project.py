@@ -26,6 +26,7 @@ from labeler.models.tags import TagChange, Tagging
 from labeler.models.vectors import VectorChunk
 from labeler.services.common import bulk
 from labeler.services.embedding import vectors
+from labeler.services.maintenance.schema import migrate
 from labeler.services.projects import projects
 from tests.support import stored_models
 from tests.support.factories import member
@@ -40,7 +41,7 @@ SPLITS = ("train",) * 7 + ("val",) + ("test",) * 2
 
 def generate(dataset, image_count, label_count):
     """The project `mill`, with stand-ins for a round of the specialist and a model. Its images' ids run from 1."""
-    workbench.migrate()
+    migrate()
     project = projects.create_project(slug="mill")
     rng = np.random.default_rng(0)
     frames, shuffle = rng.integers(len(dataset.truth), size=image_count), rng.integers(2**31, size=image_count)

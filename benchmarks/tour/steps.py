@@ -33,6 +33,7 @@ from labeler.services.audits import audits
 from labeler.services.embedding import encodings, vectors
 from labeler.services.jobs import jobs
 from labeler.services.line import predictions
+from labeler.services.maintenance.schema import migrate
 from labeler.services.suggestions import suggestions
 from tests.support.factories import member
 from tests.support.processes import Serve, wait_for
@@ -258,7 +259,7 @@ STEPS = """importing embedding suggesting grids reviewing training predicting br
 def main():
     *numbers, output = sys.argv[1:]
     dataset = frames(*map(int, numbers))
-    workbench.migrate()
+    migrate()
     with Serve() as server, harness.browser() as visits:
         wait_for(lambda: not jobs.unattended_queues())
         tour = Tour(dataset, server, visits)

@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.support import datasets, workbench
 from labeler.management.base import ProjectCommand
 from labeler.services.training import trained_models, training
-from labeler.simulation.scratch import Plan
+from labeler.simulation.scratch import Scenario
 from labeler.stats import scores
 from mlworker.simulation.play import play
 
@@ -23,7 +23,7 @@ def main():
     mill = datasets.tuning_frames() if small else datasets.mill_frames()
     frames, budget = (300, 40) if small else (3_000, 500)
     project, truth = workbench.embedded_project(mill.part(0, frames))
-    play(project, Plan(project.pk, list(truth.items()), budget, seed=0, audits=0))
+    play(project, Scenario(project.pk, list(truth.items()), budget, seed=0, audits=0))
 
     started = perf_counter()
     result = ProjectCommand().wait(training.start(project=project, epochs=1 if small else None))
