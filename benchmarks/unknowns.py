@@ -32,7 +32,7 @@ def arrays(dataset):
     workbench.migrate()
     planner = groups.Planner(projects.create_project(slug=f"groups-{dataset.name}", class_names=dataset.classes))
     planner.plan(dataset.truth)
-    names = [planner.places[path].group.name for path in dataset.truth]
+    names = [planner.placements[path].group.name for path in dataset.truth]
     classes, group_ids = (np.unique(column, return_inverse=True)[1] for column in (list(dataset.truth.values()), names))
     return cached_features(dataset).astype(np.float32), classes, group_ids
 

@@ -96,7 +96,7 @@ def serve(queue: str) -> None:
     if queue == "files":
         repeat(verdict_log.forget_old, every=FORGET_INTERVAL, title="forget old verdicts")
         clean_up.start()
-        watches.keep_looking(NAME)
+        watches.keep_polling(NAME)
     # Workers learn of each other from the database. Celery's gossip would take a busy one for a clock that drifts.
     no_gossip = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
     app.WorkController(

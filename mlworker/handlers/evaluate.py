@@ -151,7 +151,7 @@ def _in_label_file(attempt: Attempt) -> Iterator[Sample]:
 
 def _in_class_folders(attempt: Attempt, left_out: Counter[str]) -> Iterator[Sample]:
     """Grouped as an import would group them, so a new frame of a clip that the model saw is known as such."""
-    params, reader = attempt.job.params, naming.Reader(attempt.project)
+    params, parser = attempt.job.params, naming.PathParser(attempt.project)
     with ExitStack() as stack:
         if "upload" in params:
             upload = stack.enter_context(default_storage.open(params["upload"]))
@@ -160,7 +160,7 @@ def _in_class_folders(attempt: Attempt, left_out: Counter[str]) -> Iterator[Samp
             source = stack.enter_context(sources.open_source(params["location"]))
         listing = stack.enter_context(closing(reading.Listing(source)))
         listed = {paths.printable(entry.path).replace("\\", "/"): entry for _, entry in listing.entries(videos=False)}
-        folders = {path: reader.folder(path.rpartition("/")[0]) for path in listed}
+        folders = {path: parser.folder(path.rpartition("/")[0]) for path in listed}
         has_splits = any(folder.split == Split.TEST for folder in folders.values())
         wanted = {path: folder for path, folder in folders.items() if folder.split == Split.TEST or not has_splits}
         labels = {path: folder.class_id for path, folder in wanted.items() if folder.class_id}
@@ -170,9 +170,9 @@ def _in_class_folders(attempt: Attempt, left_out: Counter[str]) -> Iterator[Samp
         files = reading.images(source, map(listed.__getitem__, labels))
         for done, (path, file) in enumerate(zip(labels, files, strict=True)):
             attempt.report(done / len(labels), "Scoring")
-            group = planner.places[path].group
+            group = planner.placements[path].group
             # Numbers alone do not tie a new file to a recording: every day's camera starts at img_0001.
-            is_known = group.pk and (reader.name(path).is_clip or reader.pattern_key(path))
+            is_known = group.pk and (parser.name(path).is_clip or parser.pattern_key(path))
             yield Sample(path, labels[path], group.pk if is_known else group.name, None if file.fault else file.data)
 
 

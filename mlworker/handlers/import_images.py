@@ -86,7 +86,7 @@ class Import:
                 yield Step(files, done_to, 0, bytes_done)
 
         def class_of(entry: sources.Entry) -> int | None:
-            return self.importer.planner.reader.folder(entry.path.rpartition("/")[0]).class_id
+            return self.importer.planner.parser.folder(entry.path.rpartition("/")[0]).class_id
 
         of_class = Counter(class_of(entry) for _, entry in self.listing.entries(videos=True))
         frames = reading.VideoFrames(every=self.job.params["every"], per_second=self.job.params["per_second"])

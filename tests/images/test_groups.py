@@ -23,7 +23,7 @@ ALL = {"train", "val", "test"}
 def planned(project, paths):
     planner = groups.Planner(project)
     planner.plan(paths)
-    return {path: place.group for path, place in planner.places.items()}
+    return {path: place.group for path, place in planner.placements.items()}
 
 
 def add(project, paths):

@@ -70,21 +70,21 @@ class Placement(NamedTuple):
 class Planner:
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.reader = naming.Reader(project)
-        self.places: dict[str, Placement] = {}
+        self.parser = naming.PathParser(project)
+        self.placements: dict[str, Placement] = {}
         self.assigner: splits.Assigner | None = None
 
     def plan(self, paths: Iterable[str], group_names: dict[str, str] | None = None) -> None:
         """Replace the plan with one for these paths. `group_names` overrules what a path says."""
-        names = {path: self.reader.name(path) for path in paths}
+        names = {path: self.parser.name(path) for path in paths}
         for path, group_name in (group_names or {}).items():
-            names[path] = naming.Name(names[path].stratum, group_name)
+            names[path] = naming.ParsedPath(names[path].stratum, group_name)
         sizes = Counter(name.stratum for name in names.values())
-        self.places = self._place_numbered(names, sizes) | self._place_unnumbered(names)
-        for path, place in self.places.items():
-            place.group.strata.add(names[path].stratum)
+        self.placements = self._place_numbered(names, sizes) | self._place_unnumbered(names)
+        for path, placement in self.placements.items():
+            placement.group.strata.add(names[path].stratum)
         self.assigner = splits.Assigner(self.project, sizes)
-        unassigned = dict.fromkeys(place.group for place in self.places.values() if not place.group.split)
+        unassigned = dict.fromkeys(group for group, _ in self.placements.values() if not group.split)
         # The rarest class chooses first: the common ones have groups enough left to even things out.
         for group in sorted(unassigned, key=lambda group: min(sizes[stratum] for stratum in group.strata)):
             group.split = self.assigner.assign(sorted(group.strata, key=lambda stratum: (sizes[stratum], stratum)))
@@ -111,7 +111,7 @@ class Planner:
         rows = self.project.groups.values_list(*COLUMNS, "pk")
         return [PlannedGroup(*row) for batch in bulk.batches(values) for row in rows.filter(**{f"{column}__in": batch})]
 
-    def _place_numbered(self, names: dict[str, naming.Name], stratum_sizes: Counter[str]) -> dict[str, Placement]:
+    def _place_numbered(self, names: dict[str, naming.ParsedPath], stratum_sizes: Counter[str]) -> dict[str, Placement]:
         sequences: dict[tuple[str, bool], list[Frame]] = defaultdict(list)
         for path, name in names.items():
             if name.number is not None:
@@ -119,16 +119,16 @@ class Planner:
         stored: dict[str, list[PlannedGroup]] = defaultdict(list)
         for stretch in sorted(self._stored("sequence", {key for key, _ in sequences}), key=lambda each: each.first):
             stored[stretch.sequence].append(stretch)
-        places: dict[str, Placement] = {}
+        placements: dict[str, Placement] = {}
         for (key, is_clip), frames in sequences.items():
             for group, members in _assign(key, sorted(frames), stored[key], stratum_sizes, is_clip=is_clip):
                 group.extend(members)
                 if group.name == key and not stored[key]:  # A new clip. Numbered names with its key may join it.
                     stored[key].append(group)
-                places |= {frame.path: Placement(group, frame.number) for frame in members}
-        return places
+                placements |= {frame.path: Placement(group, frame.number) for frame in members}
+        return placements
 
-    def _place_unnumbered(self, names: dict[str, naming.Name]) -> dict[str, Placement]:
+    def _place_unnumbered(self, names: dict[str, naming.ParsedPath]) -> dict[str, Placement]:
         keys = {path: name.key for path, name in names.items() if name.number is None}
         groups = {group.name: group for group in self._stored("name", set(keys.values()))}
         return {path: Placement(groups.setdefault(key, PlannedGroup(key)), None) for path, key in keys.items()}

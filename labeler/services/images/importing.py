@@ -159,10 +159,10 @@ class Importer:
             white_level.cover(project=self.project, peak=max(peaks))
         named = {file.path: file.group for file in files if file.group}
         planner = self.planner
-        if named or any(file.path not in planner.places for file in files):
+        if named or any(file.path not in planner.placements for file in files):
             planner = groups.Planner(self.project)
             planner.plan([file.path for file in files], named)
-        placements = [planner.places[file.path] for file in files]
+        placements = [planner.placements[file.path] for file in files]
         final_groups = self._group_duplicates(files, infos, [placement.group for placement in placements])
         for file, group in zip(files, final_groups, strict=True):
             if file.split and not group.pk:
@@ -181,7 +181,7 @@ class Importer:
         bulk.insert(Image, COLUMNS, rows)
         if leaking:
             scoring = list(self.project.groups.filter(pk__in=leaking, scores=True).values_list("pk", flat=True))
-            self._counts["groups_stopped_scoring"] += splits.stop_scoring_cut(scoring)
+            self._counts["groups_stopped_scoring"] += splits.stop_scoring_if_leaking(scoring)
 
     def _group_duplicates(
         self, files: list[NewFile], infos: list[decoder.ImageInfo], planned: list[PlannedGroup]

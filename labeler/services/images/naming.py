@@ -25,20 +25,20 @@ PATTERN_SECONDS = 1.0
 MAX_REPEATS = 100_000
 
 
-class Folder(NamedTuple):
+class ParsedFolder(NamedTuple):
     class_id: int | None  # Of the innermost folder that is named for a class.
     split: str
     rest: str  # The path without that folder, since one recording is often sorted into several.
 
 
-class Name(NamedTuple):
+class ParsedPath(NamedTuple):
     stratum: str  # Its class or folder. Each stratum is spread over the splits.
     key: str  # Of its sequence or, with no number, of its group.
     number: int | None = None
     is_clip: bool = False
 
 
-class Reader:
+class PathParser:
     """Reads paths with one project's classes and pattern."""
 
     def __init__(self, project: Project) -> None:
@@ -46,21 +46,21 @@ class Reader:
         self.pattern = compiled(project.group_pattern) if project.group_pattern else None
         self.folder = lru_cache(maxsize=4096)(self._folder)
 
-    def name(self, path: str) -> Name:
+    def name(self, path: str) -> ParsedPath:
         parent, _, file = path.rpartition("/")
         folder = self.folder(parent)
         stratum = f"class {folder.class_id}" if folder.class_id else f"in {parent}"
         if key := self.pattern_key(path):
-            return Name(stratum, key)
+            return ParsedPath(stratum, key)
         stem = file.rpartition(".")[0] or file
         if found := CLIP_FRAME.fullmatch(stem):
             if not found["clip"] and not folder.class_id:  # The folder is the clip, so its parent is the stratum.
                 stratum = f"in {parent.rpartition('/')[0]}"
-            return Name(stratum, found["clip"] or folder.rest or "frames", int(found["number"]), is_clip=True)
+            return ParsedPath(stratum, found["clip"] or folder.rest or "frames", int(found["number"]), is_clip=True)
         if (found := NUMBERED.fullmatch(stem)) and not CHECKSUM.search(stem):
             key = f"{folder.rest}/{found['before']}#{found['after']}".removeprefix("/")
-            return Name(stratum, key, int(found["number"]))
-        return Name(stratum, path)
+            return ParsedPath(stratum, key, int(found["number"]))
+        return ParsedPath(stratum, path)
 
     def pattern_key(self, path: str) -> str:
         """What the admin's pattern captures, or all that it matches if it captures nothing."""
@@ -70,7 +70,7 @@ class Reader:
             raise Refusal(f"The group pattern takes too long on “{path}”. Make it simpler.") from None
         return ("-".join(filter(None, found.groups())) or found[0])[: paths.LONGEST_PATH] if found else ""
 
-    def _folder(self, parent: str) -> Folder:
+    def _folder(self, parent: str) -> ParsedFolder:
         parts, class_id = parent.split("/") if parent else [], None
         for index in reversed(range(len(parts))):
             try:
@@ -80,7 +80,7 @@ class Reader:
             del parts[index]
             break
         splits = [SPLIT_FOLDERS[name] for name in map(str.casefold, parts) if name in SPLIT_FOLDERS]
-        return Folder(class_id, splits[-1] if splits else "", "/".join(parts))
+        return ParsedFolder(class_id, splits[-1] if splits else "", "/".join(parts))
 
 
 def compiled(pattern: str) -> "regex.Pattern[str]":

@@ -26,11 +26,11 @@ def set_pattern(*, project: Project, pattern: str, regroup: bool = False) -> Non
     proposed = copy(project)
     proposed.group_pattern = pattern
     validate(proposed)
-    reader = naming.Reader(proposed)
+    parser = naming.PathParser(proposed)
     members: dict[str, list[int]] = defaultdict(list)
     splits_of: dict[str, set[str]] = defaultdict(set)
     for pk, path, split in project.images.values_list("pk", "path", "split").iterator() if pattern else ():
-        if key := reader.pattern_key(path):
+        if key := parser.pattern_key(path):
             members[key].append(pk)
             splits_of[key].add(split)
     if (leaking := sum(len(found) > 1 for found in splits_of.values())) and not regroup:
@@ -51,7 +51,7 @@ def set_pattern(*, project: Project, pattern: str, regroup: bool = False) -> Non
                     if Image.objects.filter(pk__in=batch, group__scores=False).exists():
                         Group.objects.filter(pk=group.pk).update(scores=False)
                     Image.objects.filter(pk__in=batch).update(group=group)
-            splits.stop_scoring_cut([group.pk for group in groups.values()])
+            splits.stop_scoring_if_leaking([group.pk for group in groups.values()])
     with transaction.atomic():
         project.lock()
         project.groups.filter(images=None).delete()

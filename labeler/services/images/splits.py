@@ -83,7 +83,7 @@ def give(*, project: Project, splits: Mapping[int, str], dry_run: bool = False) 
             Image.objects.filter(pk__in=batch).update(split=split, split_given=True)
     if not frozen:
         move_groups({group_id: votes.most_common(1)[0][0] for group_id, votes in wanted_by_group.items()})
-    cut_groups = stop_scoring_cut(wanted_by_group)
+    cut_groups = stop_scoring_if_leaking(wanted_by_group)
     if dry_run:
         transaction.set_rollback(True)
     elif changed:
@@ -97,7 +97,7 @@ def is_frozen(project: Project) -> bool:
     return trainings.exists() or project.trained_models.exists() or project.logit_rounds.exists()
 
 
-def stop_scoring_cut(group_ids: Collection[int]) -> int:
+def stop_scoring_if_leaking(group_ids: Collection[int]) -> int:
     """A group with images in more than one split leaks, so it stops scoring models. Gives the number of those."""
     count = 0
     for batch in bulk.batches(group_ids):

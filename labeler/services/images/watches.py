@@ -56,7 +56,7 @@ def stop(*, watch: Watch) -> None:
     watch.delete()
 
 
-def keep_looking(worker: str) -> None:
+def keep_polling(worker: str) -> None:
     """For ever, in a thread of each files worker."""
     next_poll: dict[int, float] = {}
 

@@ -29,13 +29,13 @@ class FolderLabels:
         """Refuses, before anything is imported, if no folder names a class."""
         self.job, self.project = job, job.project
         parents = {_parent(path) for path in file_paths}
-        self.reader = naming.Reader(self.project)
-        names = {paths.printable(p).rpartition("/")[2] for p in parents if not self.reader.folder(p).class_id}
+        self.parser = naming.PathParser(self.project)
+        names = {paths.printable(p).rpartition("/")[2] for p in parents if not self.parser.folder(p).class_id}
         self.unknown = sorted(name for name in names if name and name.casefold() not in naming.SPLIT_FOLDERS)
         if job.params.get("add_classes") and self.unknown:
             classes.add(project=self.project, names=list({classes.comparable(n): n for n in self.unknown}.values()))
-            self.reader, self.unknown = naming.Reader(self.project), []
-        folders = [self.reader.folder(parent) for parent in parents]
+            self.parser, self.unknown = naming.PathParser(self.project), []
+        folders = [self.parser.folder(parent) for parent in parents]
         if folders and not any(folder.class_id for folder in folders):
             raise Refusal(
                 f"No folder is named for a class. The folders are: {', '.join(self.unknown[:NAMES_SHOWN]) or 'none'}. "
@@ -86,8 +86,8 @@ class FolderLabels:
             counts.update(labelled=len(labels.record(action=action, labels=new)), suggested=len(suggested))
         return counts, notes
 
-    def _folder(self, path: str) -> naming.Folder:
-        return self.reader.folder(_parent(path))
+    def _folder(self, path: str) -> naming.ParsedFolder:
+        return self.parser.folder(_parent(path))
 
 
 def standing_action(job: Job) -> Action | None:

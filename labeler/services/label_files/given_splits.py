@@ -54,7 +54,7 @@ def take_back(action: Action) -> None:
     for batch in bulk.batches(sorted(set(action.givensplits.values_list("image__group", flat=True)))):
         Group.objects.filter(pk__in=batch).update(scores=True)
         splits.move_groups(_without_undone_files(batch))
-        splits.stop_scoring_cut(batch)
+        splits.stop_scoring_if_leaking(batch)
 
 
 def _without_undone_files(group_ids: list[int]) -> dict[int, str]:
