@@ -144,9 +144,8 @@ def test_a_class_that_had_a_verdicts_name_still_takes_its_old_label_files(releas
     assert names == {row["name"]: row["former_names"] for row in tables("mill/archive.zip")["imageclass"].values()}
 
 
-def test_stored_patches_draw_the_maps_that_the_images_draw(release):
+def test_outdated_patches_are_replaced_and_draw_the_maps_that_the_images_draw(release):
     shutil.copytree("data", "images_only", ignore=shutil.ignore_patterns("bags"))
-    shutil.rmtree("data/files/images")
     bags = set(Path("data/files/bags").rglob("*.npz"))
 
     stored, fresh = (
@@ -155,8 +154,9 @@ def test_stored_patches_draw_the_maps_that_the_images_draw(release):
     )
 
     assert (stored["mapped"], stored["unreadable"]) == (len(bags), 0)
-    assert set(Path("data/files/bags").rglob("*.npz")) == bags
-    assert len(set(stored["suspects"]) & set(fresh["suspects"])) >= 0.8 * len(fresh["suspects"]) > 0  # CPUs differ.
+    remade = set(Path("data/files/bags").rglob("*.npz"))
+    assert (len(remade), remade & bags) == (len(bags), set())
+    assert stored["suspects"] == fresh["suspects"] != []
 
 
 @pytest.mark.parametrize("way", ["in place", "from its backup"])

@@ -11,7 +11,7 @@ from mlworker.ml.defects.patch_graph import bag_graph, facts_of, tile_graph
 from mlworker.ml.encoders.encoder_onnx import cached_graph
 from station.onnx_session import open_session
 
-FORMAT = 1  # Raise it with any change to the patches: the graph is then rebuilt, and so are the stored bags.
+FORMAT = 2  # Raise it with any change to the patches: the graph is then rebuilt, and so are the stored bags.
 
 
 class PatchEncoder:

@@ -24,20 +24,14 @@ TILE = 37  # Patches a side: the size that DINOv2 was last trained at.
 
 def tile_graph(model: Any) -> onnx.ModelProto:
     """One tile, in whole patches, to its patches: int8 [count, width]."""
-    from mlworker.ml.encoders.backbone import fingerprint
-    from mlworker.ml.encoders.encoder_graph import add_backbone
-    from mlworker.ml.encoders.int8_products import quick
+    from mlworker.ml.encoders.encoder_graph import add_backbone, finish  # It imports torch.
 
     config, graph = model.config, GraphBuilder()
-    tokens, first_patch = add_backbone(graph, model, round(DEPTH * config.num_hidden_layers), quick)
+    # Smoothing would slow every verdict by a seventh, and maps gain nothing measurable from it.
+    tokens, first_patch = add_backbone(graph, model, round(DEPTH * config.num_hidden_layers), ranges=None)
     unit = graph.op("LpNormalization", graph.slice(tokens, 0, first_patch), axis=1)
     stepped = graph.op("QuantizeLinear", unit, _floats(1 / LEVELS), np.array(0, np.int8))
-    built = graph.finish(
-        helper.make_tensor_value_info("frame", TensorProto.UINT8, ["height", "width", 3]),
-        graph.output("patches", stepped, TensorProto.INT8, ["count", config.hidden_size]),
-    )
-    helper.set_model_props(built, {"fingerprint": fingerprint(model), "patch_size": str(config.patch_size)})
-    return built
+    return finish(graph, model, graph.output("patches", stepped, TensorProto.INT8, ["count", config.hidden_size]))
 
 
 def bag_graph(tile: onnx.ModelProto, most_patches: int) -> bytes:

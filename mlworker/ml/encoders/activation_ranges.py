@@ -1,36 +1,37 @@
-"""What each linear layer of a backbone usually reads, found on generated pictures so that no project's images count."""
+"""The range of each linear layer's inputs, calibrated on generated pictures so that no project's images count."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from mlworker.ml.core.arrays import Floats
 from mlworker.ml.encoders.encoder import PIXEL_MEAN, PIXEL_STD
 
 PICTURES = 12
 PATCHES_A_SIDE = 14
 
-Array = NDArray[np.float32]
-
 
 class Range(NamedTuple):
-    centre: Array  # [inputs]
-    reach: Array  # The farthest that each input strays from it.
+    centre: Floats  # [inputs]
+    max_deviation: Floats  # [inputs]
 
 
-def measure(model: Any) -> dict[Any, Range]:
+Ranges = dict[torch.nn.Module, Range]  # By linear layer.
+
+
+def measure(model: Any) -> Ranges:
     ranges = {}
 
-    def note(layer: torch.nn.Module, given: tuple[torch.Tensor, ...]) -> None:
-        tokens = given[0].flatten(0, -2)
+    def record(layer: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+        tokens = inputs[0].flatten(0, -2)
         centre = tokens.mean(dim=0)
         ranges[layer] = Range(centre.numpy(), (tokens - centre).abs().amax(dim=0).numpy())
 
     rng, side = np.random.default_rng(0), PATCHES_A_SIDE * model.config.patch_size
     pictures = np.stack([_picture(rng, side, shapes=2 ** (1 + number % 6)) for number in range(PICTURES)])
-    hooks = [each.register_forward_pre_hook(note) for each in model.modules() if isinstance(each, torch.nn.Linear)]
+    hooks = [each.register_forward_pre_hook(record) for each in model.modules() if isinstance(each, torch.nn.Linear)]
     with torch.inference_mode():
         model(pixel_values=torch.from_numpy((pictures - PIXEL_MEAN) / PIXEL_STD).permute(0, 3, 1, 2))
     for hook in hooks:
@@ -38,7 +39,7 @@ def measure(model: Any) -> dict[Any, Range]:
     return ranges
 
 
-def _picture(rng: np.random.Generator, side: int, *, shapes: int) -> Array:
+def _picture(rng: np.random.Generator, side: int, *, shapes: int) -> Floats:
     """Overlapping shapes of all sizes, with any saturation, brightness and grain."""
     canvas = Image.fromarray(rng.integers(256, size=(3, 3, 3), dtype=np.uint8)).resize((side, side))
     pen = ImageDraw.Draw(canvas)

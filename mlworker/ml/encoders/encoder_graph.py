@@ -5,7 +5,6 @@ layer gets ONNX Runtime's fused kernels. Tokens are [1, count, width] throughout
 """
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,39 +12,44 @@ import onnx
 import torch
 from onnx import TensorProto, helper
 
+from mlworker.ml.core.arrays import Floats
 from mlworker.ml.core.onnx_builder import GraphBuilder
 from mlworker.ml.encoders import activation_ranges
-from mlworker.ml.encoders.activation_ranges import Array
+from mlworker.ml.encoders.activation_ranges import Ranges
 from mlworker.ml.encoders.backbone import fingerprint
 from mlworker.ml.encoders.encoder import PIXEL_MEAN, PIXEL_STD, BackboneError
-from mlworker.ml.encoders.int8_products import Product, smoothed
+from mlworker.ml.encoders.int8_products import int8_product, smoothed_product
 
 
-def add_backbone(graph: GraphBuilder, model: Any, depth: int, product: Product) -> tuple[str, int]:
-    """The normalised tokens of the input `frame` after `depth` layers, [count, width], and the first patch's place."""
+def add_backbone(graph: GraphBuilder, model: Any, depth: int, ranges: Ranges | None) -> tuple[str, int]:
+    """The normalised tokens of the input `frame` after `depth` layers, [count, width], and the first patch's index.
+
+    With `ranges`, the inputs of the linear layers are smoothed, which is more precise and slower.
+    """
     config = model.config
     if not config.use_swiglu_ffn and config.hidden_act != "gelu":
         raise BackboneError(f"This backbone uses the activation {config.hidden_act}; DINOv2 uses gelu.")
     tokens = _embed(graph, model.embeddings, config)
     for layer in model.encoder.layer[:depth]:
-        tokens = _attend(graph, product, tokens, layer, heads=config.num_attention_heads)
-        tokens = _feed_forward(graph, product, tokens, layer, gated=config.use_swiglu_ffn)
+        tokens = _attend(graph, ranges, tokens, layer, heads=config.num_attention_heads)
+        tokens = _feed_forward(graph, ranges, tokens, layer, gated=config.use_swiglu_ffn)
     first_patch = 1 + getattr(config, "num_register_tokens", 0)
     return graph.op("Squeeze", _norm(graph, tokens, model.layernorm), [0]), first_patch
 
 
 def build_graph(model: Any) -> onnx.ModelProto:
     config, graph = model.config, GraphBuilder()
-    product = partial(smoothed, activation_ranges.measure(model))
-    tokens, first_patch = add_backbone(graph, model, config.num_hidden_layers, product)
+    tokens, first_patch = add_backbone(graph, model, config.num_hidden_layers, activation_ranges.measure(model))
     patches = graph.slice(tokens, 0, first_patch)
     pooled = [graph.op(kind, patches, [0]) for kind in ("ReduceMean", "ReduceMax", "ReduceMin")]
     parts = graph.op("Concat", graph.slice(tokens, 0, 0, 1), *pooled, axis=0)
-    built = graph.finish(
-        helper.make_tensor_value_info("frame", TensorProto.UINT8, ["height", "width", 3]),
-        helper.make_tensor_value_info(graph.op("Reshape", parts, [-1]), TensorProto.FLOAT, [4 * config.hidden_size]),
-    )
-    helper.set_model_props(built, {"fingerprint": fingerprint(model), "patch_size": str(config.patch_size)})
+    vector = graph.op("Reshape", parts, [-1])
+    return finish(graph, model, helper.make_tensor_value_info(vector, TensorProto.FLOAT, [4 * config.hidden_size]))
+
+
+def finish(graph: GraphBuilder, model: Any, output: onnx.ValueInfoProto) -> onnx.ModelProto:
+    built = graph.finish(helper.make_tensor_value_info("frame", TensorProto.UINT8, ["height", "width", 3]), output)
+    helper.set_model_props(built, {"fingerprint": fingerprint(model), "patch_size": str(model.config.patch_size)})
     return built
 
 
@@ -82,32 +86,35 @@ def _resizer(graph: GraphBuilder, source: int, target: str, *, antialias: bool) 
     return graph.op("Resize", np.eye(source, dtype=np.float32), "", "", sizes, mode="cubic", **kernel)
 
 
-def _attend(graph: GraphBuilder, product: Product, tokens: str, layer: Any, *, heads: int) -> str:
+def _attend(graph: GraphBuilder, ranges: Ranges | None, tokens: str, layer: Any, *, heads: int) -> str:
     *inward, outward = _linears(layer.attention)
-    projected = _project(graph, product, _norm(graph, tokens, layer.norm1), inward)
+    projected = _project(graph, ranges, _norm(graph, tokens, layer.norm1), inward)
     queries, keys, values = graph.multi_op("Split", 3, projected, axis=-1, num_outputs=3)
     mixed = graph.fused("MultiHeadAttention", queries, keys, values, num_heads=heads)
-    return graph.op("Add", tokens, _project(graph, product, mixed, [outward], _array(layer.layer_scale1.lambda1)))
+    return graph.op("Add", tokens, _project(graph, ranges, mixed, [outward], _array(layer.layer_scale1.lambda1)))
 
 
-def _feed_forward(graph: GraphBuilder, product: Product, tokens: str, layer: Any, *, gated: bool) -> str:
+def _feed_forward(graph: GraphBuilder, ranges: Ranges | None, tokens: str, layer: Any, *, gated: bool) -> str:
     *inward, outward = _linears(layer.mlp)
-    hidden = _project(graph, product, _norm(graph, tokens, layer.norm2), inward)
+    hidden = _project(graph, ranges, _norm(graph, tokens, layer.norm2), inward)
     if gated:
         gate, signal = graph.multi_op("Split", 2, hidden, axis=-1, num_outputs=2)
         hidden = graph.op("Mul", graph.fused("QuickGelu", gate, alpha=1.0), signal)  # With alpha 1 it is SiLU.
     else:
         hidden = graph.fused("FastGelu", hidden)
-    return graph.op("Add", tokens, _project(graph, product, hidden, [outward], _array(layer.layer_scale2.lambda1)))
+    return graph.op("Add", tokens, _project(graph, ranges, hidden, [outward], _array(layer.layer_scale2.lambda1)))
 
 
 def _project(
-    graph: GraphBuilder, product: Product, tokens: str, linears: list[torch.nn.Linear], gain: Array | float = 1.0
+    graph: GraphBuilder, ranges: Ranges | None, tokens: str, linears: list[torch.nn.Linear], gain: Floats | float = 1.0
 ) -> str:
     """Linear layers side by side as one int8 product, times `gain`."""
     weight = np.concatenate([_array(linear.weight) for linear in linears]).T * gain
     biases = [np.zeros(each.out_features, np.float32) if each.bias is None else _array(each.bias) for each in linears]
-    return product(graph, tokens, weight, np.concatenate(biases) * gain, linears[0])
+    bias = np.concatenate(biases) * gain
+    if ranges is None:
+        return int8_product(graph, tokens, weight, bias)
+    return smoothed_product(graph, tokens, weight, bias, ranges[linears[0]])
 
 
 def _norm(graph: GraphBuilder, tokens: str, norm: torch.nn.LayerNorm) -> str:
@@ -119,5 +126,5 @@ def _linears(module: torch.nn.Module) -> list[torch.nn.Linear]:
     return [each for each in module.modules() if isinstance(each, torch.nn.Linear)]
 
 
-def _array(weight: torch.Tensor) -> Array:
+def _array(weight: torch.Tensor) -> Floats:
     return weight.detach().numpy()
