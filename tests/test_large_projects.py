@@ -11,7 +11,7 @@ from labeler.models.images import Image
 from labeler.models.labels import Label, Origin
 from labeler.services.audits import audits, certifying
 from labeler.services.common import id_arrays, random_order
-from labeler.services.embedding import sketches, vectors
+from labeler.services.embedding import quantised, vectors
 from labeler.services.jobs import jobs
 from labeler.services.labelling import actions
 from labeler.services.review import maps
@@ -64,8 +64,8 @@ def test_a_label_or_an_undo_changes_what_is_pending_at_once(project, suggested):
     assert len(suggestions.pending(project)) == suggested
 
 
-def test_likeness_is_ranked_by_sketches_that_follow_the_embedding(project, reviewer, monkeypatch):
-    monkeypatch.setattr(sketches, "MOST_UNSKETCHED", 10)
+def test_similarity_is_ranked_by_quantised_embeddings_that_follow_the_embedding(project, reviewer, monkeypatch):
+    monkeypatch.setattr(quantised, "MAX_ON_DEMAND", 10)
     client, images, rng = factories.client_for(reviewer), add_copies(project, 80), np.random.default_rng(0)
     rows = 30 + rng.normal(size=(4, 64))[np.arange(80) % 4] + 0.1 * rng.normal(size=(80, 64))
     encoding = project.encodings.create(active=True, backbone=project.backbone)

@@ -22,10 +22,10 @@ from labeler.services.embedding import vectors
 from labeler.services.images import importing
 from labeler.services.jobs import jobs
 from labeler.services.projects import projects
-from mlworker.ml.core.appearance import fit_appearance
 from mlworker.ml.suggest.labelled_set import Labels
 from mlworker.ml.suggest.published_vote import LABELLED_SHARE
 from mlworker.ml.suggest.suggester import fit_suggester
+from station.appearance import fit_appearance
 from tests.support.processes import wait_for
 
 DRAWS = 20

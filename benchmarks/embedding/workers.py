@@ -16,7 +16,7 @@ from benchmarks.support import workbench  # isort: skip
 
 from benchmarks.support import datasets
 from labeler.models.jobs import Status
-from labeler.services.embedding import embedding_shares, encodings, vectors
+from labeler.services.embedding import encodings, shards, vectors
 from labeler.services.images import importing
 from labeler.services.projects import projects
 from tests.support.new_files import add_files
@@ -56,7 +56,7 @@ def main():
         for count, core in enumerate(sorted(os.sched_getaffinity(0))[:2], 1):
             command = ["taskset", "--cpu-list", str(core), *MANAGE, "worker", "--queue", "embed"]
             stack.callback(stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL)).terminate)
-            wait_for(lambda count=count: embedding_shares.worker_count() == count)
+            wait_for(lambda count=count: shards.worker_count() == count)
             frames_a_second(warming)
             rates.append(frames_a_second(timed))
             print(f"{count} worker(s): {rates[-1]:.1f} frames a second", flush=True)

@@ -10,10 +10,10 @@ from sklearn.cluster import KMeans
 
 from benchmarks.support import datasets
 from benchmarks.support.features import cached_features
-from mlworker.ml.core.appearance import SAMPLE, fit_appearance
 from mlworker.ml.suggest import acquisition
 from mlworker.ml.suggest.labelled_set import Labels
 from mlworker.ml.suggest.suggester import fit_suggester
+from station.appearance import SAMPLE, fit_appearance
 
 BATCH = 10  # One of them is a random draw.
 MARKS = (30, 50, 100, 200)

@@ -8,9 +8,9 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import GroupKFold, LeaveOneGroupOut
 
 from benchmarks.support.datasets import ARCHIVES
-from mlworker.ml.core.appearance import fit_appearance
 from mlworker.ml.suggest.labelled_set import Labels
 from mlworker.ml.suggest.suggester import fit_suggester
+from station.appearance import fit_appearance
 
 
 def load():

@@ -4,7 +4,7 @@ from labeler.models.projects import Project
 
 
 class Map(models.Model):
-    """A stored file with a place in the plane for the `count` images that were then embedded, or a sample."""
+    """A stored file with a point in the plane for the `count` images that were then embedded, or a sample."""
 
     project = models.OneToOneField(Project, models.CASCADE, related_name="map")
     encoding = models.ForeignKey("Encoding", models.SET_NULL, null=True, related_name="+")

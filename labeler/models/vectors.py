@@ -45,7 +45,7 @@ class EmbeddingClaim(models.Model):
 
 
 class Sketch(models.Model):
-    """A stored file with a short code for each image that was embedded when it was made."""
+    """A stored file with the quantised embedding of each image that was embedded when the file was made."""
 
     project = models.OneToOneField(Project, models.CASCADE, related_name="+")
     encoding = models.ForeignKey(Encoding, models.SET_NULL, null=True, related_name="+")

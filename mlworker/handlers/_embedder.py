@@ -1,4 +1,4 @@
-"""Embedding images in claimed batches. The `embed` job and its `embed_share` helpers share it."""
+"""Embedding images in claimed batches. The `embed` job and its shards both use it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ from labeler.models.projects import Project
 from labeler.models.vectors import Encoding
 from labeler.services.common import id_arrays, pictures
 from labeler.services.common.id_arrays import Ids
-from labeler.services.embedding import embedding_shares, encodings, vectors
+from labeler.services.embedding import encodings, shards, vectors
 from labeler.services.jobs import jobs
 from labeler.services.jobs.attempts import Attempt
 from mlworker.ml.core import spare_cores
@@ -30,7 +30,7 @@ PASSES = 100  # Finding the backlog reads every image's id, so a large project i
 REFRESH_GROWTH = 1.5  # Suggestions are refreshed each time that the vectors have grown by this factor.
 TURN_SECONDS = 30  # Then another project that waits has its turn.
 LISTED_FAILURES = 100
-MIN_TO_SHARE = 64  # Images. Fewer are done before another worker has loaded the backbone.
+MIN_TO_SHARD = 64  # Images. Fewer are done before another worker has loaded the backbone.
 POLL_SECONDS = 0.2  # While other workers store their last batches.
 
 
@@ -80,7 +80,7 @@ class Embedder:
         missing = image_ids[~np.isin(image_ids, vectors.embedded_ids(encoding))]
         missing = missing[~np.isin(missing, list(self.tally.failures))]
         self.tally.count_vectors(encoding)
-        free = embedding_shares.unclaimed(self.job, encoding, missing)
+        free = shards.unclaimed(self.job, encoding, missing)
         return Backlog(free[: max(self.batch_size, len(image_ids) // PASSES)], mark, len(missing), len(image_ids))
 
     def embed(
@@ -100,15 +100,13 @@ class Embedder:
 
     def _claim(self, encoding: Encoding, wanted: Ids, mark: int, left: int) -> tuple[list[Image], Ids]:
         """The next batch, and the rest of `wanted` that is still free."""
-        size, workers = self.batch_size, embedding_shares.worker_count()
+        size, workers = self.batch_size, shards.worker_count()
         if workers > 1:
             size = min(size, max(FIRST_BATCH, left // (2 * workers)))  # So that the workers finish together.
         with self.attempt.publishing(gain=False):
-            if self.job.kind == embedding_shares.LEAD and workers > 1 and left >= MIN_TO_SHARE:
-                embedding_shares.invite(lead=self.job)
-            claimed, rest = embedding_shares.claim(
-                job=self.job, encoding=encoding, wanted=wanted, mark=mark, count=size
-            )
+            if self.job.kind == shards.LEAD and workers > 1 and left >= MIN_TO_SHARD:
+                shards.enqueue_for_idle_workers(lead=self.job)
+            claimed, rest = shards.claim(job=self.job, encoding=encoding, wanted=wanted, mark=mark, count=size)
         images = Image.objects.in_bulk(batch := claimed.tolist())
         return [images[pk] for pk in batch if pk in images], rest
 
@@ -125,7 +123,7 @@ class Embedder:
             if rows is not None:
                 vectors.store(encoding=encoding, image_ids=[image.pk for image in frames], vectors=rows)
                 self._refresh_if_due(encoding, labelled=any(image.origin in VOTING for image in frames))
-            embedding_shares.release(job=self.job)
+            shards.release(job=self.job)
             self.job.result = self.tally.result()
 
     def _refresh_if_due(self, encoding: Encoding, *, labelled: bool) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from labeler.models.vectors import Encoding
 from labeler.services.common.id_arrays import Ids
-from labeler.services.embedding import encodings, sketches, vectors
+from labeler.services.embedding import encodings, quantised, vectors
 from labeler.services.jobs import jobs
 from labeler.services.jobs.attempts import Attempt
 from mlworker.handlers._embedder import Embedder, encoder_for, images_by_priority, turn_is_over
@@ -50,7 +50,7 @@ def _step(embedder: Embedder) -> bool:
 
 def _prepare_comparison(embedder: Embedder, encoding: Encoding) -> None:
     """Embed the labelled images on which regions and backbones are compared."""
-    if problem := encodings.why_not_measure(encoding):
+    if problem := encodings.earlier_load_failure(encoding):
         encodings.note_problem(encoding=encoding, problem=problem)
     else:
         sample = np.array([image_id for image_id, _, _ in encodings.comparison_labels(embedder.project)], np.int64)
@@ -83,5 +83,5 @@ def _finish(embedder: Embedder, encoding: Encoding) -> None:
         elif embedder.tally.added and vectors.count(encoding) > embedder.count_at_refresh:
             jobs.request_refresh(embedder.project)
         if encoding.active:
-            sketches.request_if_due(encoding)
+            quantised.request_if_due(encoding)
         encodings.prune(project=embedder.project)

@@ -1,10 +1,10 @@
-"""Add vectors to the encoding that a project's `embed` job has begun on another worker."""
+"""A shard: adds vectors to the encoding that a project's `embed` job has begun on another worker."""
 
 from time import monotonic
 from typing import Any
 
 from labeler.models.vectors import Encoding
-from labeler.services.embedding import embedding_shares, encodings, vectors
+from labeler.services.embedding import encodings, shards, vectors
 from labeler.services.jobs.attempts import Attempt
 from mlworker.handlers._embedder import Embedder, encoder_for, images_by_priority, turn_is_over
 from mlworker.ml.encoders.encoder import BackboneError, Encoder
@@ -15,13 +15,15 @@ def run(attempt: Attempt) -> dict[str, Any]:
     project, embedder, started = attempt.project, Embedder(attempt), monotonic()
 
     def stop() -> bool:
-        return not embedding_shares.is_led(attempt.job) or turn_is_over(project, started)
+        return not shards.has_lead(attempt.job) or turn_is_over(project, started)
 
     while not stop():
         project.refresh_from_db()
-        begun = (each for each in encodings.usable(project) if each.version and encodings.is_wanted(each, project))
-        encoding = next(begun, None)
-        if encoding is None or not len((backlog := embedder.backlog(encoding, images_by_priority(project))).next_ids):
+        encoding = encodings.find(project, project.region, project.backbone)
+        if encoding is None or not encoding.version:
+            break
+        backlog = embedder.backlog(encoding, images_by_priority(project))
+        if not len(backlog.next_ids):
             break
         embedder.count_at_refresh = vectors.count(encoding)
         embedder.embed(encoding, _matching_encoder(encoding), backlog, stop)

@@ -7,11 +7,11 @@ import numpy as np
 from labeler.services.embedding import vectors
 from labeler.services.jobs.attempts import Attempt
 from labeler.services.review import maps
-from mlworker.handlers import _looks
+from mlworker.ml.core import all_cores
 from mlworker.ml.suggest.layout import lay_out
 from station.errors import Refusal
 
-READING = 0.2  # Its share of the progress bar.
+READING = 0.2  # The fraction of the progress bar that reading the vectors takes.
 
 
 def run(attempt: Attempt) -> dict[str, Any]:
@@ -19,9 +19,9 @@ def run(attempt: Attempt) -> dict[str, Any]:
     if encoding is None or not count:
         raise Refusal(maps.NOTHING_EMBEDDED)
     attempt.report(0, "Reading the embeddings")
-    chunks = _looks.stream(encoding, vectors.sample_ids(encoding, maps.MOST_POINTS))
-    ids, looks = map(np.concatenate, zip(*chunks, strict=True))
-    places = lay_out(looks, report=lambda share: attempt.report(READING + (1 - READING) * share, "Placing images"))
+    chunks = vectors.stream(encoding, vectors.sample_ids(encoding, maps.MOST_POINTS))
+    ids, features = map(np.concatenate, zip(*all_cores.in_order(vectors.fit_pca(encoding), chunks), strict=True))
+    points = lay_out(features, report=lambda done: attempt.report(READING + (1 - READING) * done, "Placing images"))
     with attempt.publishing():
-        maps.store(encoding=encoding, image_ids=ids, places=places, count=count)
-    return {"images": len(places)}
+        maps.store(encoding=encoding, image_ids=ids, points=points, count=count)
+    return {"images": len(points)}

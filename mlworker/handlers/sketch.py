@@ -1,25 +1,27 @@
-"""Sketch a large project's images, for ranking by likeness."""
+"""Store a large project's quantised embeddings, for the search by similarity."""
 
+from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
-from labeler.services.embedding import sketches, vectors
+from labeler.models.vectors import Encoding
+from labeler.services.embedding import quantised, vectors
 from labeler.services.jobs.attempts import Attempt
-from mlworker.handlers import _looks
+from mlworker.ml.core import all_cores
 
 
 def run(attempt: Attempt) -> dict[str, Any]:
     encoding = vectors.active_encoding(attempt.project)
-    if encoding is None or not (count := vectors.count(encoding)):
+    if encoding is None or not vectors.count(encoding):
         return {"images": 0}
-    ids, codes, done = [], [], 0
-    for chunk_ids, looks in _looks.stream(encoding):
-        attempt.report(done / count, "Reading the embeddings")
-        ids.append(chunk_ids)
-        codes.append(sketches.codes_of(looks))
-        done += len(chunk_ids)
-    sketch = sketches.write(encoding=encoding, image_ids=np.concatenate(ids), codes=np.concatenate(codes))
+    sketch = quantised.write(encoding=encoding, chunks=_pca_features(attempt, encoding))
     with attempt.publishing():
-        sketches.publish(sketch=sketch)
+        quantised.publish(sketch=sketch)
     return {"images": sketch.count}
+
+
+def _pca_features(attempt: Attempt, encoding: Encoding) -> Iterator[vectors.PcaFeatures]:
+    done, count = 0, vectors.count(encoding)
+    for ids, features in all_cores.in_order(vectors.fit_pca(encoding), vectors.stream(encoding)):
+        attempt.report(done / count, "Reading the embeddings")
+        done += len(ids)
+        yield ids, features

@@ -77,7 +77,7 @@ def test_another_projects_images_are_out_of_reach(client, images):
     assert client.get(f"{API}images/{foreign.pk}/").status_code == 404
 
 
-def test_more_like_this_ranks_by_looks_and_takes_filters(project, client, images):
+def test_more_like_this_ranks_by_similarity_and_takes_filters(project, client, images):
     # Raw cosines are all near 1 here, as they are for a fixed camera.
     rng = np.random.default_rng(0)
     rows = 30 + rng.normal(size=(4, 32))[np.arange(20) % 4] + 0.1 * rng.normal(size=(20, 32))

@@ -24,10 +24,10 @@ def test_separates_clusters_that_two_principal_directions_mix(layout, monkeypatc
     monkeypatch.setattr(layout, "EXACT_SEARCH", 500)
     rng = np.random.default_rng(0)
     clusters = rng.integers(0, 20, 2500)
-    looks = (rng.normal(size=(20, 48))[clusters] + 0.8 * rng.normal(size=(2500, 48))).astype(np.float32)
-    principal = np.linalg.svd(looks - looks.mean(axis=0), full_matrices=False)[0][:, :2]
+    rows = (rng.normal(size=(20, 48))[clusters] + 0.8 * rng.normal(size=(2500, 48))).astype(np.float32)
+    principal = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)[0][:, :2]
     assert same_cluster_as_nearest(principal, clusters) < 0.8
-    assert same_cluster_as_nearest(layout.lay_out(looks), clusters) > 0.98
+    assert same_cluster_as_nearest(layout.lay_out(rows), clusters) > 0.98
 
 
 def test_the_mesh_gives_the_exact_repulsion_closely(layout):

@@ -9,7 +9,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from mlworker.ml.core import probe
-from mlworker.ml.core.appearance import fit_appearance
 from mlworker.ml.core.folds import FOLDS, deal_folds
 from mlworker.ml.novelty.novelty import fit_detector
 from mlworker.ml.suggest import cross_fit
@@ -17,6 +16,7 @@ from mlworker.ml.suggest.disputes import find_disputes
 from mlworker.ml.suggest.labelled_set import Labels
 from mlworker.ml.suggest.sources import Round, StoredRounds, remap_classes
 from mlworker.ml.suggest.suggester import fit_suggester
+from station.appearance import fit_appearance
 from tests.support.features import features_of
 
 

@@ -21,7 +21,7 @@ from labeler.models.labels import VOTING
 from labeler.models.projects import Project
 from labeler.models.vectors import Encoding, VectorChunk
 from labeler.services.common import change_log, random_order
-from labeler.services.embedding import embedding_shares, patch_bags, vectors
+from labeler.services.embedding import patch_bags, shards, vectors
 from labeler.services.jobs import jobs
 from labeler.services.projects import projects
 from labeler.validation import validate
@@ -100,7 +100,7 @@ def compare(*, project: Project) -> None:
 def embed(*, project: Project, afresh: bool = False) -> Job:
     """The job that embeds what lacks a vector. With `afresh`, every stored vector and patch is thrown away first."""
     if afresh:
-        for job in project.jobs.filter(kind__in=(embedding_shares.LEAD, embedding_shares.SHARE), finished=None):
+        for job in project.jobs.filter(kind__in=(shards.LEAD, shards.SHARD), finished=None):
             jobs.cancel(job=job)
         _delete(list(project.encodings.all()))
         patch_bags.delete(project.stored_bags.all())
@@ -115,6 +115,10 @@ def comparison_labels(project: Project) -> list[tuple[int, int, int]]:
 def can_compare(project: Project) -> bool:
     classes = [class_id for _, class_id, _ in comparison_labels(project)]
     return len(classes) >= FEWEST_COMPARED_LABELS and len(set(classes)) > 1
+
+
+def find(project: Project, region: list[float] | None, backbone: str) -> Encoding | None:
+    return next((each for each in usable(project) if (each.region, each.backbone) == (region, backbone)), None)
 
 
 def wanted(*, project: Project) -> Encoding:
@@ -142,7 +146,7 @@ def for_version(*, encoding: Encoding, version: str) -> Encoding:
     return encoding
 
 
-def why_not_measure(encoding: Encoding) -> str:
+def earlier_load_failure(encoding: Encoding) -> str:
     """Comparisons go first, so a backbone that kills the worker as it loads would stop every later embed job."""
     if encoding.version or encoding.backbone == encoding.project.backbone:
         return ""
@@ -195,9 +199,8 @@ def _settings(encoding: Encoding) -> tuple[list[float] | None, str, int | None]:
 
 
 def _find_or_add(project: Project, region: list[float] | None, backbone: str) -> Encoding:
-    for encoding in usable(project):
-        if _settings(encoding) == (region, backbone, project.white_level):
-            return encoding
+    if encoding := find(project, region, backbone):
+        return encoding
     encoding = Encoding(project=project, region=region, backbone=backbone, white_level=project.white_level)
     validate(encoding)
     encoding.save()

@@ -1,6 +1,6 @@
 """The stored vectors of a project's images."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from io import BytesIO
 from uuid import uuid4
 
@@ -15,14 +15,16 @@ from labeler.models.projects import Project
 from labeler.models.vectors import Encoding, VectorChunk
 from labeler.services.common import id_arrays
 from labeler.services.common.id_arrays import Ids
+from station import appearance
 from station.errors import Refusal
 
 FORMAT = 1
-# Images that arrive one by one must not make a file each: so many small chunks in a row are joined.
-SMALL, MOST_SMALL = 128, 15
+SMALL = 128  # A chunk with fewer rows is small.
+MOST_SMALL = 15  # In a row. Then they are joined, so that images that arrive one by one do not make a file each.
 VALUE = np.dtype("<f2")
 
 Vectors = tuple[Ids, NDArray[np.float16]]  # Image ids, and a row for each.
+PcaFeatures = tuple[Ids, NDArray[np.float32]]  # The same, with short rows of unit length.
 
 
 def active_encoding(project: Project) -> Encoding | None:
@@ -39,7 +41,7 @@ def count(encoding: Encoding) -> int:
 
 
 def mark(encoding: Encoding) -> int:
-    """This moment, for `embedded_ids`."""
+    """The newest chunk's id: a high-water mark for `embedded_ids`."""
     return int(encoding.chunks.aggregate(last=Max("pk", default=0))["last"])
 
 
@@ -94,6 +96,12 @@ def load(encoding: Encoding, image_ids: ArrayLike | None = None) -> Vectors:
 def sample_ids(encoding: Encoding, size: int) -> Ids:
     """So many random embedded images, or all. The same ones each time, until more are embedded."""
     return np.random.default_rng(0).permutation(embedded_ids(encoding))[:size]
+
+
+def fit_pca(encoding: Encoding) -> Callable[[Vectors], PcaFeatures]:
+    """A function that shortens what `stream` gives. The map and the search by similarity compare these features."""
+    pca = appearance.fit_appearance(load(encoding, sample_ids(encoding, appearance.SAMPLE))[1].astype(np.float32))
+    return lambda chunk: (chunk[0], pca.pca_features(pca.standardise(chunk[1].astype(np.float32))))
 
 
 def _read(chunk: VectorChunk, positions: NDArray[np.intp] | None = None) -> NDArray[np.float16]:

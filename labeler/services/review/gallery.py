@@ -16,7 +16,7 @@ from labeler.models.labels import LABELLED, UNLABELLED, Origin, in_split
 from labeler.models.projects import ImageClass, Project
 from labeler.services.common import id_arrays
 from labeler.services.common.id_arrays import Ids
-from labeler.services.embedding import likeness
+from labeler.services.embedding import similarity
 from labeler.services.labelling import selections, tags, tiles
 from labeler.services.suggestions import suggestions
 from station.errors import Refusal
@@ -137,11 +137,11 @@ def _by_suggestion(project: Project, filters: Filters) -> suggestions.Suggested:
     return suggested[np.isin(suggested.image_ids, id_arrays.read(_by_rows(project, rest)))]
 
 
-def _alike(project: Project, filters: Filters) -> likeness.Ranking:
+def _alike(project: Project, filters: Filters) -> similarity.Ranking:
     assert filters.like
-    ranking = likeness.ranking(project, filters.like)
+    ranking = similarity.ranking(project, filters.like)
     rest = replace(filters, like=None, order="file")
     if rest == Filters():
         return ranking
     passing = np.isin(ranking.image_ids, _listed(project, rest)[0])
-    return likeness.Ranking(ranking.image_ids[passing], ranking.cosines[passing])
+    return similarity.Ranking(ranking.image_ids[passing], ranking.cosines[passing])

@@ -22,7 +22,7 @@ from station.errors import Refusal
 
 FORMAT = 1
 MOST_POINTS = 100_000  # Of a larger project, a random sample is drawn: more would only hide one another.
-SIDE = 65_535  # Places run from 0 to this.
+SIDE = 65_535  # Coordinates run from 0 to this.
 NOTHING_EMBEDDED = "No image is embedded yet, so there is nothing to draw."
 
 
@@ -45,12 +45,12 @@ def request_drawing(*, project: Project) -> Job:
 
 
 @transaction.atomic
-def store(*, encoding: Encoding, image_ids: NDArray[np.int64], places: NDArray[np.float32], count: int) -> None:
-    """Replace the project's map. `places` (n, 2) may be in any units, and `count` images were embedded."""
-    centred = places - (places.min(axis=0) + places.max(axis=0)) / 2
-    whole = np.rint((centred / (np.ptp(centred, axis=0).max() or 1) + 0.5).clip(0, 1) * SIDE).astype(np.uint16)
+def store(*, encoding: Encoding, image_ids: NDArray[np.int64], points: NDArray[np.float32], count: int) -> None:
+    """Replace the project's map. `points` (n, 2) may be in any units, and `count` images were embedded."""
+    centred = points - (points.min(axis=0) + points.max(axis=0)) / 2
+    rounded = np.rint((centred / (np.ptp(centred, axis=0).max() or 1) + 0.5).clip(0, 1) * SIDE).astype(np.uint16)
     name = f"maps/{encoding.project_id}/{uuid4().hex}.npz"
-    stored_arrays.save(name, version=FORMAT, image_ids=image_ids, places=whole)
+    stored_arrays.save(name, version=FORMAT, image_ids=image_ids, places=rounded)
     if old := current(encoding.project):
         transaction.on_commit(partial(default_storage.delete, old.file))
     Map.objects.update_or_create(
@@ -59,12 +59,12 @@ def store(*, encoding: Encoding, image_ids: NDArray[np.int64], places: NDArray[n
 
 
 def points(project: Project, drawn: Map) -> dict[str, Any]:
-    """Columns with a row for each image: its place, and its class today, by label or else by suggestion."""
+    """Columns with a row for each image: its coordinates, and its class today, by label or else by suggestion."""
     try:
         arrays = stored_arrays.load(drawn.file, version=FORMAT)
     except FileNotFoundError:
         raise Refusal("The map's file is missing from the storage. Draw it again.") from None
-    ids, places = arrays["image_ids"], arrays["places"]
+    ids, xy = arrays["image_ids"], arrays["places"]
     class_ids, labelled = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.int8)
     pending = suggestions.pending(project)
     class_ids[np.isin(ids, pending.image_ids)] = pending.class_ids[id_arrays.places(ids, pending.image_ids)]
@@ -72,5 +72,5 @@ def points(project: Project, drawn: Map) -> dict[str, Any]:
     given_ids, given_classes = given[np.argsort(given[:, 0])].T
     rows = np.isin(ids, given_ids)
     class_ids[rows], labelled[rows] = given_classes[id_arrays.places(ids, given_ids)], 1
-    columns = {"ids": ids, "x": places[:, 0], "y": places[:, 1], "classes": class_ids, "labelled": labelled}
+    columns = {"ids": ids, "x": xy[:, 0], "y": xy[:, 1], "classes": class_ids, "labelled": labelled}
     return {name: column.tolist() for name, column in columns.items()}

@@ -16,5 +16,5 @@ def deal_folds(groups: Ints, labels: Ints) -> Ints:
     rarity = np.argsort(np.argsort(np.bincount(labels), kind="stable"))[labels]
     rarest = np.full(len(names), rarity.max())
     np.minimum.at(rarest, group_of, rarity)
-    places = np.argsort(np.lexsort((-np.bincount(group_of), rarest)))
-    return np.asarray(places[group_of] % FOLDS)
+    turns = np.argsort(np.lexsort((-np.bincount(group_of), rarest)))
+    return np.asarray(turns[group_of] % FOLDS)

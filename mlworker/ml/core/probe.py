@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy.linalg import solve_triangular
 from scipy.optimize import minimize
 
-from mlworker.ml.core.appearance import principal_directions
 from mlworker.ml.core.arrays import Floats, Ints, Mask
+from station.appearance import principal_directions
 
 STRENGTH = 80  # scikit-learn's C, times the number of features.
 STEPS = 40
@@ -44,25 +44,25 @@ def fit_probes(features: Floats, labels: Ints, members: Mask, class_count: int, 
     """One probe for each column of `members` (labels, probes), solved together: a step reads the features once."""
     count, probes = members.shape
     padded = np.column_stack([features, np.full(count, OFFSET_SCALE, dtype=np.float32)])
-    importance = STRENGTH / features.shape[1] * balance(labels, members, class_count, evenness).T
+    sample_weights = STRENGTH / features.shape[1] * balance(labels, members, class_count, evenness).T
     if count < padded.shape[1]:
         # The solution lies in the span of the labels, where there are fewer weights to find.
         gram = (padded @ padded.T).astype(float)
         root = np.linalg.cholesky(gram + 1e-4 * gram.diagonal().mean() * np.eye(count))
-        inner = _solve(root.astype(np.float32), labels, importance, class_count)
+        inner = _solve(root.astype(np.float32), labels, sample_weights, class_count)
         weights = padded.T @ solve_triangular(root.T, inner).astype(np.float32)
     else:
-        weights = _solve(padded, labels, importance, class_count)
+        weights = _solve(padded, labels, sample_weights, class_count)
     return Probes(weights.reshape(-1, probes, class_count))
 
 
-def _solve(features: Floats, labels: Ints, importance: Floats, class_count: int) -> Floats:
-    probes, count = importance.shape
+def _solve(features: Floats, labels: Ints, sample_weights: Floats, class_count: int) -> Floats:
+    probes, count = sample_weights.shape
     rows = np.arange(count)
     # A few directions hold most of the spread and make the loss a narrow valley. Searching with them
     # squeezed finds the same minimum in under half the steps.
-    directions, spreads = principal_directions(features)
-    curvature = 1 + TYPICAL_CURVATURE * importance.mean() * spreads**2
+    directions, singular_values = principal_directions(features)
+    curvature = 1 + TYPICAL_CURVATURE * sample_weights.mean() * singular_values**2
     squeeze = directions * (1 - np.sqrt(curvature[-1] / curvature))
 
     def squeezed(vectors: NDArray[np.floating]) -> Floats:
@@ -74,14 +74,14 @@ def _solve(features: Floats, labels: Ints, importance: Floats, class_count: int)
         # Classes come before labels: NumPy reduces a short last axis slowly.
         logits = (features @ weights.T).T.reshape(probes, class_count, count).copy()
         logits -= logits.max(axis=1, keepdims=True)
-        pull = np.exp(logits.clip(-30))
-        total = pull.sum(axis=1)
-        surprise = np.log(total) - logits[:, labels, rows]
-        pull *= (importance / total)[:, None]
-        pull[:, labels, rows] -= importance
-        slope = squeezed(pull.reshape(-1, count) @ features + weights)
-        value = (importance * surprise).sum(dtype=float) + np.square(weights).sum(dtype=float) / 2
-        return float(value), slope.ravel().astype(float)
+        residuals = np.exp(logits.clip(-30))
+        total = residuals.sum(axis=1)
+        cross_entropy = np.log(total) - logits[:, labels, rows]
+        residuals *= (sample_weights / total)[:, None]
+        residuals[:, labels, rows] -= sample_weights
+        gradient = squeezed(residuals.reshape(-1, count) @ features + weights)
+        value = (sample_weights * cross_entropy).sum(dtype=float) + np.square(weights).sum(dtype=float) / 2
+        return float(value), gradient.ravel().astype(float)
 
     start = np.zeros(probes * class_count * features.shape[1])
     found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": STEPS, "ftol": 1e-4, "maxcor": 6})

@@ -43,9 +43,9 @@ def draw_balanced(classes: Rows, losses: NDArray[np.float32], count: int, rng: n
 
 def draw_in_turn(total: int, count: int, *, step: int, seed: int) -> Rows:
     """The batch for `step`, from one shuffled pass over `total` positions after another."""
-    passes, places = np.divmod(np.arange(step * count, (step + 1) * count), total)
+    passes, offsets = np.divmod(np.arange(step * count, (step + 1) * count), total)
     orders = [np.random.default_rng([seed, number]).permutation(total) for number in np.unique(passes)]
-    return np.asarray(np.stack(orders)[passes - passes[0], places])
+    return np.asarray(np.stack(orders)[passes - passes[0], offsets])
 
 
 def sample_evenly(classes: NDArray[np.int64], count: int, rng: np.random.Generator) -> Rows:

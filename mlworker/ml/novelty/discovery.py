@@ -8,8 +8,8 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
-from mlworker.ml.core.appearance import principal_directions
 from mlworker.ml.core.arrays import Floats, Ints, unit_rows
+from station.appearance import principal_directions
 
 STRAY = -1
 SAMPLE = 1_000  # Of the unfamiliar images. The others join the cluster of the nearest of these.

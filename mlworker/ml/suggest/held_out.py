@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from mlworker.ml.core.appearance import SAMPLE, fit_appearance
 from mlworker.ml.core.arrays import Floats, Ints
 from mlworker.ml.suggest.labelled_set import Labels
 from mlworker.ml.suggest.suggester import fit_suggester
+from station.appearance import SAMPLE, fit_appearance
 
 
 def held_out_error(features: Floats, classes: Ints, groups: Ints, k: int) -> float:

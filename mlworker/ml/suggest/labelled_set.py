@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from mlworker.ml.core.appearance import Appearance
 from mlworker.ml.core.arrays import Floats, Ints, Mask, unit_rows
 from mlworker.ml.suggest import space
 from mlworker.ml.suggest.cross_fit import CrossFit, cross_fit
+from station.appearance import Appearance
 
 
 @dataclass(frozen=True)

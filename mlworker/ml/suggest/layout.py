@@ -1,4 +1,4 @@
-"""Places in the plane where images that look alike lie together.
+"""A point in the plane for each image, so that similar images lie together.
 
 t-SNE (van der Maaten and Hinton, 2008) on a sample of landmarks, with the repulsion summed on a mesh by FFT
 (after Linderman et al., 2019). Every other image goes beside its nearest landmarks.
@@ -20,25 +20,30 @@ LANDMARKS = 16_000
 NEIGHBOURS = 30  # More than a short clip has frames, or each clip would be an island.
 EXACT_SEARCH = 4_000  # Up to this many landmarks, an index would save nothing.
 EARLY_STEPS, LATE_STEPS = 100, 200
-EARLY_PULL = 12.0
+EARLY_EXAGGERATION = 12.0
 MESH_SPACING = 0.4
 MOST_CELLS = 256
 LONGEST_STEP = 3.0
+MOMENTUM = 0.85
+BATCH = 50_000  # Of the images that are no landmarks.
+NEAREST_LANDMARKS = 5
+CLUSTER_GAP = 3  # In the plane. Landmarks that are farther apart belong to different clusters.
 
 
-def lay_out(looks: Floats, *, seed: int = 0, report: Callable[[float], None] = lambda share: None) -> Floats:
-    """(n, d) short vectors, their largest direction of change first -> (n, 2)."""
+def lay_out(features: Floats, *, seed: int = 0, report: Callable[[float], None] = lambda done: None) -> Floats:
+    """(n, d) PCA features, the first principal component first -> (n, 2)."""
     rng = np.random.default_rng(seed)
-    if len(looks) < 3:
-        return np.eye(len(looks), 2, dtype=np.float32)
-    shuffled = rng.permutation(len(looks))
+    if len(features) < 3:
+        return np.eye(len(features), 2, dtype=np.float32)
+    shuffled = rng.permutation(len(features))
     landmarks, others = shuffled[:LANDMARKS], shuffled[LANDMARKS:]
-    index = _index(looks[landmarks])
-    points = np.empty(len(looks), np.complex64)
-    anchors = points[landmarks] = _descend(_affinities(index, looks[landmarks]), _start(looks[landmarks], rng), report)
-    for first in range(0, len(others), 50_000):
-        batch = others[first : first + 50_000]
-        points[batch] = _beside(anchors, index.search(looks[batch], 5)[1], rng)
+    rows = features[landmarks]
+    index = _index(rows)
+    points = np.empty(len(features), np.complex64)
+    anchors = points[landmarks] = _descend(_affinities(index, rows), _start(rows, rng), report)
+    for first in range(0, len(others), BATCH):
+        batch = others[first : first + BATCH]
+        points[batch] = _beside(anchors, index.search(features[batch], NEAREST_LANDMARKS)[1], rng)
         report(1)
     return np.stack([points.real, points.imag], axis=1)
 
@@ -67,7 +72,7 @@ def _affinities(index: faiss.Index, rows: Floats) -> sparse.coo_array:
 
 
 def _start(rows: Floats, rng: np.random.Generator) -> Points:
-    """The two main directions keep the large-scale arrangement; the noise parts identical images."""
+    """The two main directions keep the large-scale arrangement; the noise separates identical images."""
     points = rows[:, 0] + 1j * rows[:, min(1, rows.shape[1] - 1)]
     points = (points - points.mean()) / (points.std() or 1) + 0.01 * _noise(rng, len(rows))
     return np.asarray(points, np.complex64)
@@ -82,15 +87,15 @@ def _descend(pairs: sparse.coo_array, points: Points, report: Callable[[float], 
     one, other = pairs.row.astype(np.intp), pairs.col.astype(np.intp)
     signed = np.concatenate([pairs.data, -pairs.data]).astype(np.float32)
     onto_ends = sparse.csr_array((signed, (np.concatenate([one, other]), np.tile(edges, 2))), (count, pairs.nnz))
-    speed = np.zeros_like(points)
+    velocity = np.zeros_like(points)
     for step in range(EARLY_STEPS + LATE_STEPS):
-        pull = EARLY_PULL if step < EARLY_STEPS else 1.0
+        exaggeration = EARLY_EXAGGERATION if step < EARLY_STEPS else 1.0
         gaps = points[other] - points[one]
         gaps *= 1 / (1 + gaps.real**2 + gaps.imag**2)
         attraction = (onto_ends @ gaps.view(np.float32).reshape(-1, 2)).view(np.complex64)[:, 0]
-        speed = 0.85 * speed + count * (attraction + _repulsion(points) / pull)
-        speed *= LONGEST_STEP / np.maximum(np.abs(speed), LONGEST_STEP)
-        points = points + speed
+        velocity = MOMENTUM * velocity + count * (attraction + _repulsion(points) / exaggeration)
+        velocity *= LONGEST_STEP / np.maximum(np.abs(velocity), LONGEST_STEP)
+        points = points + velocity
         report(step / (EARLY_STEPS + LATE_STEPS))
     return points
 
@@ -104,30 +109,31 @@ def _repulsion(points: Points) -> Points:
     side = 2 * 16 * (int(extent / spacing + 2) // 16 + 1)  # Twice the width, so that the convolution does not wrap.
     (across, column), (down, row) = np.modf(x / spacing), np.modf(y / spacing)
     cells = (row * side + column).astype(np.intp) + np.array([[0], [1], [side], [side + 1]])
-    shares = np.stack([(1 - across) * (1 - down), across * (1 - down), (1 - across) * down, across * down])
-    mass = np.bincount(cells.ravel(), shares.ravel(), side * side).astype(np.float32).reshape(side, side)
+    weights = np.stack([(1 - across) * (1 - down), across * (1 - down), (1 - across) * down, across * down])
+    mass = np.bincount(cells.ravel(), weights.ravel(), side * side).astype(np.float32).reshape(side, side)
     spectrum = fft.fft2(mass)
-    force, nearness = _kernels(side, spacing)
+    force, kernel = _kernels(side, spacing)
     field = fft.ifft2(spectrum * force, overwrite_x=True).ravel()
     # Parseval's theorem gives the sum over all pairs, which includes each point paired with itself.
-    total = np.sum((spectrum.real**2 + spectrum.imag**2) * nearness, dtype=np.float64) / side**2
+    total = np.sum((spectrum.real**2 + spectrum.imag**2) * kernel, dtype=np.float64) / side**2
     apart_x, apart_y = 2 * across * (1 - across), 2 * down * (1 - down)
     both, either = apart_x * apart_y, apart_x + apart_y
-    itself = 1 - either + both + (either - 2 * both) / (1 + spacing**2) + both / (1 + 2 * spacing**2)
-    pushes: Points = (field[cells] * shares).sum(axis=0) / np.float32(max(total - itself.sum(dtype=np.float64), 1e-3))
-    return pushes
+    self_pairs = 1 - either + both + (either - 2 * both) / (1 + spacing**2) + both / (1 + 2 * spacing**2)
+    normaliser = np.float32(max(total - self_pairs.sum(dtype=np.float64), 1e-3))
+    return np.asarray((field[cells] * weights).sum(axis=0) / normaliser)
 
 
 @lru_cache(maxsize=2)
 def _kernels(side: int, spacing: float) -> tuple[Points, Floats]:
     steps = fft.fftfreq(side, 1 / (side * spacing))
     gaps = steps[None, :] + 1j * steps[:, None]
-    nearness = 1 / (1 + np.abs(gaps) ** 2)
-    return fft.fft2(gaps * nearness**2).astype(np.complex64), fft.fft2(nearness).real.astype(np.float32)
+    kernel = 1 / (1 + np.abs(gaps) ** 2)
+    return fft.fft2(gaps * kernel**2).astype(np.complex64), fft.fft2(kernel).real.astype(np.float32)
 
 
 def _beside(anchors: Points, nearest: NDArray[np.int64], rng: np.random.Generator) -> Points:
     """Among the nearest landmarks, less any that lie in another cluster than the very nearest."""
     around = anchors[nearest]
-    weights = ((nearest >= 0) & (np.abs(around - around[:, :1]) < 3)) / np.arange(1, nearest.shape[1] + 1) + 1e-9
+    same_cluster = (nearest >= 0) & (np.abs(around - around[:, :1]) < CLUSTER_GAP)
+    weights = same_cluster / np.arange(1, nearest.shape[1] + 1) + 1e-9
     return np.asarray((around * weights).sum(axis=1) / weights.sum(axis=1) + 0.1 * _noise(rng, len(around)))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlworker.ml.core.appearance import Appearance
 from mlworker.ml.core.arrays import Columns, Floats, Ints, Mask, margin_of, unit_rows
 from mlworker.ml.novelty.novelty import UNFAMILIAR, Detector
 from mlworker.ml.suggest import space
@@ -17,6 +16,7 @@ from mlworker.ml.suggest.knn import Knn, Suggestions, fit_knn
 from mlworker.ml.suggest.labelled_set import LabelledSet, Labels, fit_labelled_set
 from mlworker.ml.suggest.sources import Source, predict_all
 from mlworker.ml.suggest.vote import MISSING
+from station.appearance import Appearance
 
 UNFAMILIAR_CONFIDENCE = 0.5  # The factor on an unfamiliar image's confidence, and so its ceiling.
 RAISED_UNCERTAINTY = 0.5  # The minimum for an image on which the sources disagree, or that may be of a missing class.

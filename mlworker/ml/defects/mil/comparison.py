@@ -10,7 +10,6 @@ import numpy as np
 from scipy.special import logit, logsumexp
 from sklearn.metrics import roc_auc_score
 
-from mlworker.ml.core.appearance import SAMPLE, fit_appearance
 from mlworker.ml.core.arrays import Floats, Ints
 from mlworker.ml.defects.mil.bag_of_words import BagOfWords
 from mlworker.ml.defects.mil.bags import UNKNOWN, YES, Bag, Learner, Targets, classes_of
@@ -23,6 +22,7 @@ from mlworker.ml.defects.mil.one_vs_rest import OneVsRest
 from mlworker.ml.defects.mil.simple_mil import POOLINGS, SimpleMil
 from mlworker.ml.suggest.labelled_set import Labels
 from mlworker.ml.suggest.suggester import fit_suggester
+from station.appearance import SAMPLE, fit_appearance
 
 DEFAULT, WHOLE_IMAGE = "default", "whole-image"
 CLASSIC: dict[str, Callable[[], Learner]] = {

@@ -1,10 +1,14 @@
-"""What a project's images look like before any label: feature scales and the main directions of change."""
+"""What a project's images look like before any label: feature scales and principal directions (PCA).
+
+It is here because the web app and the workers both use it, and neither `ml` nor the web app may import the other.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mlworker.ml.core.arrays import Floats, unit_rows
+Floats = NDArray[np.float32]
 
 SAMPLE = 2_000
 DIRECTIONS = 48
@@ -24,7 +28,8 @@ class Appearance:
 
     def pca_features(self, standardised: Floats) -> Floats:
         """Short unit vectors whose cosine says how alike two images look."""
-        return unit_rows(standardised @ self.directions)
+        projected = standardised @ self.directions
+        return np.asarray(projected / np.linalg.norm(projected, axis=1, keepdims=True).clip(1e-12), np.float32)
 
 
 def principal_directions(rows: Floats) -> tuple[Floats, Floats]:
@@ -33,8 +38,8 @@ def principal_directions(rows: Floats) -> tuple[Floats, Floats]:
     basis = np.random.default_rng(0).standard_normal((width, min(DIRECTIONS, width)), dtype=np.float32)
     for _ in range(POWER_STEPS):
         basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
-    _, spreads, rotation = np.linalg.svd(rows @ basis, full_matrices=False)
-    return basis @ rotation.T, spreads
+    _, singular_values, rotation = np.linalg.svd(rows @ basis, full_matrices=False)
+    return basis @ rotation.T, singular_values
 
 
 def fit_appearance(sample: Floats) -> Appearance:

@@ -1,7 +1,7 @@
-"""How several workers embed one project. Its `embed` job leads, and gives each idle worker an `embed_share` job.
+"""How several workers embed one project. Its `embed` job leads, and gives each idle worker a shard job.
 
-Each claims a batch before it embeds it. A claim holds only while its job runs, and a job can store only while it runs,
-so no image gets two vectors and none is lost with a worker.
+Each job claims a batch before embedding it. A claim holds only while its job runs, and a job can store only while it
+runs, so no image gets two vectors and none is lost with a worker.
 """
 
 import numpy as np
@@ -15,28 +15,28 @@ from labeler.services.common.id_arrays import Ids
 from labeler.services.embedding import vectors
 from labeler.services.jobs import jobs
 
-LEAD, SHARE = "embed", "embed_share"
+LEAD, SHARD = "embed", "embed_share"  # Job kinds.
 
 
 def worker_count() -> int:
     return jobs.live_workers().filter(queue="embed").count()
 
 
-def invite(*, lead: Job) -> None:
-    """After one share has failed, no more are offered: the same worker would fail again."""
+def enqueue_for_idle_workers(*, lead: Job) -> None:
+    """After one shard has failed, no more are offered: the same worker would fail again."""
     kinds = [name for name, kind in KINDS.items() if kind.queue == "embed"]
     busy = Job.objects.filter(kind__in=kinds, status=Status.RUNNING).count() + jobs.ready("embed").count()
-    if not lead.project.jobs.filter(kind=SHARE, status=Status.FAILED, finished__gt=lead.due).exists():
+    if not lead.project.jobs.filter(kind=SHARD, status=Status.FAILED, finished__gt=lead.due).exists():
         for _ in range(worker_count() - busy):
-            jobs.enqueue(project=lead.project, kind=SHARE)
+            jobs.enqueue(project=lead.project, kind=SHARD)
 
 
-def is_led(share: Job) -> bool:
-    return share.project.jobs.filter(kind=LEAD, status__in=PENDING).exists()
+def has_lead(shard: Job) -> bool:
+    return shard.project.jobs.filter(kind=LEAD, status__in=PENDING).exists()
 
 
 def unclaimed(job: Job, encoding: Encoding, image_ids: Ids) -> Ids:
-    """Less those that other jobs are embedding."""
+    """These images, without those that other jobs are embedding."""
     others = encoding.claims.filter(job__status=Status.RUNNING).exclude(job=job)
     claimed = id_arrays.unpack(*others.values_list("packed_ids", flat=True))
     return image_ids[~np.isin(image_ids, claimed)]
@@ -53,5 +53,5 @@ def claim(*, job: Job, encoding: Encoding, wanted: Ids, mark: int, count: int) -
 
 
 def release(*, job: Job) -> None:
-    """Once the batch is stored. What could not be read is then free for the lead to try, and to report."""
+    """Call it once the batch is stored. The lead can then try the unreadable images, and report them."""
     EmbeddingClaim.objects.filter(job=job).delete()

@@ -3,7 +3,7 @@ import pytest
 
 from labeler.models.images import Image
 from labeler.models.jobs import Job, Status
-from labeler.services.embedding import embedding_shares, encodings, vectors
+from labeler.services.embedding import encodings, shards, vectors
 from labeler.services.jobs import attempts, jobs
 from mlworker import tasks
 from mlworker.handlers import _embedder
@@ -57,9 +57,7 @@ def test_the_batch_of_a_worker_that_falls_silent_is_embedded_once(project, image
     def claim_and_freeze(attempt):
         wanted = np.array([image.pk for image in images])
         encoding = encodings.wanted(project=project)
-        frozen.extend(
-            [attempt, embedding_shares.claim(job=attempt.job, encoding=encoding, wanted=wanted, mark=0, count=9)[0]]
-        )
+        frozen.extend([attempt, shards.claim(job=attempt.job, encoding=encoding, wanted=wanted, mark=0, count=9)[0]])
 
     def notice_silence(seconds):
         assert set(stored_ids(project)) == {image.pk for image in images} - set(frozen[1].tolist())
@@ -87,7 +85,7 @@ def test_a_worker_with_other_weights_adds_nothing_and_is_not_asked_again(project
             tasks.run(attempt)
 
     assert lead_with(project, monkeypatch, help_with_other_weights).result["added"] == 100
-    assert "other weights" in project.jobs.get(kind=embedding_shares.SHARE).message
+    assert "other weights" in project.jobs.get(kind=shards.SHARD).message
     assert project.encodings.count() == 1
 
 
