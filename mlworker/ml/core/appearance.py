@@ -1,0 +1,3 @@
+from station.appearance import SAMPLE, Appearance, fit_appearance
+
+__all__ = ["SAMPLE", "Appearance", "fit_appearance"]
