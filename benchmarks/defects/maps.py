@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.support import datasets, defect_sets
 from benchmarks.support.features import cached_features, embed_files
-from mlworker.ml.defects.mil.comparison import NAMES, Contest
+from mlworker.ml.defects.mil.comparison import NAMES, CrossValidation
 from mlworker.ml.defects.mil.detector import fit_good_only, fit_top_k
 from mlworker.ml.defects.patch_graph import model_graph
 from station import decoder
@@ -27,7 +27,7 @@ PUBLISHED = (None, None, 50.94, 53.56, 57.44, 55.11, 83.94, 86.89, 99.5, 99.5, 1
 def validation_of(dataset, groups=None, vectors=None):
     targets = defect_sets.class_targets(dataset)
     groups = np.arange(len(targets)) if groups is None else groups
-    return Contest(defect_sets.bags_of(dataset.files), vectors, targets, groups, targets.shape[1])
+    return CrossValidation(defect_sets.bags_of(dataset.files), vectors, targets, groups, targets.shape[1])
 
 
 def cross_validate(validation, masks):
@@ -93,7 +93,7 @@ def table():
     vectors[changed] = embed_files([files[row] for row in changed])
     # As a project would have it: the class says that a part is bad, and two tags say why.
     targets = np.column_stack([labels.any(axis=1), labels]).astype(np.int8)
-    two = Contest(defect_sets.bags_of(files), vectors, targets, one.groups, 1)
+    two = CrossValidation(defect_sets.bags_of(files), vectors, targets, one.groups, 1)
     print("| learner | published | one label | AUC | seconds | both labels right | seconds |\n" + "|---" * 7 + "|")
     for name, published in zip(NAMES, PUBLISHED, strict=True):
         first, second = one.run(name), two.run(name)

@@ -5,8 +5,6 @@ Then the error of suggestions from int8 vectors, beside that from float ones.
 
 import argparse
 import os
-import re
-from pathlib import Path
 from time import perf_counter
 
 from benchmarks.support import workbench  # isort: skip
@@ -16,11 +14,12 @@ from django.conf import settings
 
 from benchmarks.support import datasets, published
 from benchmarks.support.features import cached_features
-from benchmarks.support.subsets import part
+from benchmarks.support.measuring import milliseconds_each, peak_mebibytes, wait_for_job
 from labeler.processes.supervisor import Supervisor
 from labeler.services.embedding import vectors
 from labeler.services.images import importing
 from labeler.services.jobs import jobs
+from labeler.services.maintenance.schema import migrate
 from labeler.services.projects import projects
 from mlworker.ml.suggest.labelled_set import Labels
 from mlworker.ml.suggest.published_vote import LABELLED_SHARE
@@ -37,32 +36,29 @@ def main():
     parser.add_argument("--only", choices=["speed", "accuracy"])
     options = parser.parse_args()
     if options.only != "accuracy":
-        speed(part(datasets.mill_frames(), 0, options.frames))
+        speed(datasets.mill_frames().part(0, options.frames))
     if options.only != "speed":
-        accuracy(part(datasets.mill_frames(datasets.TUNING_SEED, 3_000), 0, 1_200))
-        accuracy(part(datasets.mill_frames(), 0, 1_200))
+        accuracy(datasets.tuning_frames().part(0, 1_200))
+        accuracy(datasets.mill_frames().part(0, 1_200))
         accuracy(datasets.public_set("magnetic-tile"))
 
 
 def speed(dataset):
-    workbench.migrate()
+    migrate()
     os.environ["PLUMBLINE_CACHE_DIR"] = str(settings.DATA_DIR / "cache")  # Empty, so the first start is measured.
     embed_as_published, sample = published.load_embedder(), dataset.files[: len(dataset.files) // 15]
     embed_as_published(sample[:3])
 
     def published_seconds():
-        started = perf_counter()
-        embed_as_published(sample)
-        return (perf_counter() - started) / len(sample)
+        return milliseconds_each(embed_as_published, sample) / 1000
 
     with Supervisor() as supervisor:
         supervisor.add_worker("embed")
         wait_for(lambda: "embed" not in jobs.unattended_queues())
-        first_start = worker_seconds("first", part(dataset, 0, 1))
+        first_start = worker_seconds("first", dataset.part(0, 1))
         before, ours, after = published_seconds(), worker_seconds("mill", dataset), published_seconds()
-        status = Path(f"/proc/{supervisor.children['embed worker'].process.pid}/status").read_text()
+        peak = peak_mebibytes(supervisor.children["embed worker"].process) / 1024
     rate, baseline = len(dataset.files) / ours, 2 / (before + after)
-    peak = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024**2
     print(f"{len(dataset.files):,} frames on {os.cpu_count()} cores: {rate:.1f} a second, published {baseline:.1f}")
     print(f"ratio {rate / baseline:.2f}x (target 3x, or 2x on a CPU without VNNI)")
     print(f"first start, building the int8 graph: {first_start:.1f} s")
@@ -72,19 +68,17 @@ def speed(dataset):
 def worker_seconds(slug, dataset):
     """From asking for the job until its last vector is stored."""
     project = projects.create_project(slug=slug)
-    files = (importing.NewFile(path, (dataset.folder / path).read_bytes()) for path in dataset.truth)
     importer = importing.Importer(project)
-    checked = importer.check(list(files))
+    checked = importer.check(list(workbench.new_files(dataset)))
     started = perf_counter()
     importer.record(checked)
-    job = project.jobs.filter(kind="embed").earliest("pk")
-    wait_for(lambda: job.refresh_from_db() or not job.pending, seconds=3_600)
-    assert vectors.embedded_count(project) == len(checked), job.message
+    wait_for_job(project.jobs.filter(kind="embed").earliest("pk"))
+    assert vectors.embedded_count(project) == len(checked)
     return perf_counter() - started
 
 
 def accuracy(dataset):
-    truth = np.unique(list(dataset.truth.values()), return_inverse=True)[1]
+    truth = dataset.class_indexes
     features = {name: cached_features(dataset, name).astype(np.float32) for name in ("int8", "float")}
     for count in (100, round(LABELLED_SHARE * len(truth))):
         int8, exact = (100 * errors(features[name], truth, count) for name in features)

@@ -10,14 +10,13 @@ import os
 import subprocess
 import time
 from contextlib import ExitStack
-from itertools import islice
 
 from benchmarks.support import workbench  # isort: skip
 
 from benchmarks.support import datasets
-from labeler.models.jobs import Status
+from benchmarks.support.measuring import wait_for_job
 from labeler.services.embedding import encodings, shards, vectors
-from labeler.services.images import importing
+from labeler.services.maintenance.schema import migrate
 from labeler.services.projects import projects
 from tests.support.new_files import add_files
 from tests.support.processes import MANAGE, wait_for
@@ -27,17 +26,15 @@ WARMING_FRAMES = 250
 
 def project_of(slug, dataset, count):
     project = projects.create_project(slug=slug)
-    files = (importing.NewFile(path, (dataset.folder / path).read_bytes()) for path in islice(dataset.truth, count))
-    add_files(project, files)
+    add_files(project, workbench.new_files(dataset.part(0, count)))
     project.jobs.all().delete()
     return project
 
 
 def frames_a_second(project):
     started, job = time.perf_counter(), encodings.embed(project=project, afresh=True)
-    wait_for(lambda: time.sleep(0.1) or job.refresh_from_db() or not job.pending, seconds=900)
+    wait_for_job(job, pause=0.1)
     seconds, ids = time.perf_counter() - started, vectors.embedded_ids(vectors.active_encoding(project)).tolist()
-    assert job.status == Status.DONE, job.message
     assert len(ids) == len(set(ids)) == project.images.count()
     return len(ids) / seconds
 
@@ -45,12 +42,9 @@ def frames_a_second(project):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--frames", type=int, default=1_500)
-    dataset = datasets.mill_frames(datasets.TUNING_SEED, 3_000)
-    workbench.migrate()
-    warming, timed = (
-        project_of("warm", dataset, WARMING_FRAMES),
-        project_of("mill", dataset, parser.parse_args().frames),
-    )
+    frames, dataset = parser.parse_args().frames, datasets.tuning_frames()
+    migrate()
+    warming, timed = project_of("warm", dataset, WARMING_FRAMES), project_of("mill", dataset, frames)
     rates = []
     with ExitStack() as stack:
         for count, core in enumerate(sorted(os.sched_getaffinity(0))[:2], 1):

@@ -64,9 +64,9 @@ def main():
     parser.add_argument("--seeds", type=int, default=5)
     seeds = range(parser.parse_args().seeds)
     public = map(datasets.public_set, ("neu", "magnetic-tile", "cnrpark"))
-    for dataset in (datasets.mill_frames(datasets.TUNING_SEED, 3_000), *public):
+    for dataset in (datasets.tuning_frames(), *public):
         features = cached_features(dataset).astype(np.float32)
-        classes = np.unique(list(dataset.truth.values()), return_inverse=True)[1]
+        classes = dataset.class_indexes
         groups = np.unique([path.split("_frame_")[0] for path in dataset.truth], return_inverse=True)[1]
         print(f"{dataset.name:24}" + "".join(f"{mark:>8}" for mark in MARKS))
         for strategy in (at_random, margin_with_k_means, covering_then_k_means, herding):

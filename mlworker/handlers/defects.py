@@ -14,7 +14,7 @@ from labeler.services.jobs import jobs
 from labeler.services.jobs.attempts import Attempt
 from mlworker.bag_examples import collect_bags
 from mlworker.ml.defects.mil.bags import Bag
-from mlworker.ml.defects.mil.comparison import NAMES, Contest
+from mlworker.ml.defects.mil.comparison import NAMES, CrossValidation
 from mlworker.ml.defects.mil.detector import whole_groups
 from station.errors import Refusal
 
@@ -50,7 +50,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
     return result
 
 
-def _cross_validation(project: Project, only: list[int] | None) -> tuple[Contest, list[int]]:
+def _cross_validation(project: Project, only: list[int] | None) -> tuple[CrossValidation, list[int]]:
     """On the labelled images that have a bag and a vector. A resumed job passes the images that it began with."""
     examples = [each for each in defect_examples.examples(project) if each.class_id]
     encoding = vectors.active_encoding(project)
@@ -64,7 +64,9 @@ def _cross_validation(project: Project, only: list[int] | None) -> tuple[Contest
         raise Refusal(defects.why_not_compare(project) or "Too few of the labelled images are embedded yet.")
     whole = rows[[row_of[pk] for pk in labelled.image_ids]].astype(np.float32)
     targets, count = labelled.targets(), labelled.defect_count
-    return Contest(labelled.bags, whole, targets, labelled.groups, count, project.neighbours), labelled.image_ids
+    return CrossValidation(
+        labelled.bags, whole, targets, labelled.groups, count, project.neighbours
+    ), labelled.image_ids
 
 
 def _stored(project: Project, image_ids: list[int]) -> Iterator[tuple[int, Bag]]:

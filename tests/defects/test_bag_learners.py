@@ -11,7 +11,7 @@ from labeler.services.defects import defects
 from mlworker.ml.core.arrays import unit_rows
 from mlworker.ml.defects.mil import top_k
 from mlworker.ml.defects.mil.bags import LEVELS, UNKNOWN, Bag
-from mlworker.ml.defects.mil.comparison import CLASSIC, NAMES, Contest
+from mlworker.ml.defects.mil.comparison import CLASSIC, NAMES, CrossValidation
 from mlworker.ml.defects.mil.detector import fit_good_only, fit_top_k, folds_of, whole_groups
 from mlworker.ml.defects.mil.miml_svm import hausdorff
 
@@ -57,9 +57,9 @@ def test_methods_that_seek_an_instance_find_one_patch_in_64(name):
 def test_the_default_finds_a_class_and_its_tags_in_single_patches_although_some_answers_are_unknown():
     shown = every_pair(60)
     targets = np.column_stack([shown.any(axis=1), shown]).astype(np.int8)
-    taught = targets.copy()
-    taught[:8, 0] = taught[8:16, 1:] = UNKNOWN
-    detector, held_out = fit_top_k(planted(shown, seed=1), taught, np.arange(60) // 4, 1)
+    partly_known = targets.copy()
+    partly_known[:8, 0] = partly_known[8:16, 1:] = UNKNOWN
+    detector, held_out = fit_top_k(planted(shown, seed=1), partly_known, np.arange(60) // 4, 1)
 
     findings = [detector.find(bag) for bag in planted(shown, seed=2)]
     assert np.mean((np.stack([finding.odds for finding in findings]) > 0) == targets) >= 0.98
@@ -96,8 +96,8 @@ def test_good_images_alone_find_the_first_defects():
 @pytest.mark.parametrize("name", CLASSIC)
 def test_identical_bags_and_a_tag_of_one_image_break_no_method(name):
     targets = np.column_stack([np.arange(10) % 2, np.arange(10) == 1]).astype(np.int8)
-    contest = Contest([Bag(np.full((1, 1, 4), 50, np.int8))] * 10, None, targets, np.zeros(10, int), 1)
-    assert contest.run(name)["auc"] == 0.5
+    validation = CrossValidation([Bag(np.full((1, 1, 4), 50, np.int8))] * 10, None, targets, np.zeros(10, int), 1)
+    assert validation.run(name)["auc"] == 0.5
 
 
 def test_every_learner_has_a_title():

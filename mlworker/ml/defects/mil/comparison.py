@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 from mlworker.ml.core.arrays import Floats, Ints
 from mlworker.ml.defects.mil.bag_of_words import BagOfWords
 from mlworker.ml.defects.mil.bags import UNKNOWN, YES, Bag, Learner, Targets, classes_of
-from mlworker.ml.defects.mil.detector import DefaultLearner, folds_of
+from mlworker.ml.defects.mil.detector import fit_top_k, folds_of
 from mlworker.ml.defects.mil.em_dd import EmDd
 from mlworker.ml.defects.mil.label_propagation import Propagation
 from mlworker.ml.defects.mil.miml_boost import MimlBoost
@@ -35,11 +35,11 @@ CLASSIC: dict[str, Callable[[], Learner]] = {
     "miml-svm": MimlSvm,
 }
 NAMES = (DEFAULT, WHOLE_IMAGE, *CLASSIC)
-NEVER = -100.0  # Log odds.
+NEVER = -100.0  # The log odds of an output that was not chosen.
 
 
 @dataclass(frozen=True)
-class Contest:
+class CrossValidation:
     bags: Sequence[Bag]
     vectors: Floats  # (bags, dimensions), of the whole images
     targets: Targets  # The defect classes, and then the tags.
@@ -59,8 +59,8 @@ class Contest:
         decisions, started = np.zeros(self.targets.shape, dtype=np.float32), perf_counter()
         for fold in (folds := np.unique(self.folds)):
             report(fold / len(folds))
-            held = self.folds == fold
-            decisions[held] = self._decide(name, np.flatnonzero(~held), np.flatnonzero(held))
+            test = self.folds == fold
+            decisions[test] = self._decide(name, np.flatnonzero(~test), np.flatnonzero(test))
         return {"name": name, **self.score(decisions), "seconds": round(perf_counter() - started, 2)}
 
     def score(self, decisions: Floats) -> dict[str, Any]:
@@ -75,25 +75,27 @@ class Contest:
             "tag_accuracy": float(tags_right.mean()) if len(tags_right) else None,
         }
 
-    def _decide(self, name: str, taught: Ints, held: Ints) -> Floats:
+    def _decide(self, name: str, train: Ints, test: Ints) -> Floats:
         if name == WHOLE_IMAGE:
             by_tag = (
-                self._vote(tag, taught[tag[taught] != UNKNOWN], held, 1) for tag in self.targets.T[self.class_count :]
+                self._vote(tag, train[tag[train] != UNKNOWN], test, 1) for tag in self.targets.T[self.class_count :]
             )
-            return np.hstack([self._vote(self.classes, taught, held, self.class_count), *by_tag])
-        learner = DefaultLearner(self.class_count) if name == DEFAULT else CLASSIC[name]()
-        learner.fit([self.bags[row] for row in taught], self.targets[taught], self.groups[taught])
-        return learner.decide([self.bags[row] for row in held])
+            return np.hstack([self._vote(self.classes, train, test, self.class_count), *by_tag])
+        training_set = [self.bags[row] for row in train], self.targets[train], self.groups[train]
+        if name == DEFAULT:
+            detector, _ = fit_top_k(*training_set, self.class_count)
+            return np.stack([detector.find(self.bags[row]).odds for row in test])
+        return CLASSIC[name]().fit(*training_set).decide([self.bags[row] for row in test])
 
-    def _vote(self, classes: Any, taught: Ints, held: Ints, outputs: int) -> Floats:
+    def _vote(self, classes: Any, train: Ints, test: Ints, outputs: int) -> Floats:
         """The project's ordinary suggestion. Its confidence gives the odds against class 0."""
-        odds = np.full((len(held), outputs), NEVER, dtype=np.float32)
-        if not classes[taught].any():
+        odds = np.full((len(test), outputs), NEVER, dtype=np.float32)
+        if not classes[train].any():
             return odds
-        vectors, easy = self.vectors[taught], np.zeros(len(taught), dtype=bool)
-        labels = Labels(taught, vectors, classes[taught].astype(np.intp), self.groups[taught], easy, outputs + 1)
+        vectors, easy = self.vectors[train], np.zeros(len(train), dtype=bool)
+        labels = Labels(train, vectors, classes[train].astype(np.intp), self.groups[train], easy, outputs + 1)
         appearance = fit_appearance(np.random.default_rng(0).permutation(vectors)[:SAMPLE])
-        made = fit_suggester(labels, appearance, k=self.neighbours).suggest(held, self.vectors[held], {}).suggestions
-        sureness = logit(0.5 + made.confidence.clip(1e-6, 1 - 1e-6) / 2)
-        odds[np.arange(len(held)), (made.classes - 1).clip(0)] = np.where(made.classes > 0, sureness, -sureness)
+        made = fit_suggester(labels, appearance, k=self.neighbours).suggest(test, self.vectors[test], {}).suggestions
+        log_odds = logit(0.5 + made.confidence.clip(1e-6, 1 - 1e-6) / 2)
+        odds[np.arange(len(test)), (made.classes - 1).clip(0)] = np.where(made.classes > 0, log_odds, -log_odds)
         return odds

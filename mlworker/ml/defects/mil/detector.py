@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -111,15 +111,3 @@ def fit_good_only(bags: Sequence[Bag], groups: Ints) -> tuple[GoodOnlyDetector, 
     spread = max(float(np.std(scores)), LEAST_SPREAD * usual, 1e-3)
     scale = usual + SUSPECT_DEVIATIONS * spread, spread
     return GoodOnlyDetector(fit_good_patches(bags), *scale), [GoodOnlyDetector(others[fold], *scale) for fold in folds]
-
-
-@dataclass
-class DefaultLearner:
-    class_count: int = 1
-
-    def fit(self, bags: Sequence[Bag], targets: Targets, groups: Ints) -> Self:
-        self.detector, _ = fit_top_k(bags, targets, groups, self.class_count)
-        return self
-
-    def decide(self, bags: Sequence[Bag]) -> Floats:
-        return np.stack([self.detector.find(bag).odds for bag in bags])
