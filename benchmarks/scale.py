@@ -92,7 +92,7 @@ class Measures:
             report(f"  {what}, p95 ({spread})", np.percentile(times, 95), "ms", target=50)
 
     def pages(self):
-        print(f"Drawing the map took {self.finish('map')[0]:.0f} s, and sketching {self.finish('sketch')[0]:.0f} s.")
+        print(f"Drawing the map took {self.finish('map')[0]:.0f} s, and quantising {self.finish('sketch')[0]:.0f} s.")
         pages = page_addresses(suggestions.pending(self.project).image_ids[-1])
         print(f"Each page and what it fetches, the slowest of {PAGE_REQUESTS} requests, the first included:")
         for address in [*pages, *SCREEN_DATA.split()]:

@@ -64,9 +64,8 @@ def _cross_validation(project: Project, only: list[int] | None) -> tuple[CrossVa
         raise Refusal(defects.why_not_compare(project) or "Too few of the labelled images are embedded yet.")
     whole = rows[[row_of[pk] for pk in labelled.image_ids]].astype(np.float32)
     targets, count = labelled.targets(), labelled.defect_count
-    return CrossValidation(
-        labelled.bags, whole, targets, labelled.groups, count, project.neighbours
-    ), labelled.image_ids
+    validation = CrossValidation(labelled.bags, whole, targets, labelled.groups, count, project.neighbours)
+    return validation, labelled.image_ids
 
 
 def _stored(project: Project, image_ids: list[int]) -> Iterator[tuple[int, Bag]]:
