@@ -38,7 +38,7 @@ class Framing:
 def typical_size(project: Project) -> tuple[float, float]:
     """The width and height of the region in the median of the project's first images."""
     sample = project.images.order_by("pk").values_list("width", "height")[:SIZES_SAMPLED]
-    return geometry.region_size(np.median(list(sample), axis=0), project.region)
+    return geometry.region_size(np.median(list(sample), axis=0).tolist(), project.region)
 
 
 def usual_size(project: Project, side: int | None = None) -> tuple[int, int]:

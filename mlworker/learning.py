@@ -1,7 +1,4 @@
-"""What the train and specialist jobs share."""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
+"""Samples of labels and pseudolabels for the jobs that train."""
 
 import numpy as np
 from django.db.models import QuerySet
@@ -15,10 +12,6 @@ from labeler.services.suggestions import junk
 from labeler.services.suggestions.pseudolabels import Pseudolabels
 from labeler.services.training.training_labels import Labelled
 from mlworker.ml.core.sampling import sample_evenly
-from mlworker.ml.training.networks import PRETRAINED, Network, build_network
-from mlworker.ml.training.recipe import Recipe
-from mlworker.ml.training.training import DivergedError
-from station.errors import Refusal
 
 CONFIDENT = 0.97
 
@@ -41,21 +34,3 @@ def suggestions_among(images: QuerySet[Image], project: Project, pseudolabels: P
     today = classes.by_id(project)
     class_ids = np.array([today[class_id].pk for class_id in pseudolabels.class_ids[kept].tolist()], np.int64)
     return Labelled(pseudolabels.image_ids[kept], class_ids)
-
-
-def fresh_network(recipe: Recipe, class_count: int) -> Network:
-    try:
-        return build_network(recipe, class_count)
-    except OSError as error:
-        raise Refusal(
-            f"The pretrained weights timm/{PRETRAINED[recipe.network]} could not be fetched. On a machine with a "
-            f"network, run `hf download timm/{PRETRAINED[recipe.network]}`, and copy ~/.cache/huggingface to this one."
-        ) from error
-
-
-@contextmanager
-def refusing_divergence() -> Iterator[None]:
-    try:
-        yield
-    except DivergedError:
-        raise Refusal("The training diverged: its loss is no longer a number. Lower the learning rate.") from None

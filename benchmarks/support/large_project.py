@@ -65,7 +65,7 @@ def generate(dataset, image_count, label_count):
     truth = dict(enumerate(truth.tolist(), 1))
     workbench.add_stand_in_round(project, truth, labelled[:3_000] + 1)
     passing = project.pass_class_id
-    stored_models.with_answers(project, lambda image: float((truth[image.pk] == passing) ^ (image.pk % 100 == 0)))
+    stored_models.with_outputs(project, lambda image: float((truth[image.pk] == passing) ^ (image.pk % 100 == 0)))
     project.snapshots.create(label_count=label_count, round_images=image_count)
     project.jobs.all().delete()
     return project, truth

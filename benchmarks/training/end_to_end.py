@@ -30,10 +30,14 @@ def main():
     seconds, model = perf_counter() - started, trained_models.newest(project)
 
     new_clips = mill.part(frames + 20, 2 * frames + 20)  # No clip is as long as 20 frames.
-    answers = [trained_models.classify(model, file.read_bytes()).probabilities.argmax() for file in new_clips.files]
+    predicted = [
+        trained_models.predict(model, file.read_bytes(), check_novelty=False).probabilities.argmax()
+        for file in new_clips.files
+    ]
     classes = [model.class_names.index(name) for name in new_clips.truth.values()]
-    matrix = scores.confusion(np.array(classes), np.array(answers), 2)
-    found = scores.summarise(matrix, model.class_names, model.class_names.index("aligned"))
+    found = scores.summarise(
+        np.array(classes), np.array(predicted), model.class_names, model.class_names.index("aligned")
+    )
     print(f"{budget} labels, {result['labels']} of them in training groups, and {result['suggestions']:,} suggestions")
     print(f"trained in {seconds:.0f} s (target 300 s)")
     print(f"on {found['images']:,} new frames: accuracy {found['accuracy']:.2%} (target 98.5%)")

@@ -1,4 +1,4 @@
-"""How good a classifier's predictions are. Classes are indexes; a share with nothing to count is None."""
+"""How good a classifier's predictions are. A share with nothing to count is None."""
 
 import math
 from collections.abc import Sequence
@@ -10,17 +10,16 @@ from numpy.typing import NDArray
 from labeler.stats import intervals
 from station.verdicts import SURE
 
+Classes = NDArray[np.intp]  # An index for each image.
+
 CURVE_POINTS = 200
 LOWEST_THRESHOLD = 0.5
 
 
-def confusion(truth: NDArray[np.intp], predicted: NDArray[np.intp], class_count: int) -> NDArray[np.intp]:
-    """Counts, with a row for each true class and a column for each predicted class."""
-    return np.bincount(truth * class_count + predicted, minlength=class_count**2).reshape(class_count, class_count)
-
-
-def summarise(matrix: NDArray[np.intp], names: Sequence[str], pass_index: int | None) -> dict[str, Any]:
+def summarise(truth: Classes, predicted: Classes, names: Sequence[str], pass_index: int | None) -> dict[str, Any]:
     """Precision, recall and F1 are the pass class's if there is one, or else means over the classes that occur."""
+    # The confusion matrix has a row for each true class and a column for each predicted class.
+    matrix = np.bincount(truth * len(names) + predicted, minlength=len(names) ** 2).reshape(len(names), len(names))
     right, actual, called = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
     per_class = [
         {
@@ -44,14 +43,10 @@ def summarise(matrix: NDArray[np.intp], names: Sequence[str], pass_index: int | 
 
 
 def measure(
-    truth: NDArray[np.intp],
-    predicted: NDArray[np.intp],
-    groups: NDArray[np.int64],
-    names: Sequence[str],
-    pass_index: int | None,
+    truth: Classes, predicted: Classes, groups: NDArray[np.int64], names: Sequence[str], pass_index: int | None
 ) -> dict[str, Any]:
     """`summarise`, with F0.5, an interval for each figure, and the names of those that rest on too few images."""
-    summary = summarise(confusion(truth, predicted, len(names)), names, pass_index)
+    summary = summarise(truth, predicted, names, pass_index)
     right = truth == predicted
     averaged = np.union1d(truth, predicted).tolist() if pass_index is None else [pass_index]
     precisions = [intervals.share(right[predicted == index], groups[predicted == index]) for index in averaged]

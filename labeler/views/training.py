@@ -10,7 +10,7 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from labeler import charts
 from labeler.models.images import Split
-from labeler.models.jobs import PENDING, Job
+from labeler.models.jobs import Job
 from labeler.models.people import Role
 from labeler.services.evaluation import evaluation_sets, held_out_outputs, model_reports, score_tables
 from labeler.services.training import retraining, training
@@ -50,7 +50,7 @@ def train(request: ProjectRequest) -> HttpResponse:
                 retraining.set_rule(project=project, every=every, **options)
             return redirect("train", project.slug)
     recent, counts = list(training.runs(project)[:RUNS_LISTED]), training.label_counts(project)
-    shown = training.runs(project).filter(status__in=PENDING).last() or next(iter(recent), None)
+    shown = training.runs(project).pending().last() or next(iter(recent), None)
     rule = retraining.rule_of(project)
     context = {
         "form": form,

@@ -17,7 +17,7 @@ from labeler.models.evaluations import Evaluation
 from labeler.models.images import Image, Split
 from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
-from labeler.services.common import bulk, parallel, pictures, stored_arrays
+from labeler.services.common import bulk, parallel, stored_arrays
 from labeler.services.evaluation import (
     evaluation_sets,
     evaluations,
@@ -45,11 +45,10 @@ class Sample(NamedTuple):
     path: str
     class_id: int
     group: object
-    data: bytes | None
+    data: bytes  # Empty if the file cannot be read.
 
 
 class Prediction(NamedTuple):
-    data: bytes
     sha256: str
     fingerprint: int
     output: ModelOutput
@@ -90,7 +89,7 @@ def _score_held_out(attempt: Attempt, evaluation: Evaluation) -> None:
     )
     held_out_outputs.save(evaluation.file, outputs)
     hashes = model.project.images.order_by("shuffle").values_list("sha256", flat=True)[:TIMED]
-    evaluation.milliseconds = _timing(model, [data for data in map(_read, hashes) if data])
+    evaluation.milliseconds = _timing(model, [data for data in parallel.for_each_file(bytes, hashes) if data])
 
 
 def _score_samples(attempt: Attempt, evaluation: Evaluation) -> None:
@@ -119,10 +118,10 @@ def _score_samples(attempt: Attempt, evaluation: Evaluation) -> None:
         number = group_numbers.setdefault(group, len(group_numbers))
         rows.append((sample.path, predicted.sha256, number, sample.class_id, *predicted.output))
         if len(timed) < TIMED:
-            timed.append(predicted.data)
+            timed.append(sample.data)
         is_mistake = model.class_ids[predicted.output.probabilities.argmax()] != sample.class_id
         if is_mistake and group_by_hash is None and (kept_mistakes := kept_mistakes + 1) <= heat_maps.MOST_KEPT:
-            heat_maps.keep(model, predicted.sha256, predicted.data)
+            heat_maps.keep(model, predicted.sha256, sample.data)
     evaluation.left_out = +left_out
     if not rows:
         reasons = "; ".join(f"{why}: {count:,}" for why, count in evaluation.left_out.items())
@@ -145,8 +144,9 @@ def _in_label_file(attempt: Attempt) -> Iterator[Sample]:
     labels = dict(zip(arrays["image_ids"].tolist(), arrays["class_ids"].tolist(), strict=True))
     for number, batch in enumerate(bulk.batches(labels, ROWS_A_QUERY)):
         attempt.report(ROWS_A_QUERY * number / len(labels), "Scoring")
-        for image in Image.objects.filter(pk__in=batch):
-            yield Sample(image.path, labels[image.pk], image.group_id, _read(image.sha256))
+        images = list(Image.objects.filter(pk__in=batch))
+        for image, data in zip(images, parallel.for_each_file(bytes, [each.sha256 for each in images]), strict=True):
+            yield Sample(image.path, labels[image.pk], image.group_id, data or b"")
 
 
 def _in_class_folders(attempt: Attempt, left_out: Counter[str]) -> Iterator[Sample]:
@@ -173,26 +173,19 @@ def _in_class_folders(attempt: Attempt, left_out: Counter[str]) -> Iterator[Samp
             group = planner.placements[path].group
             # Numbers alone do not tie a new file to a recording: every day's camera starts at img_0001.
             is_known = group.pk and (parser.name(path).is_clip or parser.pattern_key(path))
-            yield Sample(path, labels[path], group.pk if is_known else group.name, None if file.fault else file.data)
-
-
-def _read(sha256: str) -> bytes | None:
-    try:
-        return pictures.read(sha256)
-    except FileNotFoundError:
-        return None
+            yield Sample(path, labels[path], group.pk if is_known else group.name, b"" if file.fault else file.data)
 
 
 def _predict(model: TrainedModel, footprint: TrainingFootprint, sample: Sample) -> Prediction | str:
     """Or why the sample is left out. A copy with other metadata, or in another lossless format, is the same image."""
-    if sample.data is None:
+    if not sample.data:
         return UNREADABLE
     if (sha256 := hashlib.sha256(sample.data).hexdigest()) in footprint.hashes:
         return LEARNED
     try:
         if (fingerprint := decoder.examine(sample.data).fingerprint) in footprint.fingerprints:
             return LEARNED
-        return Prediction(sample.data, sha256, fingerprint, trained_models.predict(model, sample.data))
+        return Prediction(sha256, fingerprint, trained_models.predict(model, sample.data))
     except Refusal:
         return UNREADABLE
 
@@ -202,7 +195,7 @@ def _timing(model: TrainedModel, files: list[bytes]) -> dict[str, float]:
     for data in files[:1] + files:  # The first run only warms up.
         start = perf_counter()
         with suppress(decoder.BadImage):
-            trained_models.classify(model, data)
+            trained_models.predict(model, data, check_novelty=False)
             times.append(1000 * (perf_counter() - start))
     if len(times) < 2:
         return {}

@@ -35,8 +35,7 @@ TRAINING_SHARE = 0.3  # Of a round's time, for the progress bar.
 
 def run(attempt: Attempt) -> dict[str, Any]:
     try:
-        with learning.refusing_divergence():
-            return _run_round(attempt, Reporter(attempt))
+        return _run_round(attempt, Reporter(attempt))
     except Preempted:
         attempt.continue_later()  # A person is waiting for the other job, and a round is cheap to start again.
         return {}
@@ -96,7 +95,7 @@ def _resume(project: Project, recipe: Recipe, conditions: dict[str, Any]) -> tup
             network = build_network(recipe, class_count, pretrained=False)
             network.load_state_dict(safetensors.torch.load(stored_arrays.load_bytes(stored.state_file)))
             return network, last
-    return learning.fresh_network(recipe, class_count), None
+    return build_network(recipe, class_count), None
 
 
 def _train(

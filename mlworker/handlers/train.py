@@ -14,7 +14,8 @@ from labeler.services.common import stored_arrays
 from labeler.services.evaluation import evaluations
 from labeler.services.jobs.attempts import Attempt
 from labeler.services.training import trained_models, training, training_labels
-from mlworker import learning, model_novelty, training_inputs
+from mlworker import model_novelty, training_inputs
+from mlworker.ml.training.networks import build_network
 from mlworker.ml.training.onnx_export import export_onnx
 from mlworker.ml.training.presets import labels_only_twin, recipe_for
 from mlworker.ml.training.recipe import Recipe
@@ -35,11 +36,10 @@ def run(attempt: Attempt) -> dict[str, Any]:
     recipes["model"] = recipe
     progress = _Progress(attempt, recipes)
     models, scores = [], {}
-    with learning.refusing_divergence():
-        for name in recipes:
-            model = _store(attempt, inputs, name, _train(attempt, inputs, data, name, progress))
-            models.append(model)
-            scores[SCORES_KEYS[name]] = evaluations.score_new(model, lambda _: progress.report_scoring())
+    for name in recipes:
+        model = _store(attempt, inputs, name, _train(attempt, inputs, data, name, progress))
+        models.append(model)
+        scores[SCORES_KEYS[name]] = evaluations.score_new(model, lambda _: progress.report_scoring())
     with attempt.publishing():
         twin = None
         for model in models:
@@ -83,7 +83,7 @@ class _Progress:
 
 def _train(attempt: Attempt, inputs: TrainingInputs, data: TrainingData, name: str, progress: _Progress) -> Training:
     recipe, checkpoint = progress.recipes[name], training.checkpoint_file(inputs.folder, name)
-    run = Training(learning.fresh_network(recipe, len(inputs.class_ids)), recipe, data)
+    run = Training(build_network(recipe, len(inputs.class_ids)), recipe, data)
     if default_storage.exists(checkpoint):
         run.resume(stored_arrays.load_bytes(checkpoint))
     progress.done[name] = progress.costs[name] * run.step

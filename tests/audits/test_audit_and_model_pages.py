@@ -8,7 +8,7 @@ from labeler.services.jobs import jobs
 from tests.support import auditing
 from tests.support.browsing import accessibility_faults
 from tests.support.factories import add_images, add_labels
-from tests.support.stored_models import rightly, with_answers
+from tests.support.stored_models import rightly, with_outputs
 
 
 def test_a_reviewer_audits_from_the_offer_to_the_certificate(project, reviewer, web, browse):
@@ -48,7 +48,7 @@ def test_the_dashboard_is_live_but_leaves_what_is_in_hand(project, admin, web, b
 
 def test_an_admin_sets_the_operating_point_and_weighs_a_claim(project, admin, web, browse):
     add_labels(project, add_images(project, 200))
-    with_answers(project, rightly)
+    with_outputs(project, rightly)
     page = browse(web, admin, "/p/mill/models/1/")
     page.get_by_label("Of 100 bad images").fill("10")
     page.get_by_role("button", name="Set", exact=True).click()

@@ -54,7 +54,7 @@ def test_roles_and_settings_are_logged_with_who_changed_them(project, admin, ann
 def test_releases_are_logged(project, admin, monkeypatch):
     monkeypatch.setattr(trained_models, "load", lambda model: None)  # These models have no network.
     factories.add_labels(project, factories.add_images(project, 20))
-    first, second = (stored_models.with_answers(project, stored_models.rightly) for _ in range(2))
+    first, second = (stored_models.with_outputs(project, stored_models.rightly) for _ in range(2))
     Change.objects.all().delete()
     client = client_for(admin)
     releases.release(model=first, user=None)

@@ -7,7 +7,7 @@ from sklearn import metrics
 
 from labeler.stats import intervals, scores
 
-answers = st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2), st.integers(0, 9)), min_size=1, max_size=80)
+predictions = st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2), st.integers(0, 9)), min_size=1, max_size=80)
 
 
 @given(st.integers(2, 300), st.floats(0, 1))
@@ -24,15 +24,15 @@ def test_errors_in_one_clip_widen_the_interval():
     assert together.high > 2.5 * apart.high
 
 
-@pytest.mark.parametrize(("rate", "likeness"), [(0.02, 0.01), (0.02, 0.1), (0.1, 0.1), (0.1, 0.3)])
-def test_the_interval_covers_the_truth_when_clips_differ(rate, likeness):
+@pytest.mark.parametrize(("rate", "correlation"), [(0.02, 0.01), (0.02, 0.1), (0.1, 0.1), (0.1, 0.3)])
+def test_the_interval_covers_the_truth_when_clips_differ(rate, correlation):
     random, groups = np.random.default_rng(0), np.arange(400) // 10
-    rates = random.beta(rate * (1 / likeness - 1), (1 - rate) * (1 / likeness - 1), (500, 40))
+    rates = random.beta(rate * (1 / correlation - 1), (1 - rate) * (1 / correlation - 1), (500, 40))
     found = [intervals.share(random.random(400) < row[groups], groups) for row in rates]
     assert np.mean([one.low <= rate <= one.high for one in found]) >= 0.93
 
 
-@given(answers, st.sampled_from([None, 0]))
+@given(predictions, st.sampled_from([None, 0]))
 def test_figures_agree_with_scikit_learn_and_lie_in_their_intervals(rows, pass_index):
     truth, predicted, groups = np.array(rows).T
     found = scores.measure(truth, predicted, groups, "abc", pass_index)

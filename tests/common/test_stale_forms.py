@@ -21,7 +21,7 @@ from labeler.services.training import retraining
 from tests.support import factories
 from tests.support.grids import API
 from tests.support.label_files import rolled_back
-from tests.support.stored_models import with_answers
+from tests.support.stored_models import with_outputs
 
 SETTINGS = "/p/mill/settings/"
 
@@ -282,7 +282,7 @@ def test_a_role_that_was_taken_away_is_not_given_back_by_a_stale_page(project, a
 
 def test_an_operating_point_outlasts_a_page_that_never_showed_it(project, admin):
     factories.add_labels(project, factories.add_images(project, 40))
-    with_answers(project, lambda image: 0.8)
+    with_outputs(project, lambda image: 0.8)
     first, untouched, retyped = (Tab(admin, "/p/mill/models/1/", "bearable") for _ in range(3))
     first.save(bearable=2)
 

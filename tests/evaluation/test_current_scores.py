@@ -10,7 +10,7 @@ from labeler.models.images import Split
 from labeler.services.evaluation import operating_points
 from labeler.services.projects import projects
 from tests.support.factories import add_images, add_labels, client_for, run_jobs
-from tests.support.stored_models import rightly, train, with_answers
+from tests.support.stored_models import rightly, train, with_outputs
 
 API = "/api/projects/mill/models/"
 
@@ -27,7 +27,7 @@ def client(admin):
 
 
 def test_the_list_follows_a_correction_and_the_pass_class(project, images, client):
-    with_answers(project, rightly)
+    with_outputs(project, rightly)
     add_labels(project, [next(image for image in images if image.split == Split.TEST)], [1])
     assert all(words in client.get("/p/mill/models/").text for words in ("87.5%", ">1 of 5", ">0 of 3"))
 
@@ -41,7 +41,7 @@ def test_the_list_follows_a_correction_and_the_pass_class(project, images, clien
 
 def test_a_long_list_comes_in_pages(project, images, client):
     for _ in range(21):
-        with_answers(project, rightly)
+        with_outputs(project, rightly)
     assert ">Model 1</a>" not in client.get("/p/mill/models/").text
     assert ">Model 1</a>" in client.get("/p/mill/models/?page=2").text
 

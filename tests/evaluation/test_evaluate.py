@@ -24,7 +24,7 @@ from labeler.services.projects import class_changes
 from station import decoder, verdicts
 from tests.support.factories import add_images, add_labels, client_for, picture, run_jobs
 from tests.support.line import post
-from tests.support.stored_models import train, with_answers
+from tests.support.stored_models import train, with_outputs
 
 MODEL = "/api/projects/mill/models/1/"
 
@@ -156,7 +156,7 @@ def test_the_command_takes_a_model_to_the_line_and_back(project, model, tmp_path
         call_command("models", "mill", *map(str, arguments), stdout=(printed := StringIO()))
         return printed.getvalue()
 
-    with_answers(project, lambda image: 0.9)
+    with_outputs(project, lambda image: 0.9)
     assert "Model 2 answers, as a trial" in models()
     with pytest.raises(CommandError, match="Name the model"):
         models("--release")
@@ -172,7 +172,7 @@ def test_the_newest_is_a_trial_until_one_is_released_and_releases_roll_back(proj
         listed = client.get("/api/projects/mill/models/").json()["results"]
         return next((one["number"], one["trial"]) for one in listed if one["answers"])
 
-    broken = with_answers(project, lambda image: 0.5)
+    broken = with_outputs(project, lambda image: 0.5)
     assert answering() == (2, True)
     assert all("data-trial" in client.get(f"/p/mill/{page}").text for page in ("", "models/", "models/1/"))
     assert client_for(reviewer).post(MODEL + "release/").status_code == 403

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from labeler.models.releases import OperatingPoint
 from labeler.services.evaluation import model_files
 from tests.support.factories import add_images, add_labels
-from tests.support.stored_models import rightly, with_answers
+from tests.support.stored_models import rightly, with_outputs
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
@@ -16,7 +16,7 @@ MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 @pytest.fixture
 def model(project):
     add_labels(project, add_images(project, 40))
-    model = with_answers(project, rightly)
+    model = with_outputs(project, rightly)
     OperatingPoint.objects.create(
         model=model, pass_class=project.pass_class, max_escape_rate=0.1, threshold=0.6, bad_images=4
     )

@@ -7,7 +7,7 @@ from labeler.models.queue import Reason
 from labeler.services.labelling import labels, queue, tags
 from labeler.services.projects import class_changes, classes
 from tests.support.factories import add_images, add_labels, client_for
-from tests.support.stored_models import rightly, with_answers
+from tests.support.stored_models import rightly, with_outputs
 
 API = "/api/projects/mill/"
 
@@ -34,7 +34,7 @@ def scores(client):
 
 def test_scores_follow_todays_labels_and_tags(project, images, test_images, client, admin):
     add_labels(project, images)
-    with_answers(project, lambda image: 0.9 if image == test_images[1] else rightly(image))
+    with_outputs(project, lambda image: 0.9 if image == test_images[1] else rightly(image))
     tags.tag_images(project=project, user=admin, image_ids=[image.pk for image in test_images[:4]], name="steam")
     found = scores(client)
     assert (found["images"], found["groups"], found["confusion"]) == (80, 20, [[40, 0], [1, 39]])
@@ -52,13 +52,13 @@ def test_only_blind_labels_in_sound_test_groups_score(project, images, test_imag
     add_labels(project, images)
     add_labels(project, test_images[:4], origin=Origin.ACCEPTED)
     project.groups.filter(pk=test_images[-1].group_id).update(scores=False)
-    with_answers(project, rightly)
+    with_outputs(project, rightly)
     assert scores(client)["images"] == 72
 
 
 def test_scores_follow_a_merge(project, images, client):
     add_labels(project, images)
-    with_answers(project, rightly)
+    with_outputs(project, rightly)
     [third] = classes.add(project=project, names=["bad"])
     class_changes.merge(project=project, class_id=project.classes[1].pk, into_id=third.pk)
     found = scores(client)
@@ -69,7 +69,7 @@ def test_the_blind_queue_builds_the_random_draws(project, test_images, client, a
     last = sorted(test_images, key=lambda image: image.shuffle)[-10:]
     add_labels(project, last, [image.frame % 2 for image in last])
     add_labels(project, [image for image in test_images if image not in last][:30], origin=Origin.BULK)
-    with_answers(project, rightly)
+    with_outputs(project, rightly)
     assert (scores(client)["random_draws"]["images"], scores(client)["too_few"][0]) == (0, "accuracy")
     assert client.post(API + "test-draws/", {"count": 40}).json() == {"waiting": 40}
     for image in queue.next_images(project=project, user=annotator, count=40):
@@ -83,12 +83,12 @@ def test_the_blind_queue_builds_the_random_draws(project, test_images, client, a
 def test_live_frames_are_no_random_draws(project, images, test_images, client):
     add_labels(project, images)
     Label.objects.filter(image__in=test_images[:4]).update(reason=Reason.LIVE)
-    with_answers(project, rightly)
+    with_outputs(project, rightly)
     assert (scores(client)["images"], scores(client)["random_draws"]["images"]) == (80, 76)
 
 
 def test_a_claim_says_how_many_labels_it_needs(project, test_images, client):
-    with_answers(project, rightly)
+    with_outputs(project, rightly)
 
     def claim(at_most):
         return client.get(API + "models/1/claim/", {"measure": "error", "at_most": at_most}).json()
@@ -105,7 +105,7 @@ def test_a_claim_says_how_many_labels_it_needs(project, test_images, client):
 def test_the_operating_point_is_chosen_on_validation_alone(project, images, client):
     add_labels(project, images)
     bad = {Split.VAL: 0.8, Split.TEST: 0.9}
-    with_answers(project, lambda image: bad[image.split] if image.frame == 1 else rightly(image))
+    with_outputs(project, lambda image: bad[image.split] if image.frame == 1 else rightly(image))
     point = client.put(API + "models/1/operating-point/", {"bearable": 0.05}).json()["operating_point"]
     assert (point["threshold"], point["bad_images"]) == (pytest.approx(0.8), 40)
     assert point["threshold"] > 0.8
@@ -116,7 +116,7 @@ def test_the_operating_point_is_chosen_on_validation_alone(project, images, clie
 
 
 def test_an_operating_point_needs_bad_validation_images(project, images, client):
-    with_answers(project, rightly)
+    with_outputs(project, rightly)
     reply = client.put(API + "models/1/operating-point/", {"bearable": 0.05})
     assert reply.status_code == 400
     assert "no bad validation image" in reply.json()["detail"]
@@ -124,9 +124,9 @@ def test_an_operating_point_needs_bad_validation_images(project, images, client)
 
 def test_a_lead_in_one_clip_decides_nothing(project, images, test_images, client):
     add_labels(project, images)
-    with_answers(project, rightly)
-    with_answers(project, lambda image: 0.9 if image.group_id == test_images[0].group_id else rightly(image))
-    with_answers(project, lambda image: 0.9 if image.frame == 1 else rightly(image))
+    with_outputs(project, rightly)
+    with_outputs(project, lambda image: 0.9 if image.group_id == test_images[0].group_id else rightly(image))
+    with_outputs(project, lambda image: 0.9 if image.frame == 1 else rightly(image))
     close, clear = (client.get(f"{API}models/{other}/compare/1/").json() for other in (2, 3))
     assert (close["better"], [one["only_right"] for one in close["models"]]) == (None, [0, 2])
     assert (clear["better"], clear["images"]) == (1, 80)
@@ -135,7 +135,7 @@ def test_a_lead_in_one_clip_decides_nothing(project, images, test_images, client
 
 def test_mixmatch_is_shown_beside_its_twin(project, images, client):
     add_labels(project, images)
-    twin, model = with_answers(project, rightly), with_answers(project, lambda image: 0.9)
+    twin, model = with_outputs(project, rightly), with_outputs(project, lambda image: 0.9)
     model.twin = twin
     model.save()
     page = client.get("/p/mill/models/2/").text

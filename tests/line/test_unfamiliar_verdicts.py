@@ -109,7 +109,7 @@ def test_the_live_page_shows_it(web, browse, model, camera, annotator):
 )
 def test_drift_is_charted_and_warned_of(project, camera, newest, said):
     factories.add_images(project, 1)
-    log(project, stored_models.with_answers(project, stored_models.rightly), [0] * 1_000 + newest)
+    log(project, stored_models.with_outputs(project, stored_models.rightly), [0] * 1_000 + newest)
 
     report = camera.get("/api/projects/mill/drift/").json()
     page = camera.get("/p/mill/drift/").content.decode()

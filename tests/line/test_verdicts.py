@@ -20,7 +20,7 @@ from labeler.services.projects import projects
 from station import verdicts
 from tests.support import line
 from tests.support.factories import add_images, add_labels, client_for, picture, run_jobs
-from tests.support.stored_models import rightly, with_answers
+from tests.support.stored_models import rightly, with_outputs
 
 MODEL = "/api/projects/mill/models/1/"
 SHARES = st.floats(0, 1, width=32) | st.just(np.nan)
@@ -79,7 +79,7 @@ def test_a_request_with_several_images_gets_no_verdict(project, client):
 @pytest.mark.parametrize("route", ["label-files/", "archive/", "models/1/evaluations/", "/p/mill/models/1/evaluate/"])
 def test_no_upload_drops_all_but_the_last_of_its_files(project, client, route):
     images = add_images(project, 2)
-    with_answers(project, rightly)
+    with_outputs(project, rightly)
     files = [SimpleUploadedFile("labels.csv", f"path,label\n{image.path},aligned\n".encode()) for image in images]
     address = route if route.startswith("/") else f"/api/projects/mill/{route}"
 
@@ -147,7 +147,7 @@ def test_the_scores_of_a_folder_and_of_the_test_labels_are_the_lines_verdicts(pr
 def test_every_page_the_card_and_the_command_count_the_same_passes(project, client):
     """Of 40 bad test images, 20 are most likely good but unsure, and the other 20 look good but are unfamiliar."""
     add_labels(project, add_images(project, 400))
-    model = with_answers(project, lambda image: 0.6 if image.frame == 1 else 0.9, lambda image: 2 * (image.frame > 1))
+    model = with_outputs(project, lambda image: 0.6 if image.frame == 1 else 0.9, lambda image: 2 * (image.frame > 1))
     model.job = project.jobs.create(kind="train", status="done")
     model.save()
 

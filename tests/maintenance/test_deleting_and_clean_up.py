@@ -34,7 +34,7 @@ def filled(project, count):
     factories.add_suggestions(project, images[-1:], [0], [0.9])
     encoding = project.encodings.create(backbone=project.backbone, active=True)
     vectors.store(encoding=encoding, image_ids=[image.pk for image in images], vectors=[[1, 0]] * count)
-    model = stored_models.with_answers(project, stored_models.rightly)
+    model = stored_models.with_outputs(project, stored_models.rightly)
     model.releases.create(project=project)
     verdict = project.verdicts.create(model=model, trial=False, image=images[0], image_class=project.classes[0])
     LiveFrame.objects.create(project=project, verdict=verdict, data=b"")

@@ -12,7 +12,7 @@ from labeler.services.suggestions import junk
 from labeler.wording import percent
 from tests.support import auditing
 from tests.support.factories import add_images, add_labels, add_suggestions, client_for
-from tests.support.stored_models import rightly, with_answers
+from tests.support.stored_models import rightly, with_outputs
 from tests.support.unknowns import blobs, refresh, with_strangers
 
 
@@ -71,7 +71,7 @@ def test_a_running_audit_comes_first(project, reviewer):
 def test_once_all_is_labelled_an_admin_trains_then_releases(project, admin, reviewer):
     add_labels(project, add_images(project, 20))
     assert (steps(admin), steps(reviewer)) == (["train", "export"], [])
-    with_answers(project, rightly)
+    with_outputs(project, rightly)
     assert steps(admin) == ["release", "export"]
 
 

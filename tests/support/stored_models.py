@@ -1,4 +1,4 @@
-"""Models to score: one that is really trained, and ones whose answers the test chooses."""
+"""Models to score: one that is really trained, and ones whose outputs the test chooses."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ def train(project):
     return trained_models.newest(project)
 
 
-def with_answers(project, pass_probability, novelty=None):
+def with_outputs(project, pass_probability, novelty=None):
     """A model with no network. `pass_probability(image)` is its stored answer for each held-out image."""
     model = TrainedModel(
         project=project,
@@ -31,14 +31,14 @@ def with_answers(project, pass_probability, novelty=None):
         seconds=1,
         novelty_file="none.onnx" if novelty else "",
     )
-    answers = {}
+    outputs = {}
     for split in (Split.VAL, Split.TEST):
         images = list(project.images.filter(split=split).order_by("pk"))
         passing = np.array([pass_probability(image) for image in images], np.float32)
         image_ids = np.array([image.pk for image in images], np.int64)
         novelties = np.array([novelty(image) for image in images], np.float32) if novelty else None
-        answers[split] = held_out_outputs.Outputs(image_ids, np.column_stack([passing, 1 - passing]), novelties)
-    held_out_outputs.save(model.held_out_file, answers)
+        outputs[split] = held_out_outputs.Outputs(image_ids, np.column_stack([passing, 1 - passing]), novelties)
+    held_out_outputs.save(model.held_out_file, outputs)
     training.publish(model=model)
     return model
 

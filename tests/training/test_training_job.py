@@ -70,7 +70,9 @@ def test_the_onnx_file_alone_crops_resizes_and_names_the_classes(project):
     files = [factories.picture(number, size=(320, 240)) for number in (100, 101)]
     [alone] = session.run(["probabilities"], {"image": np.stack([Image.open(BytesIO(data)) for data in files])})
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == ["aligned", "not_aligned"]
-    assert alone == pytest.approx(np.stack([trained_models.classify(model, f).probabilities for f in files]), abs=0.1)
+    assert alone == pytest.approx(
+        np.stack([trained_models.predict(model, f, check_novelty=False).probabilities for f in files]), abs=0.1
+    )
 
 
 def test_a_model_follows_merges_and_says_which_classes_it_lacks(project):

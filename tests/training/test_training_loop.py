@@ -13,7 +13,8 @@ from mlworker.ml.training import augment, mixmatch, networks
 from mlworker.ml.training.onnx_export import export_onnx
 from mlworker.ml.training.presets import recipe_for
 from mlworker.ml.training.recipe import Recipe
-from mlworker.ml.training.training import DivergedError, Training, TrainingData
+from mlworker.ml.training.training import Training, TrainingData
+from station.errors import Refusal
 from station.model import Classifier
 
 RECIPE = Recipe(
@@ -58,7 +59,7 @@ def test_the_epoch_that_validates_best_is_kept(monkeypatch):
 
 
 def test_a_run_that_diverges_stops():
-    with pytest.raises(DivergedError):
+    with pytest.raises(Refusal, match="diverged"):
         list(new_training(replace(RECIPE, learning_rate=1e30)).run())
 
 

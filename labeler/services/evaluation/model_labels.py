@@ -18,9 +18,9 @@ from labeler.services.training import training_labels
 
 
 def write(model: TrainedModel) -> Iterator[bytes]:
-    """Exactly what it learned from, whatever has become of those labels since."""
+    """Exactly what the model learned from, whatever has become of those labels since."""
     labels, today = training_labels.load(model.labels_file), classes.by_id(model.project)
-    names = {pk: one.name for pk, one in today.items()} | dict(zip(model.class_ids, model.class_names, strict=True))
+    names = {pk: each.name for pk, each in today.items()} | dict(zip(model.class_ids, model.class_names, strict=True))
     yield delimited.text_of([("path", "sha256", "label", "use", "origin", EXPORTED_LABEL)])
     for use, part in labels.parts.items():
         for batch in bulk.batches(zip(part.image_ids.tolist(), part.class_ids.tolist(), strict=True)):
@@ -34,9 +34,9 @@ def write(model: TrainedModel) -> Iterator[bytes]:
 
 
 def _origins(model: TrainedModel, image_ids: list[int]) -> dict[tuple[int, int], str]:
-    """Of people's labels while it was trained, by image and class."""
+    """The origins of people's labels while the model was trained, by image and class."""
     began = model.created - timedelta(seconds=model.seconds)
-    stood = Q(action__undone=None) | Q(action__undone__gt=began)
-    labels = Label.objects.filter(stood, image__in=image_ids, origin__in=VOTING, action__created__lte=model.created)
+    active = Q(action__undone=None) | Q(action__undone__gt=began)
+    labels = Label.objects.filter(active, image__in=image_ids, origin__in=VOTING, action__created__lte=model.created)
     rows = labels.order_by("-opinion", "pk").values_list("image", "image_class", "origin")
     return {(image_id, class_id): origin for image_id, class_id, origin in rows}

@@ -5,7 +5,6 @@ from typing import Any
 from django.db import transaction
 
 from labeler import training_options
-from labeler.models.jobs import PENDING
 from labeler.models.labels import VOTING, Label
 from labeler.models.projects import Project
 from labeler.models.training import RetrainRule
@@ -55,7 +54,7 @@ def in_words(every: int, options: dict[str, Any]) -> str:
 
 def start_if_due(project: Project) -> None:
     rule = rule_of(project)
-    if rule is None or labels_since(rule) < rule.every or training.runs(project).filter(status__in=PENDING).exists():
+    if rule is None or labels_since(rule) < rule.every or training.runs(project).pending().exists():
         return
     if not training.what_is_missing(project, rule.options["preset"]):
         with transaction.atomic():

@@ -10,6 +10,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from mlworker.ml.training.recipe import Recipe
 from mlworker.ml.training.wide_resnet import WIDTHS, wide_resnet
+from station.errors import Refusal
 
 PRETRAINED = {"efficientnet_b0": "efficientnet_b0.ra_in1k", "mobilenetv2": "mobilenetv2_100.ra_in1k"}
 WIDE_RESNET = "wide_resnet_28_2"
@@ -64,13 +65,21 @@ def build_network(recipe: Recipe, class_count: int, *, pretrained: bool = True) 
         network = Network(Normalise(), wide_resnet(), WIDTHS[-1], class_count, recipe.peak_pooling)
         nn.init.xavier_normal_(network.head.weight)
     else:
-        network = _split_backbone(
-            timm.create_model(PRETRAINED[recipe.network], pretrained=pretrained), recipe, class_count
-        )
+        network = _split_backbone(_backbone(PRETRAINED[recipe.network], pretrained), recipe, class_count)
         # A random head would send noise through the pretrained weights in the first steps.
         nn.init.zeros_(network.head.weight)
     nn.init.zeros_(network.head.bias)
     return network.to(memory_format=torch.channels_last)
+
+
+def _backbone(name: str, pretrained: bool) -> nn.Module:
+    try:
+        return timm.create_model(name, pretrained=pretrained)
+    except OSError as error:
+        raise Refusal(
+            f"The pretrained weights timm/{name} could not be fetched. On a machine with a "
+            f"network, run `hf download timm/{name}`, and copy ~/.cache/huggingface to this one."
+        ) from error
 
 
 def _split_backbone(source: Any, recipe: Recipe, class_count: int) -> Network:

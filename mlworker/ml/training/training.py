@@ -18,15 +18,13 @@ from mlworker.ml.training.augment import Pixels, augment
 from mlworker.ml.training.networks import Network
 from mlworker.ml.training.onnx_export import compile_front
 from mlworker.ml.training.recipe import Recipe
+from station.errors import Refusal
 
 CHECKPOINT_VERSION = 1
 SUGGESTED_SHARE = 0.25  # Of each batch, when there are suggestions to learn from.
 WARM_UP_SHARE = 0.15
 AVERAGE_DECAY = 0.999
-
-
-class DivergedError(Exception):
-    """The loss is no longer a number."""
+DIVERGED = "The training diverged: its loss is no longer a number. Lower the learning rate."
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,7 @@ class Training:
         self.optimizer.param_groups[0]["lr"] = learning_rate(self.recipe, self.step)
         loss = self._mixmatch_loss(rng) if self.recipe.mixmatch else self._supervised_loss(rng)
         if not math.isfinite(value := loss.item()):
-            raise DivergedError
+            raise Refusal(DIVERGED)
         self.optimizer.zero_grad()
         self.scaler.scale(loss).backward()
         self.scaler.step(self.optimizer)
@@ -166,7 +164,7 @@ class Training:
         logits = torch.cat([self.logits(self.data.frames(rows)) for rows in batches])
         losses = nn.functional.cross_entropy(logits, torch.from_numpy(examples.classes), reduction="none")
         if not losses.isfinite().all():
-            raise DivergedError
+            raise Refusal(DIVERGED)
         weights = 1 / np.bincount(examples.classes)[examples.classes]
         return {
             "val_error": float(np.average(logits.argmax(dim=1).numpy() != examples.classes, weights=weights)),
