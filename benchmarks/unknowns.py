@@ -17,8 +17,9 @@ from benchmarks.support.mishaps import mishap_frames
 from labeler.services.images import groups
 from labeler.services.projects import projects
 from mlworker.ml.novelty.discovery import METHODS, STRAY, find_clusters
-from mlworker.ml.novelty.novelty import DEFAULT_SCORE, UNFAMILIAR, Pool, fit_detector
+from mlworker.ml.novelty.novelty import DEFAULT_SCORE, Pool, fit_detector
 from mlworker.ml.novelty.scores import SCORES, pooled_embedding
+from station.verdicts import UNFAMILIAR
 
 HIDDEN = {"flowers17": (5, 0.99), "neu": (2, 0.98)}  # How many classes, and the target for AUROC.
 SEEDS = range(5)  # The defaults were chosen with seeds from 100 on.

@@ -11,7 +11,7 @@ from labeler.models.vectors import Encoding
 from labeler.services.embedding import vectors
 from labeler.services.jobs.attempts import Attempt
 from labeler.services.suggestions import logits
-from labeler.services.suggestions.refresh_inputs import Inputs, class_places
+from labeler.services.suggestions.refresh_inputs import Inputs, class_indices
 from mlworker.ml.core import all_cores
 from mlworker.ml.core.appearance import SAMPLE, Appearance, fit_appearance
 from mlworker.ml.core.arrays import Ints
@@ -114,7 +114,7 @@ def _detector(project: Project, labels: Labels, ids: Ints, rows: NDArray[np.floa
 
 
 def _sources(project: Project) -> list[Source]:
-    indices, class_count = class_places(project), len(project.classes)
+    indices, class_count = class_indices(project), len(project.classes)
 
     def remapped(past: logits.Logits) -> Round:
         columns = [indices[class_id] for class_id in past.class_ids]

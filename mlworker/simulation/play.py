@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from labeler.models.audits import Audit
-from labeler.models.jobs import PENDING, Status
+from labeler.models.jobs import Status
 from labeler.models.labels import UNLABELLED, Origin
 from labeler.models.people import Role
 from labeler.models.projects import Project
@@ -76,7 +76,7 @@ def play(project: Project, scenario: Scenario) -> dict[str, Any]:
 def _finish_jobs(project: Project, supervisor: Supervisor) -> None:
     """Refreshes run here. The specialist gets a real worker, since torch and FAISS never share a process."""
     jobs = project.jobs.filter(kind__in=("suggest", "pseudolabel", "specialist"))
-    while kinds := set(jobs.filter(status__in=PENDING).values_list("kind", flat=True)):
+    while kinds := set(jobs.pending().values_list("kind", flat=True)):
         if "specialist" in kinds:
             supervisor.add_worker("train")
             supervisor.restart_dead()

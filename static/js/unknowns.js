@@ -28,7 +28,7 @@ const sizeOf = (card) => Math.max(card.dataset.size - leftOut(card).length, 0);
 function choose(card) {
   chosen = card;
   for (const each of cards) each.ariaCurrent = String(each === card);
-  for (const button of byId("verdicts").querySelectorAll("button")) button.disabled = !card;
+  for (const button of byId("choices").querySelectorAll("button")) button.disabled = !card;
   byId("chosen").textContent = card ? `Cluster ${card.dataset.number}, ${counted(sizeOf(card), "image")}` : "Choose a cluster";
 }
 
@@ -83,10 +83,10 @@ async function send(path, body, text, report, cluster) {
 
 function decide(body, text) {
   if (sent || !isOnShow()) return;
-  const [{ number }, asked] = [chosen.dataset, sizeOf(chosen)];
+  const [{ number }, expected] = [chosen.dataset, sizeOf(chosen)];
   function report({ images, label }) {
     const stored = `${counted(images, "image")} ${label === null ? "excluded as junk" : `labelled ${label}`}`;
-    return `Cluster ${number}: ${stored}${images < asked ? `; ${grouped(asked - images)} left alone` : ""}.`;
+    return `Cluster ${number}: ${stored}${images < expected ? `; ${grouped(expected - images)} left alone` : ""}.`;
   }
   send(`unknowns/${number}/`, { ...body, leave_out: leftOut(chosen) }, `cluster ${number} ${text}`, report, number);
 }

@@ -3,26 +3,17 @@ from collections import namedtuple
 import numpy as np
 import pytest
 
-from labeler.models.jobs import Job, Status
 from labeler.models.labels import ActionKind, Origin, Rejection
 from labeler.models.queue import Reason
 from labeler.models.suggestions import ImportedSuggestion, SuggestionBlock
-from labeler.services.jobs import jobs
 from labeler.services.labelling import actions, labels, queue
 from labeler.services.projects import projects
 from labeler.services.suggestions import snapshots, suggestions
 from tests.support import factories
 from tests.support.features import add_vectors
+from tests.support.unknowns import refresh
 
 Row = namedtuple("Row", "image_class_id confidence votes cosine neighbours")
-
-
-def refresh(project):
-    job = jobs.enqueue(project=project, kind="suggest")
-    factories.run_jobs("suggest")
-    job = Job.objects.get(pk=job.pk)
-    assert job.status == Status.DONE, job.message
-    return job.result
 
 
 def suggested(project):

@@ -14,7 +14,7 @@ from labeler.models.queue import RANDOM_DRAWS, Reason
 from labeler.models.training import TrainedModel
 from labeler.services.common import stored_arrays
 from labeler.services.evaluation import held_out_draws, held_out_outputs, releases
-from labeler.services.suggestions.refresh_inputs import class_places
+from labeler.services.suggestions.refresh_inputs import class_indices
 from labeler.services.training import trained_models
 from station import verdicts
 from station.errors import Refusal
@@ -97,7 +97,7 @@ def load(model: TrainedModel, evaluation: Evaluation | None = None) -> Evaluatio
 
 
 def _class_indexes(project: Project, class_ids: Iterable[int]) -> NDArray[np.intp]:
-    today = class_places(project)
+    today = class_indices(project)
     return np.array([today.get(class_id, -1) for class_id in class_ids], np.intp)
 
 

@@ -8,7 +8,6 @@ from django.db.models import Count, Q
 
 from labeler.db import transactions
 from labeler.models.images import Split
-from labeler.models.jobs import PENDING
 from labeler.models.labels import LABELLED, UNLABELLED, Origin, in_split
 from labeler.models.projects import ImageClass, Project
 from labeler.services.common import id_arrays
@@ -70,7 +69,7 @@ class Estimate(NamedTuple):
 
 class Counts(NamedTuple):
     summary: dict[str, Any]  # `labelled`, `suggested`, `junk` and `without_suggestion` add up to `images`.
-    by_origin_and_class: Counter[tuple[str, int | None]]
+    classes: list[ClassCounts]
     estimate: Estimate
 
     @property
@@ -101,7 +100,7 @@ def summary(project: Project) -> dict[str, Any]:
 
 def count_all(project: Project) -> Counts:
     with transactions.one_moment():
-        jobs_pending = project.jobs.filter(status__in=PENDING).count()
+        jobs_pending = project.jobs.pending().count()
         counts, embedded = by_origin_and_class(project), vectors.embedded_count(project)
         junk_ids = np.unique(id_arrays.read(junk.exclusions(project).filter(image__origin=UNLABELLED), "image"))
         estimate = _estimate(project, junk_ids)
@@ -116,7 +115,11 @@ def count_all(project: Project) -> Counts:
         "without_suggestion": unlabelled - estimate.suggested - len(junk_ids),
         "jobs_pending": jobs_pending,
     }
-    return Counts(figures, counts, estimate)
+    by_class = [
+        ClassCounts(image_class, {origin: counts[origin, image_class.pk] for origin in Origin.values})
+        for image_class in project.classes
+    ]
+    return Counts(figures, by_class, estimate)
 
 
 def _estimate(project: Project, junk_ids: id_arrays.Ids) -> Estimate:
@@ -132,14 +135,6 @@ def _estimate(project: Project, junk_ids: id_arrays.Ids) -> Estimate:
     suggested = int(np.count_nonzero(left))
     apart = set_apart(unfamiliar.image_ids(project)), set_apart(suggestions.from_files(project))
     return Estimate(suggested, *apart, error=1 - float(made.confidence[left].mean()) if left.any() else None)
-
-
-def by_class(project: Project, counts: Counter[tuple[str, int | None]]) -> list[ClassCounts]:
-    """`counts` are those of `by_origin_and_class`."""
-    return [
-        ClassCounts(image_class, {origin: counts[origin, image_class.pk] for origin in Origin.values})
-        for image_class in project.classes
-    ]
 
 
 def error_history(project: Project) -> list[ErrorPoint]:

@@ -8,7 +8,6 @@ from django.core.cache import cache
 
 from labeler.models.audits import Audit
 from labeler.models.images import Split
-from labeler.models.jobs import PENDING
 from labeler.models.labels import Origin
 from labeler.models.people import Role
 from labeler.models.projects import Project
@@ -29,7 +28,7 @@ NEARLY_DONE = 0.9  # With this share of the images labelled, the model comes bef
 FEW_LEFT = 200  # So few unlabelled images are quicker to review.
 POOR = 0.1  # An estimated error at which the patches are worth a try.
 STALE = 1.2  # A model is worth training again on so many times its images.
-STALL_LABELS, STALL_RATIOS = 200, (0.9, 2)
+STALL_LABELS, STALL_LOW, STALL_HIGH = 200, 0.9, 2  # See `_has_stalled`.
 NO_DRAW_LEFT = "No draw is left for you, and other labels do not bring its end nearer."
 
 # Each kind of step: the least role that can take it, its page, and its button.
@@ -162,7 +161,7 @@ def _has_stalled(history: Sequence[ErrorPoint]) -> bool:
     """
     labels, error = history[-1] if history else (0, 0)
     earlier = [point.error for point in history if point.labels <= min(labels / 2, labels - STALL_LABELS)]
-    return bool(earlier) and STALL_RATIOS[0] * earlier[-1] < error < STALL_RATIOS[1] * earlier[-1]
+    return bool(earlier) and STALL_LOW * earlier[-1] < error < STALL_HIGH * earlier[-1]
 
 
 def _audit(project: Project, suggested: int) -> tuple[Step | None, float]:
@@ -197,7 +196,7 @@ def _checking(project: Project) -> Iterator[Step]:
 
 
 def _modelling(project: Project) -> Iterator[Step]:
-    if training.runs(project).filter(status__in=PENDING).exists():
+    if training.runs(project).pending().exists():
         return
     newest = trained_models.newest(project)
     if newest is None:

@@ -26,7 +26,7 @@ def overview(project: Project, user: User, role: Role) -> Overview:
     history = counts.error_history(project) if role >= Role.REVIEWER else []
     return Overview(
         summary=counted.summary,
-        classes=counts.by_class(project, counted.by_origin_and_class),
+        classes=counted.classes,
         history=history,
         estimate=counted.estimate if role >= Role.REVIEWER else None,
         steps=next_steps.for_person(project, user, role, counted, history),

@@ -39,7 +39,7 @@ class Inputs:
         return np.compress(self.images["unlabelled"], self.images)
 
 
-def class_places(project: Project) -> dict[int, int]:
+def class_indices(project: Project) -> dict[int, int]:
     """Every id that a class has had -> its index in `project.classes`."""
     indices = {image_class.pk: index for index, image_class in enumerate(project.classes)}
     return {pk: indices[current.pk] for pk, current in classes.by_id(project).items() if current.pk in indices}
@@ -50,7 +50,7 @@ def last_label_id() -> int:
 
 
 def read(project: Project) -> Inputs:
-    indices = class_places(project)
+    indices = class_indices(project)
     rows = project.images.filter(origin__in=VOTING).values_list(
         "pk", "label", "image_class", "group", "origin", "label__reason", "split"
     )
@@ -87,7 +87,7 @@ def _by_id(table: NDArray[np.void]) -> NDArray[np.void]:
 
 def imported_suggestions(project: Project) -> dict[int, tuple[int, float]]:
     """Image id -> the class and confidence that the newest file gave it, for images with no label."""
-    indices = class_places(project)
+    indices = class_indices(project)
     rows = (
         ImportedSuggestion.objects.active()
         .filter(action__project=project, image__origin=UNLABELLED, image_class__in=indices)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from labeler.models.projects import Project
 from labeler.models.training import TrainedModel
 from labeler.services.common import stored_arrays
-from labeler.services.suggestions.refresh_inputs import class_places
+from labeler.services.suggestions.refresh_inputs import class_indices
 from station import decoder
 from station.errors import Refusal
 from station.model import Classifier, ClassifierOutput, Model, ModelOutput, NoveltyCheck
@@ -66,7 +66,7 @@ def predict(model: TrainedModel, data: bytes, *, check_novelty: bool = True) -> 
 
 def to_current_classes(model: TrainedModel) -> NDArray[np.float32]:
     """The matrix that takes the model's probabilities to `project.classes`: merged classes add up, new ones get 0."""
-    places = class_places(model.project)
+    places = class_indices(model.project)
     matrix = np.zeros((len(model.class_ids), len(model.project.classes)), np.float32)
     for row, class_id in enumerate(model.class_ids):
         if class_id in places:

@@ -1,6 +1,6 @@
 """Whether an image is unlike all the labelled ones: a score, and a threshold on it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from mlworker.ml.core.arrays import Floats, Ints, Mask
 from mlworker.ml.core.sampling import sample_evenly
 from mlworker.ml.novelty import thresholds
 from mlworker.ml.novelty.scores import Score, fit_score, pooled_embedding
+from mlworker.ml.novelty.thresholds import References
 
 DEFAULT_SCORE = "neighbour"
 FEWEST_LABELS = 10
@@ -19,8 +20,6 @@ UNKNOWN_SHARES = (0.1, 0.5)  # Of unknown images: the range that cross-class val
 MAX_FALSE_ALARMS = 0.05
 ALIKE_FALSE_ALARMS = 0.1  # Cross-class validation gives more only where the classes look alike.
 MISSING_CLASS_LABELS, MISSING_CLASS_FALSE_ALARMS = 10, (0.02, 0.1)  # While a class has no label: 10 labels' share.
-
-UNFAMILIAR = 1.0
 
 Rule = Literal["cross_class", "held_out", "missing_class"]
 
@@ -34,9 +33,8 @@ class Detector:
 
     def __call__(self, features: Floats) -> Floats:
         """Novelty: 0 for a typical image of a known class, and above 1 for an unfamiliar one."""
-        return np.asarray(
-            (self.score(pooled_embedding(features)) - self.typical) / (self.threshold - self.typical), np.float32
-        )
+        scores = self.score(pooled_embedding(features))
+        return np.asarray((scores - self.typical) / (self.threshold - self.typical), np.float32)
 
 
 class Pool(NamedTuple):
@@ -59,8 +57,8 @@ def fit_detector(
     if len(classes) < FEWEST_LABELS:
         return None
     embeddings = pooled_embedding(features)
-    rows, ordinary = _references(embeddings, classes)
-    labels = _References(score, embeddings[rows], classes[rows], groups[rows], ordinary)
+    rows, ordinary = _reference_rows(embeddings, classes)
+    labels = References(score, embeddings[rows], classes[rows], groups[rows], ordinary)
     fitted = fit_score(score, labels.embeddings, labels.classes)
     held_out = labels.held_out()
     typical, threshold = float(np.median(held_out)), thresholds.fence(held_out)
@@ -74,28 +72,7 @@ def fit_detector(
     return Detector(fitted, typical, max(threshold, typical + thresholds.MIN_SPREAD), rule)
 
 
-@dataclass(frozen=True)
-class _References:
-    score: str
-    embeddings: Floats
-    classes: Ints
-    groups: Ints
-    ordinary: Mask  # False for the outliers. They are never held out as known, since they are over-represented.
-
-    def fit_and_score(self, train: Mask, test: Mask) -> Floats:
-        return fit_score(self.score, self.embeddings[train], self.classes[train])(self.embeddings[test])
-
-    def held_out(self) -> Floats:
-        return thresholds.held_out_scores(self.fit_and_score, thresholds.folds_of(self.groups, self.classes))[
-            self.ordinary
-        ]
-
-    def trials(self) -> list[thresholds.Trial]:
-        folds = np.where(self.ordinary, thresholds.folds_of(self.groups, self.classes), -1)
-        return list(thresholds.leave_classes_out(self.fit_and_score, self.classes, folds))
-
-
-def _cross_class(labels: _References, fitted: Score, held_out: Floats, pool: Pool | None) -> tuple[float, float] | None:
+def _cross_class(labels: References, fitted: Score, held_out: Floats, pool: Pool | None) -> tuple[float, float] | None:
     """The typical score and the threshold. None where the classes look so alike that leaving one out tells nothing."""
     excess = 0.0
     if pool and len(pool.features):
@@ -104,17 +81,17 @@ def _cross_class(labels: _References, fitted: Score, held_out: Floats, pool: Poo
         # The known images of new groups are twice those below the median, where hardly an unknown one scores.
         if same_group := pool.in_labelled_group.sum():
             share = same_group / (same_group + 2 * np.sum(scores[~pool.in_labelled_group] < np.median(held_out)))
-            labels = replace(labels, groups=thresholds.split_groups(labels.groups, share))
+            labels = labels.split_groups(share)
             held_out = labels.held_out()
         excess = thresholds.excess_share(held_out, scores)
-    trials = labels.trials()
+    trials = list(labels.leave_classes_out())
     best = thresholds.best_mean_f1(trials, float(np.clip(excess, *UNKNOWN_SHARES))) if trials else -np.inf
     if np.mean(held_out > best) > ALIKE_FALSE_ALARMS and excess <= UNKNOWN_SHARES[0]:
         return None
     return float(np.median(held_out)), max(best, float(np.quantile(held_out, 1 - MAX_FALSE_ALARMS)))
 
 
-def _references(embeddings: Floats, classes: Ints) -> tuple[Ints, Mask]:
+def _reference_rows(embeddings: Floats, classes: Ints) -> tuple[Ints, Mask]:
     """All the labels or, of very many, a class-balanced sample plus outliers, so that rare variants stay known.
 
     Returns their rows, and a mask that is False for the outliers.

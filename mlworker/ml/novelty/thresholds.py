@@ -1,19 +1,19 @@
 """Thresholds on a novelty score, found with no example of an unknown class."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from mlworker.ml.core.arrays import Floats, Ints, Mask
 from mlworker.ml.core.folds import FOLDS, deal_folds
+from mlworker.ml.novelty.scores import fit_score
 
 UPPER_QUANTILE, FENCE_SPREADS = 0.8, 4.5
 TAIL_LABELS = 100  # Labels. With so many, the fence is at most one spread beyond the highest score.
 MIN_SPREAD = 1e-5
 MAX_TRIALS = 20  # With more classes than this, several are left out at a time.
-
-FitAndScore = Callable[[Mask, Mask], Floats]  # Fits on the labels of the first mask, and scores the second.
 
 
 class Trial(NamedTuple):
@@ -21,29 +21,47 @@ class Trial(NamedTuple):
     unknown: Floats  # Of the class that was left out.
 
 
-def folds_of(groups: Ints, classes: Ints) -> Ints:
-    """A class of very few groups is split label by label. Held out whole, it would raise the threshold for all."""
-    pairs = np.unique(np.column_stack([classes, groups]), axis=0)
-    scarce = np.bincount(pairs[:, 0])[classes] < FOLDS
-    return deal_folds(_ungroup(groups, scarce), classes)
+@dataclass(frozen=True)
+class References:
+    """The labels that a score is fitted on, and its cross-validation."""
 
+    score: str
+    embeddings: Floats
+    classes: Ints
+    groups: Ints
+    ordinary: Mask  # False for the outliers. They are never held out as known, since they are over-represented.
 
-def split_groups(groups: Ints, share: float) -> Ints:
-    """Make each label of this share of the groups a group of its own."""
-    names, group_of = np.unique(groups, return_inverse=True)
-    return _ungroup(groups, (np.random.default_rng(0).random(len(names)) < share)[group_of])
+    def held_out(self) -> Floats:
+        """Each label's score by the labels of the other folds: what an ordinary image of a new group gets."""
+        folds, scores = self._folds(), np.empty(len(self.classes), np.float32)
+        for fold in np.unique(folds):
+            scores[folds == fold] = self._score_by_the_rest(folds == fold)
+        return scores[self.ordinary]
 
+    def leave_classes_out(self) -> Iterator[Trial]:
+        folds, trial_of = self._folds(), np.unique(self.classes, return_inverse=True)[1] % MAX_TRIALS
+        for trial in range(trial_of.max() + 1):
+            unknown = trial_of == trial
+            known = ~unknown & self.ordinary & (folds == trial % FOLDS)
+            if known.any() and not (test := unknown | known).all():
+                scores = self._score_by_the_rest(test)
+                yield Trial(scores[known[test]], scores[unknown[test]])
 
-def _ungroup(groups: Ints, alone: Mask) -> Ints:
-    return np.where(alone, groups.max() + 1 + np.arange(len(groups)), groups)
+    def split_groups(self, share: float) -> Self:
+        """Make each label of this share of the groups a group of its own."""
+        names, group_of = np.unique(self.groups, return_inverse=True)
+        return replace(self, groups=self._ungrouped((np.random.default_rng(0).random(len(names)) < share)[group_of]))
 
+    def _score_by_the_rest(self, test: Mask) -> Floats:
+        return fit_score(self.score, self.embeddings[~test], self.classes[~test])(self.embeddings[test])
 
-def held_out_scores(score: FitAndScore, folds: Ints) -> Floats:
-    """Each label's score by the labels of the other folds: what an ordinary image of a new group gets."""
-    scores = np.empty(len(folds), np.float32)
-    for fold in np.unique(folds):
-        scores[folds == fold] = score(folds != fold, folds == fold)
-    return scores
+    def _folds(self) -> Ints:
+        """A class of very few groups is split label by label. Held out whole, it would raise the threshold for all."""
+        pairs = np.unique(np.column_stack([self.classes, self.groups]), axis=0)
+        return deal_folds(self._ungrouped(np.bincount(pairs[:, 0])[self.classes] < FOLDS), self.classes)
+
+    def _ungrouped(self, alone: Mask) -> Ints:
+        return np.where(alone, self.groups.max() + 1 + np.arange(len(self.groups)), self.groups)
 
 
 def fence(held_out: Floats) -> float:
@@ -54,16 +72,6 @@ def fence(held_out: Floats) -> float:
     median, upper = np.quantile(held_out, [0.5, UPPER_QUANTILE])
     spread = max(upper - median, MIN_SPREAD)
     return float(min(median + FENCE_SPREADS * spread, held_out.max() + spread * TAIL_LABELS / len(held_out)))
-
-
-def leave_classes_out(score: FitAndScore, classes: Ints, folds: Ints) -> Iterator[Trial]:
-    trial_of = np.unique(classes, return_inverse=True)[1] % MAX_TRIALS
-    for trial in range(trial_of.max() + 1):
-        unknown = trial_of == trial
-        known = ~unknown & (folds == trial % FOLDS)
-        if known.any() and (train := ~(unknown | known)).any():
-            scores = score(train, ~train)
-            yield Trial(scores[known[~train]], scores[unknown[~train]])
 
 
 def best_mean_f1(trials: Sequence[Trial], unknown_share: float) -> float:

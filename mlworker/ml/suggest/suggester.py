@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlworker.ml.core.arrays import Columns, Floats, Ints, Mask, margin_of, unit_rows
-from mlworker.ml.novelty.novelty import UNFAMILIAR, Detector
+from mlworker.ml.novelty.novelty import Detector
 from mlworker.ml.suggest import space
 from mlworker.ml.suggest.blend import Blend, fit_blend, fit_blend_if_better
 from mlworker.ml.suggest.confidence import unanimous_vote_features
@@ -17,6 +17,7 @@ from mlworker.ml.suggest.labelled_set import LabelledSet, Labels, fit_labelled_s
 from mlworker.ml.suggest.sources import Source, predict_all
 from mlworker.ml.suggest.vote import MISSING
 from station.appearance import Appearance
+from station.verdicts import UNFAMILIAR
 
 UNFAMILIAR_CONFIDENCE = 0.5  # The factor on an unfamiliar image's confidence, and so its ceiling.
 RAISED_UNCERTAINTY = 0.5  # The minimum for an image on which the sources disagree, or that may be of a missing class.
