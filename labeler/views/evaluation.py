@@ -36,6 +36,8 @@ from labeler.wording import counted
 
 MISTAKES_SHOWN = 12
 MODELS_A_PAGE = 20
+RELEASES_LISTED, EVALUATIONS_LISTED = 10, 20
+DEFAULT_CLAIM = 0.05
 ESCAPE_RATE_FIELD = "the number of bad images in 100 that may pass"
 
 
@@ -94,7 +96,7 @@ def model_list(request: ProjectRequest) -> HttpResponse:
         "models": [(model, _recipe(model), model_reports.summary(model, labels)) for model in page],
         "numbers": models.order_by("-number").values_list("number", flat=True),
         "answering": releases.answering(request.project),
-        "releases": request.project.releases.select_related("model", "user").order_by("-pk")[:10],
+        "releases": request.project.releases.select_related("model", "user").order_by("-pk")[:RELEASES_LISTED],
     }
     return render(request, "models/list.html", context)
 
@@ -126,13 +128,13 @@ def one_model(request: ProjectRequest, number: int) -> HttpResponse:
         "point_outdated": point and operating_points.is_outdated(point),
         "bad_validation": len(operating_points.bad_scores(model)),
         "unscored_validation": held_out_outputs.count_unscored(model, Split.VAL),
-        "evaluations": model.evaluations.exclude(source="").order_by("-pk")[:20],
+        "evaluations": model.evaluations.exclude(source="").order_by("-pk")[:EVALUATIONS_LISTED],
         "job": evaluations.last_job(model),
         "files": model_files.KINDS,
         "waiting_draws": held_out_draws.waiting(project).count(),
     }
     if not report["source"]:
-        terms: dict[str, Any] = {"measure": shown["measure"] or "error", "at_most": shown["at_most"] or 0.05}
+        terms: dict[str, Any] = {"measure": shown["measure"] or "error", "at_most": shown["at_most"] or DEFAULT_CLAIM}
         context |= {"terms": terms, "claim": claims.check(project, scored, **terms)}
     return render(request, "models/model.html", context)
 

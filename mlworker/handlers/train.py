@@ -35,18 +35,16 @@ def run(attempt: Attempt) -> dict[str, Any]:
     recipes = {"labels-only": labels_only_twin(recipe)} if recipe.mixmatch else {}
     recipes["model"] = recipe
     progress = _Progress(attempt, recipes)
-    models, scores = [], {}
+    models, scores = list[TrainedModel](), {}
     for name in recipes:
         model = _store(attempt, inputs, name, _train(attempt, inputs, data, name, progress))
+        model.twin = models[0] if models else None
         models.append(model)
         scores[SCORES_KEYS[name]] = evaluations.score_new(model, lambda _: progress.report_scoring())
     with attempt.publishing():
-        twin = None
         for model in models:
-            model.twin = twin
             training.publish(model=model)
             evaluations.start(model=model)  # This job times the model, for its page.
-            twin = model
         result: dict[str, Any] = attempt.job.result | _outcome(models[-1]) | scores
         attempt.finish(result)
     training.discard_checkpoints(attempt.job)
