@@ -13,7 +13,7 @@ from labeler.services.common import stored_arrays
 from labeler.services.suggestions.refresh_inputs import class_indices
 from station import decoder
 from station.errors import Refusal
-from station.model import Classifier, ClassifierOutput, Model, ModelOutput, NoveltyCheck
+from station.model import Classifier, Model, ModelOutput, NoveltyCheck
 from station.onnx_session import ModelFormatError
 
 FORMAT = 1
@@ -29,23 +29,19 @@ def newest(project: Project) -> TrainedModel | None:
 
 def loaded(model: TrainedModel, file: str, runner: Callable[[bytes], Runner]) -> Runner:
     """One of the model's ONNX files, ready to run."""
-    found: Runner = _loader(model.project_id)(file, runner)
-    return found
+    try:
+        ready: Runner = _loader(model.project_id)(file, runner)
+    except FileNotFoundError:
+        raise Refusal("A file of the model is missing from the storage. Train a new model.") from None
+    except ModelFormatError as error:
+        raise Refusal(f"{error} Train a new model.") from None
+    return ready
 
 
 @lru_cache(maxsize=PROJECTS_KEPT_LOADED)
 def _loader(project_id: int) -> Callable[..., Any]:
     """A cache for each project, so that one line's frames never push another line's model out."""
-    return lru_cache(maxsize=FILES_KEPT_LOADED)(_load)
-
-
-def _load(file: str, runner: Callable[[bytes], object]) -> object:
-    try:
-        return runner(stored_arrays.load_bytes(file))
-    except FileNotFoundError:
-        raise Refusal("A file of the model is missing from the storage. Train a new model.") from None
-    except ModelFormatError as error:
-        raise Refusal(f"{error} Train a new model.") from None
+    return lru_cache(maxsize=FILES_KEPT_LOADED)(lambda file, runner: runner(stored_arrays.load_bytes(file)))
 
 
 def load(model: TrainedModel, *, check_novelty: bool = True) -> Model:
@@ -55,12 +51,8 @@ def load(model: TrainedModel, *, check_novelty: bool = True) -> Model:
     return Model(classifier, check, None if model.reads_patches else (model.width, model.height), model.region)
 
 
-def classify(model: TrainedModel, data: bytes) -> ClassifierOutput:
-    """The classifier's output for an image file."""
-    return load(model, check_novelty=False).classify(decoder.Decoder(data, white=model.white_level))
-
-
 def predict(model: TrainedModel, data: bytes, *, check_novelty: bool = True) -> ModelOutput:
+    """The model's output for an image file."""
     return load(model, check_novelty=check_novelty).predict(decoder.Decoder(data, white=model.white_level))
 
 
