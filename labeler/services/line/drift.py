@@ -73,5 +73,5 @@ def _newest_of(verdicts: QuerySet[Verdict], model_id: int | None = None) -> Peri
     if not rows:
         return None
     novelty = np.array([value for _, value in rows])
-    median, high = np.quantile(novelty, [0.5, unfamiliar.HIGH]).tolist()
+    median, high = np.quantile(novelty, unfamiliar.QUANTILES).tolist()
     return Period(rows[0][0], len(rows), median, high, float(np.mean(novelty > UNFAMILIAR)))
