@@ -100,7 +100,7 @@ def test_metrics_follow_the_queues_and_the_requests(project, settings):
 
 
 def test_readiness_names_what_is_missing(db, monkeypatch):
-    monkeypatch.setattr(readiness, "REUSED_SECONDS", 0)
+    monkeypatch.setattr(readiness, "CACHED_SECONDS", 0)
     reply = Client().get("/readyz")
     assert (reply.status_code, reply.json()) == (
         503,

@@ -48,7 +48,7 @@ def test_rediss_sends_nothing_to_a_server_that_it_cannot_verify(
         )
         env = setups.new_installation(tmp_path, team=False) | {"PLUMBLINE_BROKER_URL": url}
 
-        done = command("shell", "-c", "from labeler.services import jobs; jobs.wake('files')", env=env)
+        done = command("shell", "-c", "from labeler.services.jobs import jobs; jobs.wake('files')", env=env)
 
         assert (client.llen("files"), "certificate verify failed" in done.stderr) == (int(accepted), not accepted)
 

@@ -8,7 +8,7 @@ import numpy as np
 from django.db import transaction
 
 from labeler.job_kinds import KINDS
-from labeler.models.jobs import PENDING, Job, Status
+from labeler.models.jobs import Job, Status
 from labeler.models.vectors import EmbeddingClaim, Encoding
 from labeler.services.common import id_arrays
 from labeler.services.common.id_arrays import Ids
@@ -32,7 +32,7 @@ def enqueue_for_idle_workers(*, lead: Job) -> None:
 
 
 def has_lead(shard: Job) -> bool:
-    return shard.project.jobs.filter(kind=LEAD, status__in=PENDING).exists()
+    return shard.project.jobs.pending().filter(kind=LEAD).exists()
 
 
 def unclaimed(job: Job, encoding: Encoding, image_ids: Ids) -> Ids:
