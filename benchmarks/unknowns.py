@@ -15,6 +15,7 @@ from benchmarks.support import datasets, workbench
 from benchmarks.support.features import cached_features
 from benchmarks.support.mishaps import mishap_frames
 from labeler.services.images import groups
+from labeler.services.maintenance.schema import migrate
 from labeler.services.projects import projects
 from mlworker.ml.novelty.discovery import METHODS, STRAY, find_clusters
 from mlworker.ml.novelty.novelty import DEFAULT_SCORE, Pool, fit_detector
@@ -30,7 +31,7 @@ REFRESH_LABELS, REPEATS = (500, 5_000), 5
 
 def arrays(dataset):
     """Features, classes, and the groups that an import would make."""
-    workbench.migrate()
+    migrate()
     planner = groups.Planner(projects.create_project(slug=f"groups-{dataset.name}", class_names=dataset.classes))
     planner.plan(dataset.truth)
     names = [planner.placements[path].group.name for path in dataset.truth]

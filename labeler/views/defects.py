@@ -35,7 +35,7 @@ def overview(request: ProjectRequest) -> HttpResponse:
         context |= {
             "comparison": comparison,
             "compared": parse_datetime(comparison["compared"]),
-            "verdict": defects.verdict(comparison),
+            "verdict": defects.describe_comparison(comparison),
             "rows": [row | {"title": defects.TITLES.get(row["name"], row["name"])} for row in comparison["learners"]],
             "has_tags": comparison["learners"][0]["tag_accuracy"] is not None,
         }

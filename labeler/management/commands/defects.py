@@ -68,4 +68,4 @@ class Command(ProjectCommand):
             title = defects.TITLES[row["name"]]
             lines.append(f"{title:26}{accuracy:>9}{row['auc']:7.3f}{escapes:>9}{tags:>10}{row['seconds']:9.1f}")
         advice = "Run this again with --use to let them drive." if result["patches_win"] else "Keep to whole images."
-        return "\n".join([*lines, "", f"{defects.verdict(result)} {advice}"])
+        return "\n".join([*lines, "", f"{defects.describe_comparison(result)} {advice}"])

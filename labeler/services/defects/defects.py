@@ -168,7 +168,7 @@ def patches_win(learners: list[dict[str, Any]]) -> bool:
     return bool(min(leads) >= 0 and max(leads) >= LEAST_LEAD)
 
 
-def verdict(comparison: dict[str, Any]) -> str:
+def describe_comparison(comparison: dict[str, Any]) -> str:
     patches, whole = (percent(1 - learner["accuracy"]) for learner in comparison["learners"][:2])
     said = f"Of {comparison['labels']:,} labels held out in turn, patches got {patches} wrong and whole images {whole}."
     patches, whole = (percent(learner["escape_rate"]) for learner in comparison["learners"][:2])

@@ -102,7 +102,7 @@ def _for_the_project(project: Project, user: User, counts: Counts, history: Sequ
         yield Step("drift", "The line has drifted", warning)
     setup = defect_rounds.setup_of(project)
     if setup and not setup.driving and setup.comparison.get("patches_win"):
-        yield Step("patches", "Patches beat whole images", defects.verdict(setup.comparison))
+        yield Step("patches", "Patches beat whole images", defects.describe_comparison(setup.comparison))
     if unlabelled and (lost := audits.withdrawn(project)):
         why = "The label of one of its draws was changed, so its certified labels were taken back."
         yield Step("withdrawn", f"Certificate {lost.pk} was withdrawn", why, lost.pk)
