@@ -38,7 +38,7 @@ def report_misses(random, size=14_400, audits=100_000):
         return share(lambda: audit_by_people(random, size, bad, miss, has_third).outcome == "passed", audits)
 
     print(f"\nFirst audits of {size:,} images that pass, by people who miss errors; {audits:,} audits each.")
-    print(f"{'missed':>7} {'two looks':>10} {'third look':>11} {'true bound':>11} {'pass there':>11}")
+    print(f"{'missed':>7} {'two labels':>10} {'third label':>11} {'true bound':>11} {'pass there':>11}")
     for miss in (0, 0.05, 0.1, 0.2):
         true_bound = BOUND / sequential.detection_rate(miss)
         two, three = passing(BOUND, miss, False), passing(BOUND, miss, True)
@@ -66,7 +66,7 @@ def main():
         f"Sampling error: {1.96 * np.sqrt(0.05 * 0.95 / AUDITS):.1%}. Baseline: a fixed bound re-checked at each draw."
     )
 
-    print(f"\nA first audit of {SIZE:,} images by people who never slip. Decisions include second looks.")
+    print(f"\nA first audit of {SIZE:,} images by people who never slip. Decisions include second labels.")
     print(f"{'wrong':>7} {'pass':>7} {'median':>7} {'mean':>6} {'pass within 500':>16}")
     for rate in RATES:
         results = [audit(random, SIZE, round(rate * SIZE)) for _ in range(AUDITS)]

@@ -33,7 +33,7 @@ def main():
     with Serve() as server:
         wait_for(lambda: not jobs.unattended_queues())
         ledger = crowd.label_everything(server.url, project, annotators=options.annotators, seconds=options.seconds)
-    standing = Counter(given.image for key, given in ledger.labels.items() if key not in ledger.undone)
+    active = Counter(given.image for key, given in ledger.labels.items() if key not in ledger.undone)
     figures = {
         "requests": ledger.counts["requests"],
         "labels acknowledged": len(ledger.labels),
@@ -43,7 +43,7 @@ def main():
         "jobs failed": Job.objects.filter(status=Status.FAILED).count(),
         "labels lost": len(checks.lost_labels(project, ledger)),
         "labels doubled": len(checks.doubled_labels(project, ledger)),
-        "images labelled twice": sum(count > 1 for count in standing.values()),
+        "images labelled twice": sum(count > 1 for count in active.values()),
     }
     for name, figure in figures.items():
         print(f"{name:<34}{figure:>8,}")

@@ -33,7 +33,7 @@ class AuditOffer(Serializer):
     estimated_error = serializers.FloatField()
     attempt = serializers.IntegerField()
     fewest_draws = serializers.IntegerField(help_text="If none is wrong.")
-    decisions = serializers.IntegerField(help_text="Expected, with second looks.")
+    decisions = serializers.IntegerField(help_text="Expected, with second labels.")
     chance = serializers.FloatField(help_text="Of passing, if the confidences are right.")
     advice = serializers.ChoiceField(["audit", "label_the_rest", "improve_first"])
 
@@ -56,19 +56,15 @@ class AuditCounts(Serializer):
     needed = serializers.IntegerField(source="progress.result.draws", help_text="The draw that ends it.")
     counted = serializers.IntegerField(source="progress.counted", help_text="Settled draws, up to the first gap.")
     second_looks_waiting = serializers.IntegerField(source="progress.second_looks_waiting", help_text="Or a third.")
-    pass_at = serializers.ListField(
-        source="audit.stopping_rule.pass_at",
-        child=serializers.IntegerField(),
-        help_text="Draws to pass with 0, 1, ... errors.",
-    )
+    pass_at = serializers.ListField(child=serializers.IntegerField(), help_text="Draws to pass with 0, 1, ... errors.")
     wrong = serializers.IntegerField()
     skipped = serializers.IntegerField()
     decisions = serializers.IntegerField()
-    overruled = serializers.IntegerField(help_text="Draws that count as right though a look disagreed.")
-    splits = serializers.IntegerField(help_text="Draws that a third look settled.")
-    checked = serializers.IntegerField(help_text="Agreements that got a second look.")
+    overruled = serializers.IntegerField(help_text="Draws that count as right though a blind label disagreed.")
+    splits = serializers.IntegerField(help_text="Draws that a third label settled.")
+    checked = serializers.IntegerField(help_text="Agreements that got a second label.")
     upset = serializers.IntegerField(help_text="Those of them that it did not bear out.")
-    same_person = serializers.IntegerField(help_text="Further looks by a person who had taken an earlier one.")
+    same_person = serializers.IntegerField(help_text="Further labels by a person who had given an earlier one.")
     certified = serializers.IntegerField(help_text="Images whose label is this audit's today.")
 
 
@@ -111,7 +107,11 @@ class AuditsView(ProjectView):
 
 
 def details(audit: Audit) -> dict[str, Any]:
-    live = {"audit": audit, "progress": audit_draws.progress(audit), "certified": certificates.certified(audit)}
+    live = {
+        "progress": audit_draws.progress(audit),
+        "certified": certificates.certified(audit),
+        "pass_at": audit.stopping_rule.pass_at,
+    }
     return {**AuditSummary(audit).data, **AuditCounts(vars(certificates.record(audit)) | live).data}
 
 
@@ -141,7 +141,7 @@ class Audits(AuditsView):
 class OneAudit(AuditsView):
     @extend_schema(responses=AuditDetails)
     def get(self, request: Request, slug: str, audit_id: int) -> Response:
-        """How an audit stands. Once it has passed, this is its certificate."""
+        """An audit's progress. Once it has passed, this is its certificate."""
         return Response(details(self.audit()))
 
 

@@ -9,7 +9,7 @@ from rest_framework.utils.urls import replace_query_param
 
 from labeler.api.base import IdField, Keyed, ProjectView, Serializer
 from labeler.api.jobs import JobState
-from labeler.api.labelling.labels import LeasedImage
+from labeler.api.labelling.queue import LeasedImage
 from labeler.api.labelling.tiles import MOST_TILES, MOST_VERDICTS, GridView, NamedClass
 from labeler.models.people import Role
 from labeler.models.unknowns import Discovery

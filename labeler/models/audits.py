@@ -29,16 +29,14 @@ class Audit(models.Model):
     attempt = models.PositiveIntegerField()  # One more than any earlier audit that shares an image with it.
     suggester = models.JSONField()  # What made the suggestions, as the certificate names it.
     last_action_id = models.BigIntegerField()  # Nothing up to this action, which may have shaped them, counts.
-    same_person = models.BooleanField(default=False)  # Whoever has looked at a draw may look again.
+    same_person = models.BooleanField(default=False)  # Whoever has annotated a draw may annotate it again.
     # The audit whose test this one carries on, with the same set, order of drawing and attempt.
     continues = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="continuations")
 
     status = models.CharField(max_length=10, choices=Status, default=Status.RUNNING)
     finished = models.DateTimeField(null=True, blank=True)
     certification = models.OneToOneField(Action, models.SET_NULL, null=True, blank=True, related_name="audit")
-    record = models.JSONField(
-        default=dict, blank=True
-    )  # A services.audits.certificates.Record, written once, at the end.
+    record = models.JSONField(default=dict, blank=True)  # A certificates.Record, written once, at the end.
 
     class Meta:
         constraints = [
@@ -73,6 +71,8 @@ class FrozenSet(models.Model):
 
 
 class Draw(models.Model):
+    """An image drawn for an audit. Stored names and the API call each of its annotations (blind labels) a look."""
+
     class State(models.TextChoices):
         FIRST_LOOK = "first_look", "waits for a look"
         SECOND_LOOK = "second_look", "waits for a second look"
@@ -96,10 +96,10 @@ class Draw(models.Model):
         constraints = [models.UniqueConstraint(fields=["audit", "number"], name="drawn_once")]
 
     @property
-    def look_ids(self) -> list[int]:
+    def annotation_ids(self) -> list[int]:
         return [pk for pk in (self.first_look_id, self.second_look_id, self.third_look_id) if pk]
 
 
 AGAINST = (Draw.State.WRONG, Draw.State.SKIPPED)
-WAITING = (Draw.State.FIRST_LOOK, Draw.State.SECOND_LOOK, Draw.State.THIRD_LOOK)  # By the number of looks that stand.
-LOOK_FIELDS = ("first_look", "second_look", "third_look")
+WAITING = (Draw.State.FIRST_LOOK, Draw.State.SECOND_LOOK, Draw.State.THIRD_LOOK)  # By active annotations so far.
+ANNOTATION_FIELDS = ("first_look", "second_look", "third_look")

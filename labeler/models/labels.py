@@ -93,7 +93,7 @@ class Decision(models.Model):
 class Label(Decision):
     image_class = models.ForeignKey(ImageClass, models.DO_NOTHING, related_name="+", db_index=False)
     origin = models.CharField(max_length=10, choices=Origin)
-    opinion = models.BooleanField(default=False)  # A further blind look: kept, but it replaces no label.
+    opinion = models.BooleanField(default=False)  # A further blind annotation: kept, but it replaces no label.
     reason = models.CharField(max_length=20, choices=Reason, blank=True)  # Why the queue offered the image.
     confidence = models.FloatField(null=True, blank=True)  # Of the suggestion that it came from.
     author = models.CharField(max_length=150, blank=True)  # Who a label file says made it.

@@ -4,6 +4,6 @@ from labeler.models.labels import Decision, Label
 
 
 class KeptLabel(Decision):
-    """A reviewer has looked at a disputed image and stands by this label, so it is not disputed again."""
+    """A reviewer has checked a disputed image and confirmed this label, so it is not disputed again."""
 
     label = models.ForeignKey(Label, models.CASCADE, related_name="+")

@@ -24,7 +24,7 @@ class TagChange(Decision):
 
 
 class Tagging(models.Model):
-    """A tag that an image has now. Derived from the TagChange rows, by `tags.settle` alone."""
+    """A tag that an image has now. Derived from the TagChange rows, by `tags.recompute` alone."""
 
     tag = models.ForeignKey(Tag, models.CASCADE, db_index=False)
     image = models.ForeignKey(Image, models.CASCADE)

@@ -2,7 +2,7 @@
 
 Images are drawn without replacement. The evidence is a likelihood ratio: the chance of the draws so far if the
 set is good, over their chance if it is only just bad. For such a set the ratio is a supermartingale, so by Ville's
-inequality it ever reaches 1 / risk with a chance of at most `risk`, whenever one looks. A worse set has more
+inequality it ever reaches 1 / risk with a chance of at most `risk`, whenever the test stops. A worse set has more
 errors in every order of drawing, and so passes less often.
 
 The ratio depends only on the counts of draws and errors, so the whole test is a short table.
@@ -16,14 +16,15 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 RISK = 0.05  # Of all attempts together.
-FIRST_SHARE = 0.9
+FIRST_SHARE = 0.9  # Of RISK, for the first attempt.
 # What a good set looks like: (its error rate as a share of the bound, weight). The first makes a clean audit
 # cheap, and the second lets a set at half the bound pass in the end.
 GOOD_SETS = ((0.07, 0.85), (0.4, 0.15))
-HOPELESS = 1 / 30  # Giving up can never pass a bad set, so these two only save work.
+# The test fails at this evidence, or beyond so many errors. Giving up never passes a bad set, so these only save work.
+HOPELESS = 1 / 30
 MOST_ERRORS = 10
-REHEARSALS = 400
-CHECK_EVERY = 20  # Of the draws that agree, one in so many gets a second look.
+SIMULATED_AUDITS = 400
+CHECK_EVERY = 20  # Of the draws that agree, one in so many gets a second annotation.
 
 
 class Result(NamedTuple):
@@ -55,7 +56,7 @@ class StoppingRule:
     def forecast(self, error_rate: float) -> Forecast:
         import numpy as np  # Every command loads this module with the tables, and few need NumPy.
 
-        gaps = np.random.default_rng(0).geometric(max(error_rate, 1e-9), (REHEARSALS, len(self.pass_at)))
+        gaps = np.random.default_rng(0).geometric(max(error_rate, 1e-9), (SIMULATED_AUDITS, len(self.pass_at)))
         ends = [self.apply(wrong, self.pass_at[-1]) for wrong in gaps.cumsum(axis=1).tolist()]
         return Forecast(*np.mean([(end.outcome == "passed", end.draws, end.errors) for end in ends], axis=0).tolist())
 
@@ -66,17 +67,17 @@ def risk_of(attempt: int) -> float:
 
 
 def decisions(draws: float, errors: float) -> int:
-    """What people must do for so many draws, with the second looks."""
+    """What people must do for so many draws, with the second annotations."""
     return round(draws + errors + draws // CHECK_EVERY)
 
 
-def detection_rate(miss: float, *, third_look: bool = True) -> float:
-    """The least share of the errors that count, if each look overlooks one with the chance `miss`, independently.
+def detection_rate(miss: float, *, has_third: bool = True) -> float:
+    """The least share of the errors that count, if each annotation misses one with the chance `miss`, independently.
 
-    The first look must see the error, and then the second or the third. The test's bound holds for the errors that
-    would count, so the bound on all errors is the test's divided by this.
+    The first annotation must see the error, and then the second or the third. The test's bound holds for the errors
+    that would count, so the bound on all errors is the test's divided by this.
     """
-    return (1 - miss) * (1 - miss ** (2 if third_look else 1))
+    return (1 - miss) * (1 - miss ** (2 if has_third else 1))
 
 
 def fewest_bad(size: int, bound: float) -> int:

@@ -16,7 +16,9 @@ from labeler.views.fields import PercentField
 from labeler.views.forms import cleaned
 from station.errors import Refusal
 
+AUDITS_SHOWN = 100
 DRAWS_SHOWN = 60
+FEWEST_STEPS_SHOWN = 4  # Of the table that says at which draw the audit passes with so many errors.
 
 
 class TermsForm(forms.Form):
@@ -36,15 +38,13 @@ def overview(request: ProjectRequest) -> HttpResponse:
         audit = audits.start(project=project, user=request.user, **cleaned(TermsForm(project, request.POST)))
         return redirect("audit", project.slug, audit.pk)
     form = TermsForm(project, request.GET)
-    context: dict[str, Any] = {
-        "form": form,
-        "running": audits.running(project),
-        "audits": project.audits.select_related("only_class").order_by("-pk")[:100],
-    }
-    if context["running"]:
+    newest = project.audits.select_related("only_class").order_by("-pk")[:AUDITS_SHOWN]
+    context: dict[str, Any] = {"form": form, "audits": newest}
+    if running := audits.running(project):
         context |= {
-            "progress": audit_draws.progress(context["running"]),
-            "hold_up": audit_queue.hold_up(context["running"]),
+            "running": running,
+            "progress": audit_draws.progress(running),
+            "hold_up": audit_queue.hold_up(running),
         }
     else:
         try:
@@ -64,7 +64,7 @@ def one_audit(request: ProjectRequest, audit_id: int) -> HttpResponse:
         "certifying": certifying.unfinished(audit),
         "certified": certificates.certified(audit),
         "progress": progress,
-        "steps": list(enumerate(audit.stopping_rule.pass_at))[: max(4, progress.result.errors + 2)],
+        "steps": list(enumerate(audit.stopping_rule.pass_at))[: max(FEWEST_STEPS_SHOWN, progress.result.errors + 2)],
         "notable": list(map(record.row, certificates.disagreements(audit, record)[:DRAWS_SHOWN])),
         "bounds_with_misses": certificates.bounds_with_misses(audit, record),
     }

@@ -69,7 +69,7 @@ async function recount() {
   if (!desk.line.first && !unsaved.length) explainQueue(status, withdrawSkips);
 }
 
-/** An image can come for a further look while the side panel has its class, among the examples or under Recent. */
+/** An image can come for a further annotation while the side panel has its class, among the examples or under Recent. */
 function hideAnswers() {
   for (const part of [byId("guide"), byId("large-examples")?.content]) {
     for (const answer of part?.querySelectorAll("[data-answers]") ?? []) {

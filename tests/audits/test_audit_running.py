@@ -81,20 +81,20 @@ def test_a_skipped_draw_counts_against_the_set_whoever_labels_it_later(project, 
 
 
 @pytest.mark.parametrize(
-    ("looks", "state"),
+    ("answers", "state"),
     [([False], State.WRONG), ([True, False], State.WRONG), ([True, True], State.AGREED)],
 )
-def test_other_people_settle_a_disagreement_by_majority(project, audit, annotator, reviewer, admin, looks, state):
+def test_other_people_settle_a_disagreement_by_majority(project, audit, annotator, reviewer, admin, answers, state):
     image, _ = answer_next(project, annotator, agree=False)
     assert answer_next(project, annotator)[0] != image
-    for person, agrees in zip((reviewer, admin), looks, strict=False):
+    for person, agrees in zip((reviewer, admin), answers, strict=False):
         assert answer_next(project, person, agree=agrees)[0] == image
         assert image not in [answer_next(project, seen)[0] for seen in (annotator, reviewer)]
-    assert (state_of(audit, image), certificates.record(audit).splits) == (state, len(looks) - 1)
+    assert (state_of(audit, image), certificates.record(audit).splits) == (state, len(answers) - 1)
 
 
 @pytest.mark.parametrize(("third_agrees", "state"), [(True, State.AGREED), (False, State.WRONG)])
-def test_a_third_look_settles_an_upset_agreement(project, audit, annotator, reviewer, admin, third_agrees, state):
+def test_a_third_annotation_settles_an_upset_agreement(project, audit, annotator, reviewer, admin, third_agrees, state):
     image = [answer_next(project, annotator)[0] for _ in range(20)][-1]
     assert answer_next(project, reviewer, agree=False)[0] == image
     assert state_of(audit, image) == State.THIRD_LOOK
@@ -102,7 +102,7 @@ def test_a_third_look_settles_an_upset_agreement(project, audit, annotator, revi
     assert (state_of(audit, image), certificates.record(audit).upset) == (state, 1)
 
 
-def test_of_two_people_either_takes_the_third_look_after_other_draws(project, audit, annotator, reviewer):
+def test_of_two_people_either_takes_the_third_annotation_after_other_draws(project, audit, annotator, reviewer):
     image, _ = answer_next(project, annotator, agree=False)
     answer_next(project, reviewer)
     assert image not in [answer_next(project, annotator)[0] for _ in range(25)]
@@ -110,7 +110,7 @@ def test_of_two_people_either_takes_the_third_look_after_other_draws(project, au
     assert (state_of(audit, image), certificates.record(audit).same_person) == (State.AGREED, 1)
 
 
-def test_a_person_alone_takes_the_second_look_some_draws_later(project, images, reviewer):
+def test_a_person_alone_takes_the_second_annotation_some_draws_later(project, images, reviewer):
     audit = start(project, reviewer)
     image, _ = answer_next(project, reviewer, agree=False)
     assert [answer_next(project, reviewer)[0] for _ in range(26)].index(image) == 25
@@ -169,7 +169,7 @@ def test_a_lease_that_a_review_overtook_does_not_hold_a_draw_back(project, audit
     assert answer_next(project, annotator)[0] == image
 
 
-def test_a_blind_label_from_a_file_is_no_look(project, audit, reviewer):
+def test_a_blind_label_from_a_file_is_no_annotation(project, audit, reviewer):
     draw = audit.draws.get(number=1)
     action, _ = actions.begin(project=project, user=reviewer, kind=ActionKind.LABEL_FILE)
     labels.record(action=action, labels=[labels.NewLabel(draw.image_id, draw.image_class_id, Origin.HUMAN)])
@@ -198,7 +198,7 @@ def test_undo_does_not_erase_a_disagreement(project, audit, annotator):
     assert state_of(audit, image) == State.SECOND_LOOK
 
 
-def test_accepting_a_suggestion_is_no_blind_look(project, audit, annotator, reviewer):
+def test_accepting_a_suggestion_is_no_blind_annotation(project, audit, annotator, reviewer):
     draw = audit.draws.get(number=1)
     add_labels(project, [draw.image], [draw.image_class.position], origin=Origin.ACCEPTED, user=reviewer)
     assert state_of(audit, draw.image) == State.FIRST_LOOK
@@ -243,7 +243,7 @@ def test_undo_on_the_label_page_cannot_withdraw_a_certificate(project, audit, an
     assert certified(project).count() > 300
 
 
-def test_taking_a_skip_back_leaves_a_certificate_standing(project, audit, annotator, reviewer):
+def test_taking_a_skip_back_leaves_a_certificate_in_force(project, audit, annotator, reviewer):
     skipped = audit.draws.get(number=20).image
     labels.skip_image(project=project, user=annotator, image_id=skipped.pk)
     finish(audit, annotator, reviewer)
@@ -279,7 +279,7 @@ def test_correcting_a_draw_withdraws_the_certificate_and_a_new_audit_carries_on(
 
 
 @pytest.mark.parametrize(("number", "state"), [(1, State.SECOND_LOOK), (20, State.WRONG)])
-def test_a_corrected_draw_gets_a_second_look_unless_it_has_had_one(project, audit, annotator, reviewer, number, state):
+def test_a_corrected_draw_gets_a_second_annotation_only_once(project, audit, annotator, reviewer, number, state):
     draw = audit.draws.get(number=number)
     while state_of(audit, draw.image) != State.AGREED:
         answer_next(project, reviewer if draw.image.labels.exists() else annotator)

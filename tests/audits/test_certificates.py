@@ -85,7 +85,7 @@ def test_a_failed_audit_counts_every_decision(project, annotator, reviewer):
     suggested_images(project)
     audit = start(project, reviewer)
     early = {draw.image for draw in audit.draws.filter(number__lte=8)}
-    for number in range(1, 23):  # One person runs ahead of the second looks.
+    for number in range(1, 23):  # One person runs ahead of the second annotations.
         answer_next(project, annotator, agree=number > 8)
     finish(audit, reviewer, wrong=lambda image: image in early)
     assert (audit.status, audit_draws.progress(audit).result.draws < 8) == (Status.FAILED, True)
@@ -95,7 +95,7 @@ def test_a_failed_audit_counts_every_decision(project, annotator, reviewer):
 def test_the_certificate_states_its_bound_for_people_who_miss_errors(project, passed, reviewer):
     address = f"/p/mill/audits/{passed.pk}/"
     assert "misses 10% of the errors, the true bound is 11.2%" in client_for(reviewer).get(address).text
-    project.audits.update(record={})  # As 0.1.0 stored it, which had no third look.
+    project.audits.update(record={})  # As 0.1.0 stored it, which had no third annotation.
     assert "misses 10% of the errors, the true bound is 12.3%" in client_for(reviewer).get(address).text
 
 

@@ -21,7 +21,7 @@ from labeler.models.audits import Audit
 from labeler.models.images import Image
 from labeler.models.labels import Action, Label
 from labeler.models.people import Role
-from labeler.models.queue import FURTHER_LOOKS, Lease
+from labeler.models.queue import FURTHER_ANNOTATIONS, Lease
 from labeler.models.tags import Tagging
 from labeler.services.audits import audit_draws, audit_offers, audits
 from labeler.services.defects import defect_examples
@@ -64,11 +64,11 @@ class Reference:
     """The actions that stand, oldest first. All else is worked out from them."""
 
     def __init__(self, images):
-        self.images, self.standing = images, []
+        self.images, self.active = images, []
 
     def label(self, image):
         """Its class, origin and author."""
-        said = sorted((done for done in self.standing if image in done.labels), key=lambda done: not done.is_opinion)
+        said = sorted((done for done in self.active if image in done.labels), key=lambda done: not done.is_opinion)
         if not said:
             return None
         chosen, origin = said[-1].labels[image]
@@ -79,14 +79,14 @@ class Reference:
         return chosen, origin, said[-1].action.user
 
     def tags(self):
-        last = {pair: given for done in self.standing for pair, given in done.tags.items()}
+        last = {pair: given for done in self.active for pair, given in done.tags.items()}
         return {pair for pair, given in last.items() if given}
 
     def junk(self):
-        return {image for done in self.standing for image in done.junk}
+        return {image for done in self.active for image in done.junk}
 
     def rejected(self):
-        return {image for done in self.standing for image in done.rejected}
+        return {image for done in self.active for image in done.rejected}
 
 
 class Team(RuleBasedStateMachine):
@@ -107,12 +107,12 @@ class Team(RuleBasedStateMachine):
 
     def did(self, action, **decided):
         action = action if isinstance(action, Action) else Action.objects.get(pk=action)
-        self.reference.standing.append(Done(action, **decided))
+        self.reference.active.append(Done(action, **decided))
 
     def undo_some(self, back):
         """For rules that act several times in a row: single steps, and their undos, seldom meet on one image."""
         for each in back:
-            if self.reference.standing:
+            if self.reference.active:
                 self.undo(each, again=False)
 
     def is_certified(self, image):
@@ -140,7 +140,9 @@ class Team(RuleBasedStateMachine):
                 labels.label_image(**self.by(person), **given)
             return
         before = self.reference.label(image)
-        is_opinion = reason in FURTHER_LOOKS or bool(before and before[2] != user and ROLES[person] < Role.REVIEWER)
+        is_opinion = reason in FURTHER_ANNOTATIONS or bool(
+            before and before[2] != user and ROLES[person] < Role.REVIEWER
+        )
         action = labels.label_image(**self.by(person), **given)
         self.did(action, labels={image: (chosen, "human")}, is_opinion=is_opinion)
 
@@ -226,16 +228,16 @@ class Team(RuleBasedStateMachine):
         labelled, tagged = dict.fromkeys(taken, (chosen, "imported")), {(image, name): True for image in taken}
         self.did(report.action, labels=labelled, tags=tagged, repeated=repeated)
 
-    @precondition(lambda self: self.reference.standing)
+    @precondition(lambda self: self.reference.active)
     @rule(back=st.sampled_from([1, 1, 1, 2, 3, 5, 8]), again=st.booleans())
     def undo(self, back, again):
-        done = self.reference.standing[-min(back, len(self.reference.standing))]
+        done = self.reference.active[-min(back, len(self.reference.active))]
         try:
             actions.undo(action=done.action)
         except Refusal:
             assert self.project.audits.filter(status=Audit.Status.PASSED).exists()
             return
-        self.reference.standing.remove(done)
+        self.reference.active.remove(done)
         if again:
             actions.undo(action=done.action)
 
@@ -315,7 +317,7 @@ class Team(RuleBasedStateMachine):
         if audit := audits.running(self.project):
             draws = audit.draws.order_by("number")
             stored = list(draws.values())
-            audit_draws.review(audit, draws.all())
+            audit_draws.recompute(audit, draws.all())
             assert list(draws.values()) == stored
 
     @invariant()

@@ -54,7 +54,7 @@ def test_images_numbered_within_their_class_are_no_sequence_to_peek_at(project, 
     assert bool(around["before"]) == bool(around["after"]) == has_neighbours
 
 
-def test_an_example_leaves_the_guideline_when_it_comes_for_a_look(web, browse, project, annotator):
+def test_an_example_leaves_the_guideline_when_it_comes_for_a_label(web, browse, project, annotator):
     asked, other = add_images(project, 2)
     add_labels(project, [asked, other], origin=Origin.ACCEPTED)
     for image in (asked, other):
@@ -67,7 +67,7 @@ def test_an_example_leaves_the_guideline_when_it_comes_for_a_look(web, browse, p
     expect(page.locator("dialog figure:visible")).to_have_text([f"Example {other.pk}"])
 
 
-def test_a_second_look_is_not_shown_beside_ones_own_first(web, browse, project, annotator):
+def test_a_second_annotation_is_not_shown_beside_ones_own_first(web, browse, project, annotator):
     add_images(project, 2)
     page = browse(web, annotator, PAGE)
     first = id_on_show(page)

@@ -109,7 +109,7 @@ def test_the_second_reviewer_is_told_of_the_first_ruling(first, said, project, i
         ("+-+", [0, 1, 2], False),
     ],
 )
-def test_an_image_has_the_tags_of_the_actions_that_stand(steps, undone, is_tagged, project, images, reviewer):
+def test_an_image_has_the_tags_of_the_active_actions(steps, undone, is_tagged, project, images, reviewer):
     client = client_for(reviewer)
     for number, step in enumerate(steps):
         client.post(API + "tags/", {"images": [images[0].pk], "tag": "steam", "remove": step == "-", "key": number})

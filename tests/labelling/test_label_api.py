@@ -107,7 +107,7 @@ def test_a_skipped_image_goes_only_to_others(images, annotator, reviewer):
     assert next_ids(client_for(reviewer)) == [skipped]
 
 
-def test_asks_come_first_by_urgency(project, images, annotator):
+def test_queue_items_come_first_by_urgency(project, images, annotator):
     queue.add(project=project, image_ids=[images[4].pk, images[2].pk], reason=Reason.ACTIVE)
     queue.add(project=project, image_ids=[images[5].pk], reason=Reason.REJECTED)
     assert next_ids(client_for(annotator))[:3] == [images[5].pk, images[4].pk, images[2].pk]
@@ -158,17 +158,17 @@ def test_a_label_waits_for_the_disk_though_a_lease_does_not(transactional_db, pr
 
 
 @given(st.lists(st.tuples(st.sampled_from(["aligned", "not_aligned", "undo"]), st.integers(0, 9)), max_size=12))
-def test_the_newest_label_that_stands_is_current(project, images, annotator, steps):
+def test_the_newest_active_label_is_current(project, images, annotator, steps):
     with transaction.atomic():
-        standing = []
+        active = []
         for step, number in steps:
             if step != "undo":
                 given = {"image_id": images[number % 2].pk, "image_class": classes.find(project, step)}
                 action = labels.label_image(project=project, user=annotator, role=Role.ANNOTATOR, **given)
-                standing.append((action, number % 2, step))
-            elif standing:
-                actions.undo(action=standing.pop(number % len(standing))[0])
-        expected = {0: None, 1: None} | {index: name for _, index, name in standing}
+                active.append((action, number % 2, step))
+            elif active:
+                actions.undo(action=active.pop(number % len(active))[0])
+        expected = {0: None, 1: None} | {index: name for _, index, name in active}
         assert {index: current(images[index])[0] for index in expected} == expected
         transaction.set_rollback(True)
 

@@ -114,10 +114,10 @@ class Mill:
 
     def review(self):
         project, ids, by = self.project, self.ids, {"project": self.project, "user": self.reviewer}
-        accepted = [review.Verdict(pk, self.truth(pk), self.truth(pk), 0.9) for pk in ids[60:63]]
-        corrected = review.Verdict(ids[63], self.truth(ids[63], wrong=True), self.truth(ids[63]), 0.6)
-        rejected = review.Verdict(ids[64], self.truth(ids[64], wrong=True), None)
-        review.decide(verdicts=[*accepted, corrected, rejected], **by)
+        accepted = [review.Choice(pk, self.truth(pk), self.truth(pk), 0.9) for pk in ids[60:63]]
+        corrected = review.Choice(ids[63], self.truth(ids[63], wrong=True), self.truth(ids[63]), 0.6)
+        rejected = review.Choice(ids[64], self.truth(ids[64], wrong=True), None)
+        review.decide(choices=[*accepted, corrected, rejected], **by)
         bulk_labels.give(chosen={pk: self.truth(pk) for pk in ids[65:68]}, **by)
         kept = project.images.get(pk=ids[2])
         disputes.rule(rulings=[disputes.Ruling(kept.pk, kept.label_id, kept.image_class)], **by)
@@ -147,7 +147,7 @@ class Mill:
         retraining.set_rule(project=project, every=500, epochs=3)
 
     def audit(self):
-        """One passes. The next is left running, with a draw that waits for its second look."""
+        """One passes. The next is left running, with a draw that waits for its second annotation."""
         project, people = self.project, [self.first, self.second]
         passed = audits.start(project=project, user=self.admin, bound=0.25, share=0.4, seed=0)
         while audits.running(project):

@@ -1,4 +1,5 @@
-from datetime import timedelta
+"""Labelling, skipping and undoing."""
+
 from typing import Any
 
 from django.shortcuts import get_object_or_404
@@ -10,49 +11,12 @@ from rest_framework.response import Response
 
 from labeler import permissions
 from labeler.api.base import IdField, Keyed, Serializer
-from labeler.api.decisions import DecisionView, QuickView, Sender, SenderView
-from labeler.models.images import Image
+from labeler.api.decisions import DecisionView
 from labeler.models.people import Role
 from labeler.models.projects import ImageClass, Project
-from labeler.services.common import pictures
-from labeler.services.labelling import actions, labels, queue, tags
+from labeler.services.labelling import actions, labels
 from labeler.services.projects import classes
 from station.errors import Refusal
-
-MOST_IMAGES = 1000
-LEASE_SECONDS = int(queue.LEASE_TIME.total_seconds())
-
-
-class Wanted(Serializer):
-    count = serializers.IntegerField(min_value=1, max_value=MOST_IMAGES, default=10)
-    resume = serializers.BooleanField(default=False, help_text="Begin with the images that you already hold.")
-
-
-class LeasedImage(Serializer):
-    id = IdField()
-    path = serializers.CharField(help_text="It often names the class, so do not show it to somebody who labels.")
-    url = serializers.CharField()
-
-
-class LeasedImages(Serializer):
-    results = LeasedImage(many=True)
-
-
-class Holding(Sender):
-    holding = serializers.ListField(child=IdField(), max_length=5 * MOST_IMAGES, help_text="The images that you have.")
-    seconds = serializers.IntegerField(
-        min_value=0, max_value=LEASE_SECONDS, default=LEASE_SECONDS, help_text="How long to keep them. 0 frees them."
-    )
-    count = serializers.IntegerField(min_value=0, max_value=MOST_IMAGES, default=0, help_text="How many more.")
-
-
-class TaggedImage(LeasedImage):
-    tags = serializers.ListField(child=serializers.CharField(), help_text="Those that you gave it.")
-
-
-class Renewal(Serializer):
-    results = TaggedImage(many=True)
-    lost = serializers.ListField(child=IdField(), help_text="Those that are no longer yours to label.")
 
 
 class ClassChoice(Keyed):
@@ -87,39 +51,11 @@ class Undone(Serializer):
     key = serializers.CharField(required=False, trim_whitespace=False, help_text="The key that you sent it with.")
 
 
-def listed(project: Project, image: Image) -> dict[str, Any]:
-    return {"id": image.pk, "path": image.path, "url": pictures.url(project, image.pk)}
-
-
 def chosen_class(project: Project, given: dict[str, Any]) -> ImageClass:
     """The class that a ClassChoice names."""
     if "label" in given and "class_id" in given:
         raise Refusal("Give either `label` or `class_id`.")
     return classes.find(project, given["label"]) if "label" in given else classes.with_id(project, given["class_id"])
-
-
-class Next(QuickView):
-    write_role = Role.ANNOTATOR
-
-    @extend_schema(request=Wanted, responses=LeasedImages)
-    def post(self, request: Request, slug: str) -> Response:
-        """The next images to label, leased to you."""
-        images = queue.next_images(project=self.project, user=self.user, **self.body(Wanted))
-        return Response({"results": [listed(self.project, image) for image in images]})
-
-
-class Leases(SenderView):
-    @extend_schema(request=Holding, responses=Renewal)
-    def post(self, request: Request, slug: str) -> Response:
-        """Keep the images that you have, and get more: first any that you hold and did not name, then new ones."""
-        given = self.body(Holding)
-        holder: dict[str, Any] = {"project": self.project, "user": self.user}
-        queue.renew(image_ids=given["holding"], lasting=timedelta(seconds=given["seconds"]), **holder)
-        images = queue.next_images(count=given["count"], resume=True, holding=given["holding"], **holder)
-        own_tags = tags.given_by(self.user, [image.pk for image in images])
-        results = [{**listed(self.project, image), "tags": own_tags[image.pk]} for image in images]
-        lost = set(given["holding"]) - {image.pk for image in queue.held(**holder)}
-        return Response({"results": results, "lost": sorted(lost)})
 
 
 class Labels(DecisionView):
@@ -169,8 +105,6 @@ class Undo(DecisionView):
 
 
 urlpatterns = [
-    path("projects/<slug:slug>/next/", Next.as_view(), name="api-next"),
-    path("projects/<slug:slug>/leases/", Leases.as_view(), name="api-leases"),
     path("projects/<slug:slug>/labels/", Labels.as_view(), name="api-labels"),
     path("projects/<slug:slug>/skips/", Skips.as_view(), name="api-skips"),
     path("projects/<slug:slug>/undo/", Undo.as_view(), name="api-undo"),

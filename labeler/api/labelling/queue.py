@@ -1,6 +1,8 @@
-"""What the label page needs beside its images."""
+"""Leasing the next images to label, and what the label page shows beside them."""
 
 from dataclasses import asdict
+from datetime import timedelta
+from typing import Any
 
 from django.shortcuts import get_object_or_404
 from django.urls import path
@@ -9,12 +11,50 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from labeler.api.base import ProjectView, Serializer
-from labeler.api.labelling.labels import LeasedImage, listed
+from labeler.api.base import IdField, ProjectView, Serializer
+from labeler.api.decisions import QuickView, Sender, SenderView
+from labeler.models.images import Image
 from labeler.models.people import Role
+from labeler.models.projects import Project
 from labeler.services.audits import audit_queue, audits
+from labeler.services.common import pictures
 from labeler.services.images import sequences
-from labeler.services.labelling import queue_status
+from labeler.services.labelling import queue, queue_status, tags
+
+MOST_IMAGES = 1000
+LEASE_SECONDS = int(queue.LEASE_TIME.total_seconds())
+
+
+class Wanted(Serializer):
+    count = serializers.IntegerField(min_value=1, max_value=MOST_IMAGES, default=10)
+    resume = serializers.BooleanField(default=False, help_text="Begin with the images that you already hold.")
+
+
+class LeasedImage(Serializer):
+    id = IdField()
+    path = serializers.CharField(help_text="It often names the class, so do not show it to somebody who labels.")
+    url = serializers.CharField()
+
+
+class LeasedImages(Serializer):
+    results = LeasedImage(many=True)
+
+
+class Holding(Sender):
+    holding = serializers.ListField(child=IdField(), max_length=5 * MOST_IMAGES, help_text="The images that you have.")
+    seconds = serializers.IntegerField(
+        min_value=0, max_value=LEASE_SECONDS, default=LEASE_SECONDS, help_text="How long to keep them. 0 frees them."
+    )
+    count = serializers.IntegerField(min_value=0, max_value=MOST_IMAGES, default=0, help_text="How many more.")
+
+
+class TaggedImage(LeasedImage):
+    tags = serializers.ListField(child=serializers.CharField(), help_text="Those that you gave it.")
+
+
+class Renewal(Serializer):
+    results = TaggedImage(many=True)
+    lost = serializers.ListField(child=IdField(), help_text="Those that are no longer yours to label.")
 
 
 class QueueCounts(Serializer):
@@ -34,6 +74,34 @@ class WithdrawnSkips(Serializer):
 class FramesAround(Serializer):
     before = LeasedImage(many=True)
     after = LeasedImage(many=True)
+
+
+def listed(project: Project, image: Image) -> dict[str, Any]:
+    return {"id": image.pk, "path": image.path, "url": pictures.url(project, image.pk)}
+
+
+class Next(QuickView):
+    write_role = Role.ANNOTATOR
+
+    @extend_schema(request=Wanted, responses=LeasedImages)
+    def post(self, request: Request, slug: str) -> Response:
+        """The next images to label, leased to you."""
+        images = queue.next_images(project=self.project, user=self.user, **self.body(Wanted))
+        return Response({"results": [listed(self.project, image) for image in images]})
+
+
+class Leases(SenderView):
+    @extend_schema(request=Holding, responses=Renewal)
+    def post(self, request: Request, slug: str) -> Response:
+        """Keep the images that you have, and get more: first any that you hold and did not name, then new ones."""
+        given = self.body(Holding)
+        holder: dict[str, Any] = {"project": self.project, "user": self.user}
+        queue.renew(image_ids=given["holding"], lasting=timedelta(seconds=given["seconds"]), **holder)
+        images = queue.next_images(count=given["count"], resume=True, holding=given["holding"], **holder)
+        own_tags = tags.given_by(self.user, [image.pk for image in images])
+        results = [{**listed(self.project, image), "tags": own_tags[image.pk]} for image in images]
+        lost = set(given["holding"]) - {image.pk for image in queue.held(**holder)}
+        return Response({"results": results, "lost": sorted(lost)})
 
 
 class Queue(ProjectView):
@@ -68,6 +136,8 @@ class Around(ProjectView):
 
 
 urlpatterns = [
+    path("projects/<slug:slug>/next/", Next.as_view(), name="api-next"),
+    path("projects/<slug:slug>/leases/", Leases.as_view(), name="api-leases"),
     path("projects/<slug:slug>/queue/", Queue.as_view(), name="api-queue"),
     path("projects/<slug:slug>/skips/withdraw/", WithdrawSkips.as_view(), name="api-withdraw-skips"),
     path("projects/<slug:slug>/images/<int:image_id>/around/", Around.as_view(), name="api-around"),

@@ -1,3 +1,5 @@
+"""The questions that wait for a reviewer, and the team's pace and agreement."""
+
 from typing import Any
 
 from django.urls import path
@@ -8,7 +10,8 @@ from rest_framework.response import Response
 
 from labeler.api.base import IdField, ProjectView, Serializer
 from labeler.api.decisions import DecisionView
-from labeler.api.labelling.labels import ClassChoice, LeasedImage, StoredAction, chosen_class, listed
+from labeler.api.labelling.labels import ClassChoice, StoredAction, chosen_class
+from labeler.api.labelling.queue import LeasedImage, listed
 from labeler.models.labels import Label
 from labeler.models.people import Role
 from labeler.services.labelling import questions, team
@@ -96,7 +99,7 @@ class Questions(DecisionView):
 
     @extend_schema(request=Ruling, responses={201: StoredAction})
     def post(self, request: Request, slug: str) -> Response:
-        """Settle one."""
+        """Settle a question."""
         given = self.body(Ruling)
         image_class = None if given["leave"] else chosen_class(self.project, given)
         action = questions.rule(

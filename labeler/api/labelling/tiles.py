@@ -94,7 +94,7 @@ class TilePage(Serializer):
 class SelectionOutcome(Serializer):
     action = IdField(help_text="What to name to undo it.")
     stored = serializers.IntegerField(help_text="How many images were decided.")
-    left_alone = serializers.ListField(child=IdField(), help_text="Images for which an earlier decision stands.")
+    left_alone = serializers.ListField(child=IdField(), help_text="Images that keep an earlier decision.")
 
 
 class GridView(DecisionView):
@@ -104,7 +104,7 @@ class GridView(DecisionView):
     def find_class(self, named: str | int) -> ImageClass:
         """Pages send ids, which keep their meaning if a class is renamed while a decision waits to be sent."""
         if self._classes is None:
-            self._classes = dict(classes.by_id(self.project).items())
+            self._classes = dict(classes.by_id(self.project).items())  # A copy that takes names too.
         if named not in self._classes:
             if isinstance(named, int):
                 raise Refusal(f"This project has no class with the id {named}.")

@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labeler.api.base import IdField, ProjectView, Serializer
-from labeler.api.labelling.labels import LeasedImage, listed
+from labeler.api.labelling.queue import LeasedImage, listed
 from labeler.models.people import Role
 from labeler.models.projects import Project
 from labeler.services.labelling import examples

@@ -130,7 +130,7 @@ class HistoryEvent(Serializer):
     person = serializers.CharField(help_text="Empty for the command line.")
     at = serializers.DateTimeField()
     undone = serializers.DateTimeField(allow_null=True)
-    current = serializers.BooleanField(help_text="This is the label that stands.")
+    current = serializers.BooleanField(help_text="This is the image's current label.")
     label: Any = ShownClass(allow_null=True)
     origin = serializers.CharField()
     confidence = serializers.FloatField(allow_null=True)

@@ -20,7 +20,7 @@ from labeler.api.labelling.tiles import (
     TilePage,
     stored,
 )
-from labeler.services.review import disputes, review
+from labeler.services.review import disputes, gallery, review
 
 
 class ReviewFilters(PageWanted, ConfidenceRange):
@@ -47,9 +47,9 @@ class Review(GridView):
     def get(self, request: Request, slug: str) -> Response:
         """Suggestions that wait for review."""
         wanted = self.query(ReviewFilters)
-        if wanted["suggested"]:
-            wanted["suggested"] = self.find_class(wanted["suggested"])
-        return self.tile_page(review.page(self.project, after=wanted.pop("cursor"), **wanted))
+        name, cursor, count = wanted.pop("suggested"), wanted.pop("cursor"), wanted.pop("count")
+        filters = gallery.Filters(image_class=name and self.find_class(name), **wanted)
+        return self.tile_page(review.page(self.project, filters, after=cursor, count=count))
 
     @extend_schema(request=GivenVerdicts, responses={201: SelectionOutcome})
     def post(self, request: Request, slug: str) -> Response:

@@ -14,17 +14,17 @@ from labeler.services.projects import classes
 from labeler.stats.sequential import CHECK_EVERY, Result
 
 State = Draw.State
-MAJORITY = 2  # Of three looks.
+MAJORITY = 2  # Of three annotations.
 
 
 @dataclass(frozen=True)
 class Progress:
     result: Result
     drawn: int
-    counted: int  # The settled draws before the first that is not.
+    counted: int  # The draws up to the first unsettled one.
     settled: int
-    next_unseen: int | None
-    second_looks_waiting: int  # With the third looks.
+    next_unseen: int | None  # The number of the first draw that nobody has annotated.
+    second_looks_waiting: int  # With those that wait for a third.
 
 
 def progress(audit: Audit) -> Progress:
@@ -49,20 +49,20 @@ def extend(audit: Audit, *, drawn: int, to: int) -> None:
         Draw(audit=audit, number=number, image_id=image_id, image_class_id=class_id)
         for number, (image_id, class_id, _) in enumerate(members, drawn + 1)
     )
-    review(audit, audit.draws.filter(number__gt=drawn))
+    recompute(audit, audit.draws.filter(number__gt=drawn))
 
 
-def review(audit: Audit, draws: QuerySet[Draw]) -> None:
+def recompute(audit: Audit, draws: QuerySet[Draw]) -> None:
     """Work the draws' states out afresh. Only for a running audit: once it has ended, its draws are a record."""
     labels, today = _labels(audit, draws), classes.by_id(audit.project)
     skips = Skip.objects.active().filter(image__in=draws.values("image")).order_by("-action")
     first_skips = dict(skips.values_list("image", "action"))
     for draw in draws:
         given = labels[draw.image_id]
-        state, looks = _judge(draw, given, today[draw.image_class_id].pk, first_skips.get(draw.image_id))
-        if (state, [look.pk for look in looks]) != (draw.state, draw.look_ids):
+        state, annotations = _state_of(draw, given, today[draw.image_class_id].pk, first_skips.get(draw.image_id))
+        if (state, [label.pk for label in annotations]) != (draw.state, draw.annotation_ids):
             draw.state = state
-            draw.first_look, draw.second_look, draw.third_look = [*looks, None, None, None][:3]
+            draw.first_look, draw.second_look, draw.third_look = [*annotations, None, None, None][:3]
             draw.save()
 
 
@@ -72,8 +72,9 @@ def overturned(audit: Audit, draws: QuerySet[Draw]) -> list[int]:
 
     def is_overturned(draw: Draw) -> bool:
         given, suggested = labels[draw.image_id], today[draw.image_class_id].pk
-        agreeing = [label for label in given if label.pk in draw.look_ids and label.image_class_id == suggested]
-        return any(look.action.undone for look in agreeing) or _is_corrected(given, suggested, max(draw.look_ids))
+        agreeing = [label for label in given if label.pk in draw.annotation_ids and label.image_class_id == suggested]
+        is_undone = any(label.action.undone for label in agreeing)
+        return is_undone or _is_corrected(given, suggested, max(draw.annotation_ids))
 
     return [draw.number for draw in draws.filter(state=State.AGREED).order_by("number") if is_overturned(draw)]
 
@@ -87,30 +88,30 @@ def _labels(audit: Audit, draws: QuerySet[Draw]) -> defaultdict[int, list[Label]
     return labels
 
 
-def _judge(draw: Draw, labels: Sequence[Label], suggested: int, skipped_in: int | None) -> tuple[State, list[Label]]:
-    """The draw's state, and the looks that count for it."""
-    is_doubted = draw.number % CHECK_EVERY == 0 or any(label.image_class_id != suggested for label in labels)
-    looks: list[Label] = []
-    standing = agreeing = 0
+def _state_of(draw: Draw, labels: Sequence[Label], suggested: int, skipped_in: int | None) -> tuple[State, list[Label]]:
+    """The draw's state, and the annotations that count for it. `skipped_in` is the action of its first skip."""
+    needs_majority = draw.number % CHECK_EVERY == 0 or any(label.image_class_id != suggested for label in labels)
+    annotations: list[Label] = []
+    active = agreeing = 0
     for label in labels:
         if label.origin != Origin.HUMAN or label.action.kind == ActionKind.LABEL_FILE:
             continue
         if skipped_in and skipped_in < label.action_id:
             break
         agrees = label.image_class_id == suggested
-        # Any disagreement counts, even if undone. After the first look, an agreement must be one that was asked for.
-        if agrees and (label.action.undone or (standing and label.reason != Reason.SECOND_LOOK)):
+        # Any disagreement counts, even if undone. A later annotation that agrees counts only if the audit queued it.
+        if agrees and (label.action.undone or (active and label.reason != Reason.SECOND_LOOK)):
             continue
-        looks.append(label)
-        standing += not label.action.undone
+        annotations.append(label)
+        active += not label.action.undone
         agreeing += agrees
-        if len(looks) - agreeing == MAJORITY:
-            return State.WRONG, looks
-        if agreeing == (MAJORITY if is_doubted else 1):
-            return State.WRONG if _is_corrected(labels, suggested, label.pk) else State.AGREED, looks
-    return State.SKIPPED if skipped_in else WAITING[standing], looks
+        if len(annotations) - agreeing == MAJORITY:
+            return State.WRONG, annotations
+        if agreeing == (MAJORITY if needs_majority else 1):
+            return State.WRONG if _is_corrected(labels, suggested, label.pk) else State.AGREED, annotations
+    return State.SKIPPED if skipped_in else WAITING[active], annotations
 
 
-def _is_corrected(labels: Sequence[Label], suggested: int, last_look: int) -> bool:
-    later = (label for label in labels if label.pk > last_look and not (label.opinion or label.action.undone))
+def _is_corrected(labels: Sequence[Label], suggested: int, last_annotation: int) -> bool:
+    later = (label for label in labels if label.pk > last_annotation and not (label.opinion or label.action.undone))
     return any(label.image_class_id != suggested for label in later)

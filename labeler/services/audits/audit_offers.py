@@ -24,7 +24,8 @@ BOUNDS = (0.0005, 0.25)
 LARGEST_SET = 200_000  # Undoing a certificate is one transaction, and others wait for it.
 # The last few percent hold most of the errors, and one error nearly doubles an audit's cost.
 SHARES = (0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.35, 0.2)
-DEAR = 2 / 3  # An audit that costs this share of labelling its set is not worth what it leaves unproven.
+TOO_COSTLY = 2 / 3  # An audit that costs this share of labelling its set is not worth what it leaves unproven.
+EVEN_CHANCE = 0.5
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Offer:
     estimated_error: float
     fewest_draws: int
     chance: float  # Of passing, if the confidences are right.
-    decisions: int  # Expected, with second looks.
+    decisions: int  # Expected, with second annotations.
 
     @property
     def size(self) -> int:
@@ -61,9 +62,9 @@ class Offer:
 
     @property
     def advice(self) -> Literal["audit", "label_the_rest", "improve_first"]:
-        if max(self.decisions, self.fewest_draws) >= DEAR * self.size:
+        if max(self.decisions, self.fewest_draws) >= TOO_COSTLY * self.size:
             return "label_the_rest"
-        return "audit" if self.chance >= 0.5 else "improve_first"
+        return "audit" if self.chance >= EVEN_CHANCE else "improve_first"
 
 
 def offer(
@@ -76,10 +77,10 @@ def offer(
     if share is not None and not 0 < share <= 1:
         raise Refusal("The share to cover must be above 0% and at most 100%.")
     made, candidate = _candidates(project, only_class)
-    # The unfamiliar ones are among what a share leaves out, and no share takes them in.
+    # Unfamiliar images count as candidates, but no set includes them.
     count, familiar = int(candidate.sum()), candidate & ~np.isin(made.image_ids, unfamiliar.image_ids(project))
     if unfamiliar.last_check(project) and (encoding := vectors.active_encoding(project)):
-        # A suggestion from a file needs no vector, but without one the image was never checked.
+        # A suggestion from a file needs no vector, but without a vector the image was never checked.
         familiar &= np.isin(made.image_ids, vectors.embedded_ids(encoding))
     if not familiar.any():
         return None

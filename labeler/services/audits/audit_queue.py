@@ -1,7 +1,7 @@
-"""Asking for the looks that a running audit lacks, and saying whom they wait for.
+"""Queueing the annotations that a running audit lacks, and saying whom they wait for.
 
-Every draw that waits has an open ask, with one exception: a person's further look at an image that they have seen is
-put off while nearby draws await their first. So the queue always holds work that brings the audit's end nearer.
+Every waiting draw has an open queue item, with one exception: a repeat by a person who has seen the image is put off
+while nearby draws await their first annotation. So the queue always holds work that brings the audit's end nearer.
 """
 
 from collections import defaultdict
@@ -21,11 +21,11 @@ from labeler.services.common import bulk
 from labeler.services.labelling import queue
 from labeler.wording import counted
 
-LOOKS = (Reason.AUDIT, Reason.SECOND_LOOK)
-FORGETTING = 25  # Draws that come between a person's two looks at one image, where there are so many left.
-# The draws that wait, less the many unlabelled ones that are asked for already. The queue shows a labelled image only
-# as a further look, even if nobody has looked at it blind.
-TO_WEIGH = """
+AUDIT_REASONS = (Reason.AUDIT, Reason.SECOND_LOOK)
+REPEAT_GAP = 25  # Draws between one person's two annotations of an image, so that they forget the first.
+# The draws that wait, less the many unlabelled ones that are queued already. The queue shows a labelled image only
+# for a further annotation, even if it has had no blind label.
+MAY_NEED_QUEUEING = """
     SELECT draw.number, image.id, draw.state, image.origin = ''
     FROM labeler_draw AS draw JOIN labeler_image AS image ON image.id = draw.image_id
     WHERE draw.audit_id = %s AND draw.state IN (%s, %s, %s) AND (image.origin <> '' OR NOT EXISTS (
@@ -48,45 +48,46 @@ class HoldUp:
 
 
 def renew(audit: Audit, *, next_unseen: int | None) -> None:
-    """`next_unseen` numbers the first draw that nobody has looked at."""
-    rows = sql.run(TO_WEIGH, [audit.pk, *map(str, WAITING)])
-    for batch in bulk.batches(image_id for _, image_id, _, is_unseen in rows if is_unseen):
+    rows = sql.run(MAY_NEED_QUEUEING, [audit.pk, *map(str, WAITING)])
+    for batch in bulk.batches(image_id for _, image_id, _, is_unlabelled in rows if is_unlabelled):
         queue.add(project=audit.project, image_ids=batch, reason=Reason.AUDIT)
-    if not (waiting := [(number, image_id, state) for number, image_id, state, is_unseen in rows if not is_unseen]):
+    waiting = [(number, image_id, state) for number, image_id, state, is_unlabelled in rows if not is_unlabelled]
+    if not waiting:
         return
     further = audit.draws.filter(state__in=WAITING).exclude(image__origin=UNLABELLED)
     labellers, members = _labellers(further), _members(audit)
-    open_asks = dict(_asks(further).filter(reason=Reason.SECOND_LOOK, answer=None).values_list("image", "not_for"))
+    queued = _queue_items(further).filter(reason=Reason.SECOND_LOOK, answer=None)
+    open_items = dict(queued.values_list("image", "not_for"))
     for number, image_id, state in waiting:
         seen_by = labellers[image_id]
         not_for = seen_by[-1] if seen_by and not audit.same_person and set(members) - set(seen_by) else None
-        gap = 0 if not_for else FORGETTING * WAITING.index(state)
+        gap = 0 if not_for else REPEAT_GAP * WAITING.index(state)
         is_too_soon = gap and next_unseen and next_unseen <= number + gap
-        is_due = open_asks[image_id] != not_for if image_id in open_asks else not is_too_soon
+        is_due = open_items[image_id] != not_for if image_id in open_items else not is_too_soon
         if is_due:
             person = User(pk=not_for) if not_for else None
             queue.add(project=audit.project, image_ids=[image_id], reason=Reason.SECOND_LOOK, not_for=person)
 
 
 def withdraw(draws: QuerySet[Draw]) -> None:
-    _asks(draws).delete()
+    _queue_items(draws).delete()
 
 
 def hold_up(audit: Audit) -> HoldUp | None:
-    asks = _asks(audit.draws.all()).filter(answer=None)
-    if not (reserved := list(asks.exclude(not_for=None).values_list("image", flat=True))):
+    items = _queue_items(audit.draws.all()).filter(answer=None)
+    if not (reserved := list(items.exclude(not_for=None).values_list("image", flat=True))):
         return None
     labellers = _labellers(audit.draws.filter(state__in=WAITING))
     people = [name for pk, name in _members(audit).items() if any(pk not in labellers[image] for image in reserved)]
-    return HoldUp(len(reserved), people, is_all_that_is_left=not asks.filter(not_for=None).exists())
+    return HoldUp(len(reserved), people, is_all_that_is_left=not items.filter(not_for=None).exists())
 
 
 def waiting_for(audit: Audit, user: User) -> str:
     """Empty while the queue has a draw for this person. Otherwise it names those who hold the rest or may take them."""
     seen = Label.objects.active().filter(image=OuterRef("image"), origin__in=VOTING, action__user=user)
-    asks, holders = _asks(audit.draws.all()).filter(answer=None), queue.holders(audit.project)
-    allowed = asks.filter(Q(not_for=None) | ~Exists(seen)).values_list("image", flat=True)
-    # One more than are held is enough to find a free one.
+    items, holders = _queue_items(audit.draws.all()).filter(answer=None), queue.holders(audit.project)
+    allowed = items.filter(Q(not_for=None) | ~Exists(seen)).values_list("image", flat=True)
+    # One more than are held is enough to find a free draw.
     names = {holders.get(image_id, user.username) for image_id in allowed[: len(holders) + 1]}
     if user.username in names:
         return ""
@@ -96,19 +97,20 @@ def waiting_for(audit: Audit, user: User) -> str:
 
 def leases(audit: Audit) -> QuerySet[Lease]:
     """On the draws that people have been given as draws, and still hold."""
-    return Lease.objects.filter(image__in=audit.draws.values("image"), reason__in=LOOKS, expires__gt=timezone.now())
+    drawn = audit.draws.values("image")
+    return Lease.objects.filter(image__in=drawn, reason__in=AUDIT_REASONS, expires__gt=timezone.now())
 
 
 def _any_of(names: Iterable[str]) -> str:
     return get_text_list(sorted(names)) or "another person"
 
 
-def _asks(draws: QuerySet[Draw]) -> QuerySet[QueueItem]:
-    return QueueItem.objects.filter(image__in=draws.values("image"), reason__in=LOOKS)
+def _queue_items(draws: QuerySet[Draw]) -> QuerySet[QueueItem]:
+    return QueueItem.objects.filter(image__in=draws.values("image"), reason__in=AUDIT_REASONS)
 
 
 def _labellers(draws: QuerySet[Draw]) -> defaultdict[int, list[int]]:
-    """By image, the people with a label on it that stands, the latest last."""
+    """By image, the people with an active label on it, the latest last."""
     labels = Label.objects.active().filter(image__in=draws.values("image"), origin__in=VOTING)
     people = defaultdict(list)
     for image_id, user_id in labels.exclude(action__user=None).order_by("pk").values_list("image", "action__user"):

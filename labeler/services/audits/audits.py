@@ -1,5 +1,7 @@
 """Running an audit: freezing its set, counting its draws in order, and certifying or giving up."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from django.contrib.auth.models import User
 from django.db import transaction
@@ -40,7 +42,7 @@ def start(
 ) -> Audit:
     """Freeze what `audit_offers.offer` offers, and queue its first draws. Only a simulation gives a `seed`."""
     with transaction.atomic():
-        _refuse_a_second(project)
+        _refuse_if_busy(project)
         last_action_id = Action.objects.aggregate(last=Max("pk", default=0))["last"]
         snapshot = suggestions.current_snapshot(project)
         offer = audit_offers.offer(project, bound=bound, only_class=only_class, share=share)
@@ -69,11 +71,8 @@ def start(
     return audit
 
 
-def notice(*, action: Action) -> None:
-    """Call it in the transaction that stores or undoes an action's labels or skips.
-
-    It refuses the undo of a look on which a certificate rests.
-    """
+def notice(action: Action, image_ids: Iterable[int] = ()) -> None:
+    """The listener for labels and skips. It refuses the undo of an annotation on which a certificate rests."""
     if action.kind == ActionKind.CERTIFY and action.undone:
         Audit.objects.filter(certification=action, status=Status.PASSED).update(status=Status.UNDONE)
     # Certified labels are no evidence, but they change how the queue must offer a running audit's draws.
@@ -86,7 +85,7 @@ def notice(*, action: Action) -> None:
     for audit in live.filter(pk__in=touched.values("audit")).order_by("pk").select_for_update():
         draws = touched.filter(audit=audit)
         if audit.status == Status.RUNNING:
-            audit_draws.review(audit, draws)
+            audit_draws.recompute(audit, draws)
             audit_queue.withdraw(draws)
             _advance(audit)
         elif _is_overturned(audit, draws):
@@ -116,7 +115,7 @@ def stop(*, audit: Audit) -> None:
 
 @transaction.atomic
 def allow_same_person(*, audit: Audit) -> None:
-    """For when the project's other people do not label. The certificate counts such looks."""
+    """For when the project's other people do not label. The certificate counts such labels."""
     _lock(audit, "This audit has ended.", Status.RUNNING)
     audit.same_person = True
     audit.save()
@@ -133,7 +132,7 @@ def undo(*, audit: Audit) -> None:
 @transaction.atomic
 def redo(*, audit: Audit) -> None:
     """Put a certificate back in force. If a draw has changed since it was given, a new audit carries on its test."""
-    _refuse_a_second(audit.project)
+    _refuse_if_busy(audit.project)
     _lock(audit, "Only a certificate that was taken back can be given again.", Status.UNDONE, Status.WITHDRAWN)
     if later := audit.continuations.first():
         raise Refusal(f"Audit {later.pk} has carried this one on.")
@@ -165,7 +164,7 @@ def _advance(audit: Audit) -> None:
     now = _draw_enough(audit)
     if now.result.outcome != "open":
         # A merge of classes changes draws that no decision has touched.
-        audit_draws.review(audit, audit.draws.all())
+        audit_draws.recompute(audit, audit.draws.all())
         audit_queue.withdraw(audit.draws.all())
         now = _draw_enough(audit)
     if now.result.outcome == "open":
@@ -204,13 +203,13 @@ def _take_back(audit: Audit, status: Audit.Status) -> None:
         actions.undo(action=audit.certification)
 
 
-def _lock(audit: Audit, otherwise: str, *statuses: Audit.Status) -> None:
+def _lock(audit: Audit, refusal: str, *statuses: Audit.Status) -> None:
     audit.refresh_from_db(from_queryset=Audit.objects.select_for_update())
     if audit.status not in statuses:
-        raise Refusal(otherwise)
+        raise Refusal(refusal)
 
 
-def _refuse_a_second(project: Project) -> None:
+def _refuse_if_busy(project: Project) -> None:
     project.lock()
     if running(project):
         raise Refusal("An audit is running. Finish it or stop it first.")

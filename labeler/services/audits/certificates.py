@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 import numpy as np
 from django.db.models import Q, QuerySet
 
-from labeler.models.audits import AGAINST, LOOK_FIELDS, Audit, Draw
+from labeler.models.audits import AGAINST, ANNOTATION_FIELDS, Audit, Draw
 from labeler.models.images import Image
 from labeler.models.projects import ImageClass, Project
 from labeler.services.audits import audit_draws, audit_offers
@@ -34,17 +34,17 @@ class Record:
     class_names: list[NamedClass]  # For each of them, the class that it meant when the record was made.
     class_sizes: list[int]
     only_class: NamedClass | None
-    disputed: dict[str, list[NamedClass]]  # By number, the looks of each draw of which any look disagreed.
-    has_third_looks: bool  # Without them, the second look decided a split.
+    disputed: dict[str, list[NamedClass]]  # By number, the annotations of each draw where any disagreed.
+    has_third_looks: bool  # Without them, the second annotation decided a split.
     people: list[str]
     decisions: int = 0
     wrong: int = 0
     skipped: int = 0
-    overruled: int = 0  # Draws that count as right though a look disagreed.
-    splits: int = 0  # Draws that a third look settled.
-    checked: int = 0  # Agreements that got a second look.
+    overruled: int = 0  # Draws that count as right though an annotation disagreed.
+    splits: int = 0  # Draws that a third annotation settled.
+    checked: int = 0  # Agreements that got a second annotation.
     upset: int = 0  # Those of them that it did not bear out.
-    same_person: int = 0  # Further looks by a person who had taken an earlier one.
+    same_person: int = 0  # Further annotations by a person who had made an earlier one.
 
     @property
     def classes(self) -> list[tuple[NamedClass, int]]:
@@ -56,18 +56,19 @@ class Record:
 
     @property
     def unproven_slips(self) -> float:
-        """At 95%, the most that the share of agreements which a second look would upset can be."""
+        """At 95%, the most that the share of agreements which a second annotation would upset can be."""
         return intervals.bounds(self.upset / self.checked, self.checked, tail=0.05)[1] if self.checked else 1
 
     def class_of(self, class_id: int) -> NamedClass:
         return self.class_names[self.class_ids.index(class_id)]
 
     def row(self, draw: Draw) -> dict[str, Any]:
-        """A line of the list of draws. A merge changes the class of a look's label, so that is not read."""
+        """A line of the list of draws. A merge changes the class of an annotation's label, so that is not read."""
         suggested = self.class_of(draw.image_class_id)
-        looks = self.disputed.get(str(draw.number), [suggested] * len(draw.look_ids))
-        padded = [*looks, *[None] * (len(LOOK_FIELDS) - len(looks))]
-        return {"draw": draw, "suggested": suggested, "looks": padded, **dict(zip(LOOK_FIELDS, padded, strict=True))}
+        given = self.disputed.get(str(draw.number), [suggested] * len(draw.annotation_ids))
+        padded = [*given, *[None] * (len(ANNOTATION_FIELDS) - len(given))]
+        by_field = dict(zip(ANNOTATION_FIELDS, padded, strict=True))
+        return {"draw": draw, "suggested": suggested, "annotations": padded, **by_field}
 
 
 def record(audit: Audit) -> Record:
@@ -98,9 +99,9 @@ def certified(audit: Audit) -> int:
 
 
 def bounds_with_misses(audit: Audit, record: Record) -> list[tuple[float, float]]:
-    """(The share of errors that a look overlooks, the bound on the true errors then.)"""
+    """(The share of errors that an annotation overlooks, the bound on the true errors then.)"""
     return [
-        (miss, audit.bound / sequential.detection_rate(miss, third_look=record.has_third_looks)) for miss in MISS_RATES
+        (miss, audit.bound / sequential.detection_rate(miss, has_third=record.has_third_looks)) for miss in MISS_RATES
     ]
 
 
@@ -110,7 +111,7 @@ def draws(audit: Audit) -> QuerySet[Draw]:
 
 
 def disagreements(audit: Audit, record: Record) -> QuerySet[Draw]:
-    """The settled draws that count against the set, or of which a look disagreed."""
+    """The settled draws that count against the set, or of which an annotation disagreed."""
     return draws(audit).filter(Q(state__in=AGAINST) | Q(number__in=list(map(int, record.disputed))))
 
 
@@ -127,23 +128,24 @@ def _work_out(audit: Audit, has_third_looks: bool) -> Record:
     class_ids, sizes = np.unique(audit_offers.members_of(audit)["image_class"], return_counts=True)
     frozen = sorted(zip(class_ids.tolist(), sizes.tolist(), strict=True), key=lambda pair: today[pair[0]].position)
     result = audit_draws.progress(audit).result
-    columns = [f"{look}__{part}" for part in ("image_class", "action__user__username") for look in LOOK_FIELDS]
+    columns = [f"{field}__{part}" for part in ("image_class", "action__user__username") for field in ANNOTATION_FIELDS]
+    most = len(ANNOTATION_FIELDS)
     tally: Counter[str] = Counter()
     disputed, people = {}, set()
     for number, state, class_id, *rest in audit.draws.values_list("number", "state", "image_class", *columns):
-        looks, by = list(filter(None, rest[: len(LOOK_FIELDS)])), list(filter(None, rest[len(LOOK_FIELDS) :]))
-        agreeing = [look == today[class_id].pk for look in looks]
+        given, by = list(filter(None, rest[:most])), list(filter(None, rest[most:]))
+        agreeing = [pk == today[class_id].pk for pk in given]
         if not all(agreeing):
-            disputed[str(number)] = [_named(today[look]) for look in looks]
+            disputed[str(number)] = [_named(today[pk]) for pk in given]
         if result.outcome == "passed" and number > result.draws:
             continue
         people.update(by)
-        tally["decisions"] += len(looks) + (state == Draw.State.SKIPPED)
+        tally["decisions"] += len(given) + (state == Draw.State.SKIPPED)
         tally["wrong"] += state == Draw.State.WRONG
         tally["skipped"] += state == Draw.State.SKIPPED
         tally["overruled"] += state == Draw.State.AGREED and not all(agreeing)
-        tally["splits"] += len(looks) == len(LOOK_FIELDS)
-        tally["checked"] += len(looks) > 1 and agreeing[0]
+        tally["splits"] += len(given) == most
+        tally["checked"] += len(given) > 1 and agreeing[0]
         tally["upset"] += agreeing[:2] == [True, False]
         tally["same_person"] += len(by) - len(set(by))
     return Record(

@@ -48,15 +48,14 @@ def members_to_label(audit: Audit) -> Members:
 
 @transaction.atomic(savepoint=False)
 def label(*, audit: Audit, members: Members) -> bool:
-    """Those that nobody has labelled, skipped or rejected. False if the certificate no longer stands."""
-    standing = Audit.objects.filter(pk=audit.pk, status=Audit.Status.PASSED, certification=audit.certification_id)
-    if not (audit.certification and standing.select_for_update().exists()):
+    """Label those that nobody has labelled, skipped or rejected. False if the certificate is no longer in force."""
+    in_force = Audit.objects.filter(pk=audit.pk, status=Audit.Status.PASSED, certification=audit.certification_id)
+    if not (audit.certification and in_force.select_for_update().exists()):
         return False
     image_ids, today = members["image"].tolist(), classes.by_id(audit.project)
-    decided = {"image__in": image_ids, "action__undone": None}
     free = set(Image.objects.filter(pk__in=image_ids, origin=UNLABELLED).values_list("pk", flat=True))
-    free -= set(Skip.objects.filter(**decided).values_list("image", flat=True))
-    rejected = set(Rejection.objects.filter(**decided).values_list("image", "image_class"))
+    free -= set(Skip.objects.active().filter(image__in=image_ids).values_list("image", flat=True))
+    rejected = set(Rejection.objects.active().filter(image__in=image_ids).values_list("image", "image_class"))
     new = [
         labels.NewLabel(image_id, today[class_id].pk, Origin.CERTIFIED, confidence=round(confidence, 6))
         for image_id, class_id, confidence in members.tolist()

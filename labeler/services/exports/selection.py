@@ -4,15 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from django.db.models import F
-
 from labeler.formats.rows import SUGGESTED, Row
-from labeler.models.images import Image
 from labeler.models.labels import Origin
 from labeler.models.projects import Project
 from labeler.models.tags import Tagging
 from labeler.services.common import bulk
 from labeler.services.label_files import notes
+from labeler.services.labelling import current_labels
 from labeler.services.labelling.labels import author_of
 from labeler.services.projects import classes
 from station.errors import Refusal
@@ -60,8 +58,7 @@ def rows(project: Project, selection: Selection, *, split: str = "", guesses: Gu
     names = NamesOfClasses(project)
     wanted = selection.wanted
     guesses = (guesses or _current_suggestions(project)) if SUGGESTED in wanted else None
-    # `+ 0` keeps the planner on the range of ids: by the project's index it would read all of it for each batch.
-    own = Image.objects.alias(owner=F("project") + 0).filter(owner=project.pk, **({"split": split} if split else {}))
+    own = current_labels.images_of(project).filter(**({"split": split} if split else {}))
     images = own.order_by("pk").values_list(
         "pk",
         "path",

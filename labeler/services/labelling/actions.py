@@ -1,7 +1,7 @@
-"""The one door for decisions. An action is stored once, however often it is sent, and is undone as a whole.
+"""Storing and undoing decisions. An action is stored once, however often it is sent, and is undone as a whole.
 
 Every decision goes in through `store` and out through `undo`. Both tell the features that are listed in
-`labeler.services.listeners`, in the same transaction, so a writer has nobody to tell and nothing to check for junk.
+`labeler.services.listeners`, in the same transaction, and `store` leaves junk out, so no writer can forget.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -30,11 +30,13 @@ BEGIN = """
 
 
 class Listener(NamedTuple):
-    """How a feature keeps what it derives from decisions up to date. Either call may raise Refusal."""
+    """How a feature keeps what it derives from decisions up to date. Any of the calls may raise Refusal."""
 
     tables: tuple[type[Decision], ...] = ()
     stored: Callable[[Action, list[int]], None] | None = None  # Gets the ids of the images with new rows in `tables`.
     undone: Callable[[Action], None] | None = None  # Hears of every action.
+    # Gets the locked images whose rows in `tables` were stored or undone, to work their state out from their history.
+    recompute: Callable[[list[int]], None] | None = None
 
 
 def begin(*, project: Project, user: User | None, kind: ActionKind, key: str = "") -> tuple[Action, bool]:
@@ -63,8 +65,11 @@ def store(action: Action, table: type[Decision], columns: Sequence[str], rows: I
         bulk.insert(table, ("action_id", "image_id", *columns), kept)
         image_ids += [pk for pk in batch_ids if pk not in excluded]
     for listener in _listeners():
-        if image_ids and listener.stored and table in listener.tables:
-            listener.stored(action, image_ids)
+        if image_ids and table in listener.tables:
+            if listener.recompute:
+                listener.recompute(image_ids)
+            if listener.stored:
+                listener.stored(action, image_ids)
     return image_ids
 
 
@@ -74,6 +79,11 @@ def undo(*, action: Action) -> None:
     action.undone = timezone.now()
     if Action.objects.filter(pk=action.pk, undone=None).update(undone=action.undone):
         for listener in _listeners():
+            if listener.recompute:
+                for table in listener.tables:
+                    image_ids = list(table.objects.filter(action=action).values_list("image", flat=True))
+                    current_labels.lock(image_ids)
+                    listener.recompute(image_ids)
             if listener.undone:
                 listener.undone(action)
 

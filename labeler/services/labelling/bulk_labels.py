@@ -1,7 +1,7 @@
 """Labelling a selection, as one action.
 
 A large one is stored in parts, so that other people's labels and the line's verdicts need not wait for all of it.
-Its action is UNFINISHED_BULK until the last part, and a request with the same key goes on where another stopped.
+Its action is UNFINISHED_BULK until the last part, and a request with the same key goes on where an earlier one stopped.
 """
 
 from bisect import bisect_right
@@ -33,10 +33,10 @@ def give(
     if len(chosen) > selections.MOST_IMAGES:
         raise Refusal(f"At most {selections.MOST_IMAGES:,} images can be labelled at once.")
     image_ids, key, done = sorted(chosen), key or uuid4().hex, 0
-    current_labels.read(project, image_ids[PART:])  # So that a stranger is refused before the first part is stored.
+    current_labels.read(project, image_ids[PART:])  # So that an unknown image is refused before any part is stored.
     while True:
         with transaction.atomic():
-            action, last_labelled = _take_up(project, user, key)
+            action, last_labelled = _begin_or_resume(project, user, key)
             if action.undone or action.kind != ActionKind.UNFINISHED_BULK:
                 break
             start = max(done, bisect_right(image_ids, last_labelled))
@@ -56,7 +56,7 @@ def give(
     return result._replace(left_alone=[pk for pk in result.left_alone if kept[pk].class_id != chosen[pk].pk])
 
 
-def _take_up(project: Project, user: User, key: str) -> tuple[Action, int]:
+def _begin_or_resume(project: Project, user: User, key: str) -> tuple[Action, int]:
     """The action, locked against an undo and a second sender, and the last image that it has labelled."""
     action, is_new = actions.begin(project=project, user=user, kind=ActionKind.UNFINISHED_BULK, key=key)
     if is_new:

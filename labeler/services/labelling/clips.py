@@ -43,13 +43,13 @@ def label_runs(
     A run is a guess about the frames inside it, so it never replaces a label that a person gave singly.
     """
     frames = frame_ids(clip)
-    if strangers := {*marks, *([last] if last else [])}.difference(frames):
-        raise Refusal(f"Image {min(strangers)} is not a frame of this clip.")
+    if unknown := {*marks, *([last] if last else [])}.difference(frames):
+        raise Refusal(f"Image {min(unknown)} is not a frame of this clip.")
     chosen: dict[int, ImageClass] = {}
-    running = None
+    run_class = None
     for pk in frames[: frames.index(last) + 1] if last else frames:
-        if running := marks.get(pk, running):
-            chosen[pk] = running
+        if run_class := marks.get(pk, run_class):
+            chosen[pk] = run_class
     if not marks.keys() <= chosen.keys():
         raise Refusal("A mark lies beyond the last frame.")
     return bulk_labels.give(project=project, user=user, chosen=chosen, key=key)

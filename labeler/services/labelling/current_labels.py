@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from django.db import connection
+from django.db.models import QuerySet
 
 from labeler.db import sql
-from labeler.models.labels import Action
+from labeler.models.images import Image
 from labeler.models.projects import Project
 from labeler.services.common import bulk
 from station.errors import Refusal
@@ -27,7 +28,7 @@ LOCK = """
     SELECT id FROM labeler_image WHERE id = ANY(%s) ORDER BY id FOR NO KEY UPDATE
 """
 # The outer join yields a row of nulls for an image that has no label left.
-SETTLE = """
+RECOMPUTE = """
     UPDATE labeler_image SET (label_id, image_class_id, origin) = (
         SELECT best.id, best.image_class_id, COALESCE(best.origin, '')
         FROM (SELECT 1) AS one_row LEFT JOIN labeler_label AS best ON best.id = (
@@ -46,7 +47,7 @@ class CurrentLabel(NamedTuple):
     class_id: int | None
     origin: str
     labelled_by: int | None
-    shuffle: int  # The image's place in the project's random order.
+    shuffle: int  # The image's key in the project's random order.
 
 
 def read(project: Project, image_ids: Iterable[int]) -> dict[int, CurrentLabel]:
@@ -55,9 +56,17 @@ def read(project: Project, image_ids: Iterable[int]) -> dict[int, CurrentLabel]:
     for batch in bulk.batches(image_ids):
         rows = sql.run(READ.format(sql.slots(batch)), [*batch, project.pk])
         found |= {row[0]: CurrentLabel(*row[1:]) for row in rows}
-        if strangers := [pk for pk in batch if pk not in found]:
-            raise Refusal(f"This project has no image {strangers[0]}.")
+        if unknown := [pk for pk in batch if pk not in found]:
+            raise Refusal(f"This project has no image {unknown[0]}.")
     return found
+
+
+def images_of(project: Project) -> QuerySet[Image]:
+    """For a query by id that leaves out other projects' images, where `read` would refuse them.
+
+    With `project.images`, SQLite would walk the project's index and not the ids.
+    """
+    return Image.objects.filter(sql.unindexed("project", project.pk))
 
 
 def hold(project: Project, image_ids: Iterable[int]) -> dict[int, CurrentLabel]:
@@ -67,19 +76,13 @@ def hold(project: Project, image_ids: Iterable[int]) -> dict[int, CurrentLabel]:
     return read(project, ordered)
 
 
-def settle(image_ids: Iterable[int]) -> None:
-    """Give each image its newest label that stands. Call it with the images locked.
+def recompute(image_ids: Iterable[int]) -> None:
+    """Give each image its newest active label. Call it with the images locked.
 
     A person's label beats a certified one, and a further opinion counts only where no other label is left.
     """
     for batch in bulk.batches(sorted(set(image_ids))):
-        sql.run(SETTLE.format(sql.slots(batch)), batch)
-
-
-def take_back(action: Action) -> None:
-    image_ids = sorted(action.labels.values_list("image", flat=True))
-    lock(image_ids)
-    settle(image_ids)
+        sql.run(RECOMPUTE.format(sql.slots(batch)), batch)
 
 
 def lock(image_ids: list[int]) -> None:

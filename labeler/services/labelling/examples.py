@@ -15,9 +15,9 @@ from labeler.services.labelling import current_labels
 from labeler.validation import validate
 from station.errors import Refusal
 
-MOST_A_CLASS = 12
+MOST_PER_CLASS = 12
 CANDIDATES = 48
-LARGE = 1024
+LARGE = 1024  # Pixels along the longer side.
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class ShownExample:
 
 
 def shown(project: Project) -> list[ShownExample]:
-    """By class. An example whose label was undone drops out until it has one again."""
+    """By class. An example whose label was undone drops out until it is labelled again."""
     examples = project.examples.filter(image__origin__in=VOTING).select_related("image__image_class")
     return [_shown(project, example) for example in examples.order_by("image__image_class__position", "pk")]
 
@@ -47,13 +47,13 @@ def add(*, project: Project, image_id: int, caption: str = "") -> ShownExample:
     if current_labels.hold(project, [image_id])[image_id].origin not in VOTING:
         raise Refusal("An example needs a person's label. Label the image first.")
     image = project.images.get(pk=image_id)
-    if project.examples.filter(image__image_class=image.image_class).exclude(image=image).count() >= MOST_A_CLASS:
-        raise Refusal(f"A class can have at most {MOST_A_CLASS} examples. Remove one first.")
+    if project.examples.filter(image__image_class=image.image_class).exclude(image=image).count() >= MOST_PER_CLASS:
+        raise Refusal(f"A class can have at most {MOST_PER_CLASS} examples. Remove one first.")
     example = project.examples.filter(image=image).first() or Example(project=project, image=image)
     example.caption = caption.strip()
     validate(example)
     example.save()
-    image.queue_items.filter(reason=Reason.SECOND_OPINION, answer=None).delete()  # No look at it can be blind now.
+    image.queue_items.filter(reason=Reason.SECOND_OPINION, answer=None).delete()  # The guideline shows its class.
     return _shown(project, example)
 
 

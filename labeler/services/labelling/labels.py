@@ -13,12 +13,13 @@ from labeler.models.examples import Example
 from labeler.models.labels import SCORING, VOTING, Action, ActionKind, Label, Origin, Skip
 from labeler.models.people import Role
 from labeler.models.projects import ImageClass, Project
-from labeler.models.queue import FURTHER_LOOKS, Reason
+from labeler.models.queue import FURTHER_ANNOTATIONS, Reason
+from labeler.services.jobs import jobs
 from labeler.services.labelling import actions, current_labels, queue
 from labeler.services.projects import classes
 from station.errors import Refusal
 
-SHARE_STEPS = 10_000
+SHARE_STEPS = 10_000  # The share of images that get a second opinion is kept to one part in so many.
 
 MERGED = "SELECT id, merged_into_id FROM labeler_imageclass WHERE project_id = %s AND merged_into_id IS NOT NULL"
 
@@ -35,7 +36,7 @@ class NewLabel(NamedTuple):
 
 def record(*, action: Action, labels: Iterable[NewLabel]) -> list[int]:
     """Append labels, and give the ids of the images that got one. The images and classes must be the project's."""
-    # A class may have been merged since the caller looked.
+    # A class may have been merged since the caller read it.
     merged: dict[int, int] = {old: new for old, new in sql.run(MERGED, [action.project_id])}  # noqa: C416
 
     def current(class_id: int) -> int:
@@ -67,12 +68,12 @@ def label_image(
     if is_new:
         before = current_labels.hold(project, [image_id])[image_id]
         reason = queue.end_lease(user=user, image_id=image_id)
-        # A test draw is asked for in order to replace a label that cannot score.
+        # A test draw is queued in order to replace a label that cannot score.
         protected = before.origin in (SCORING if reason == Reason.TEST else VOTING)
         outranked = protected and before.labelled_by != user.pk and role < Role.REVIEWER
-        opinion = outranked or reason in FURTHER_LOOKS
+        opinion = outranked or reason in FURTHER_ANNOTATIONS
         record_one(action, NewLabel(image_id, image_class.pk, Origin.HUMAN, opinion, reason))
-        if before.origin not in VOTING and reason != Reason.AUDIT:  # An audit orders its own second looks.
+        if before.origin not in VOTING and reason != Reason.AUDIT:  # An audit queues its own further annotations.
             _draw_second_opinion(project, user, image_id, before.shuffle)
     return action
 
@@ -89,6 +90,11 @@ def skip_image(
     return action
 
 
+def refresh_suggestions(action: Action, image_ids: Iterable[int] = ()) -> None:
+    """The listener for every decision that suggestions depend on."""
+    jobs.request_refresh(action.project)
+
+
 def author_of(prefix: str) -> Func:
     """Who made a label: the author that its file named, or else the person who gave it here.
 
@@ -101,7 +107,7 @@ def author_of(prefix: str) -> Func:
 
 
 def _draw_second_opinion(project: Project, user: User, image_id: int, shuffle: int) -> None:
-    # By the image's own random number, so that labelling it again does not throw the dice again.
+    # By the image's own random number, so that labelling it again does not draw again.
     drawn = shuffle % SHARE_STEPS < project.second_opinion_share * SHARE_STEPS
     if drawn and not Example.objects.filter(image=image_id).exists():
         queue.add(project=project, image_ids=[image_id], reason=Reason.SECOND_OPINION, not_for=user)

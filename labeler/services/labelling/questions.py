@@ -15,8 +15,11 @@ from labeler.models.projects import ImageClass, Project
 from labeler.services.labelling import actions, current_labels, labels
 from station.errors import Refusal
 
+# For a subquery: an active decision about the same image, made after the outer one.
 LATER = Q(image=OuterRef("image"), action__gt=OuterRef("action"), action__undone=None)
 SAME_PERSON = sql.unindexed("action__user", OuterRef("action__user"))
+# A reviewer has since closed the question with no label, or excluded the image.
+CLOSED = Exists(Skip.objects.filter(LATER, action__kind__in=(ActionKind.RULING, ActionKind.JUNK)))
 
 
 @dataclass(frozen=True)
@@ -28,19 +31,19 @@ class Question:
 
 def unsure(project: Project) -> QuerySet[Skip]:
     """Notes with no ruling after them, and no label by their writer. Whoever else labels the image never saw them."""
-    notes = Skip.objects.filter(_standing_in(project), unsure=True, action__kind=ActionKind.SKIP)
+    notes = Skip.objects.active_in(project).filter(unsure=True, action__kind=ActionKind.SKIP)
     settled = Label.objects.filter(
         LATER, Q(action__kind=ActionKind.RULING) | Q(SAME_PERSON, action__kind=ActionKind.LABEL)
     )
-    return notes.filter(~Exists(settled), ~_closed())
+    return notes.filter(~Exists(settled), ~CLOSED)
 
 
 def dissent(project: Project) -> QuerySet[Label]:
     """Second opinions that differ from an image's label, and that nothing has overtaken."""
     retracted = Label.objects.filter(LATER, SAME_PERSON)
-    opinions = Label.objects.filter(_standing_in(project), opinion=True).exclude(image_class=F("image__image_class"))
+    opinions = Label.objects.active_in(project).filter(opinion=True).exclude(image_class=F("image__image_class"))
     unsettled = opinions.filter(Q(action__gte=F("image__label__action")) | Q(image__label__opinion=True))
-    return unsettled.filter(~Exists(retracted), ~_closed())
+    return unsettled.filter(~Exists(retracted), ~CLOSED)
 
 
 def waiting(project: Project) -> list[int]:
@@ -52,19 +55,19 @@ def waiting(project: Project) -> list[int]:
 def about(project: Project, image_ids: Sequence[int]) -> list[Question]:
     """`image_ids` come from `waiting`."""
     images = Image.objects.in_bulk(image_ids)
-    said: defaultdict[int, dict[int | None, Label]] = defaultdict(dict)
-    standing = Label.objects.active().filter(image__in=images, origin__in=VOTING)
-    for label in standing.select_related("action__user", "image_class").order_by("pk"):
-        said[label.image_id][label.action.user_id] = label
+    latest: defaultdict[int, dict[int | None, Label]] = defaultdict(dict)
+    active = Label.objects.active().filter(image__in=images, origin__in=VOTING)
+    for label in active.select_related("action__user", "image_class").order_by("pk"):
+        latest[label.image_id][label.action.user_id] = label
     notes = defaultdict(list)
     for skip in unsure(project).filter(image__in=images).select_related("action__user").order_by("pk"):
         notes[skip.image_id].append(skip)
-    return [Question(images[pk], list(said[pk].values()), notes[pk]) for pk in image_ids]
+    return [Question(images[pk], list(latest[pk].values()), notes[pk]) for pk in image_ids]
 
 
 @transaction.atomic
 def rule(*, project: Project, user: User, image_id: int, image_class: ImageClass | None, key: str = "") -> Action:
-    """Settle the image's class. With no class, it keeps whatever label it has and is asked of nobody again."""
+    """Settle the image's class. With no class, it keeps whatever label it has and is offered to nobody again."""
     action, is_new = actions.begin(project=project, user=user, kind=ActionKind.RULING, key=key)
     if not is_new:
         return action
@@ -73,7 +76,7 @@ def rule(*, project: Project, user: User, image_id: int, image_class: ImageClass
     if image_class is None:
         labels.record_skips(action, [image_id], unsure=True)
         return action
-    # Where no model had a say, the ruling can score one: else every hard image would drop out of the test set.
+    # Unless a model had a say, the ruling counts for scoring. Otherwise every hard image would leave the test set.
     origin = Origin.HUMAN if before.origin in (UNLABELLED, *SCORING) else Origin.CORRECTED
     labels.record_one(action, labels.NewLabel(image_id, image_class.pk, origin))
     return action
@@ -81,19 +84,11 @@ def rule(*, project: Project, user: User, image_id: int, image_class: ImageClass
 
 def _refuse_if_settled(project: Project, user: User, image_id: int) -> None:
     """Two reviewers can have one question on screen, and the second has not seen the first one's ruling."""
-    ruled = {"image": image_id, "action__kind": ActionKind.RULING, "action__undone": None}
-    rulings: list[Label | Skip] = [*Label.objects.filter(**ruled), *Skip.objects.filter(**ruled)]
+    ruled = Q(image=image_id, action__kind=ActionKind.RULING)
+    rulings: list[Label | Skip] = [*Label.objects.active().filter(ruled), *Skip.objects.active().filter(ruled)]
     last = max(rulings, key=lambda ruling: ruling.action_id, default=None)
     if last is None or last.action.user == user:
         return
     if not any(raised(project).filter(image=image_id).exists() for raised in (unsure, dissent)):
         how = f"as “{last.image_class.name}”" if isinstance(last, Label) else "with no change of label"
         raise Refusal(f"{last.action.user or 'Another reviewer'} has already settled this question, {how}.")
-
-
-def _closed() -> Exists:
-    return Exists(Skip.objects.filter(LATER, action__kind__in=(ActionKind.RULING, ActionKind.JUNK)))
-
-
-def _standing_in(project: Project) -> Q:
-    return Q(sql.unindexed("action__project", project.pk), action__undone=None)

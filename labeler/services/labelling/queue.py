@@ -24,7 +24,7 @@ def _still_wanted(table: str) -> str:
 
 
 # `+ 0` and COALESCE keep SQLite from choosing the index of a column that most rows share.
-# FREE: nobody holds it for a label that it needs, this person has not skipped it, and nobody has sent it to a reviewer.
+# FREE: nobody holds the image for a label that it needs, this person has not skipped it, and nobody was unsure of it.
 # No skip hides a draw for which an audit still waits.
 FREE = f"""
     NOT EXISTS (
@@ -113,7 +113,7 @@ def next_images(
         known = set(holding)
         chosen += [offer for offer in held(project, user) if offer.pk not in known][:count]
         renew(project=project, user=user, image_ids=[offer.pk for offer in chosen])
-    # Another person can take an image between the look and the lease, so look again until there are enough.
+    # Another person can take an image between the query and the lease, so query again until there are enough.
     while len(chosen) < count and (reasons := _offers(project, user, count - len(chosen))):
         won = set(lease(project=project, user=user, reasons={offer.pk: reason for offer, reason in reasons.items()}))
         chosen += [offer for offer in reasons if offer.pk in won]
@@ -125,7 +125,7 @@ def lease(*, project: Project, user: User, reasons: Mapping[int, str]) -> list[i
     if not reasons:
         return []
     now, first = timezone.now(), time.time_ns()
-    rows = [(pk, project.pk, user.pk, reasons[pk], now + LEASE_TIME, first + place) for place, pk in enumerate(reasons)]
+    rows = [(pk, project.pk, user.pk, reasons[pk], now + LEASE_TIME, first + index) for index, pk in enumerate(reasons)]
     statement = TAKE.format(", ".join(f"({sql.slots(row)})" for row in rows))
     won = {pk for (pk,) in sql.run(statement, [*(value for row in sorted(rows) for value in row), now])}
     return [pk for pk in reasons if pk in won]
@@ -144,7 +144,7 @@ def holders(project: Project) -> dict[int, str]:
 @transactions.unsynced()
 @transaction.atomic(savepoint=False)
 def renew(*, project: Project, user: User, image_ids: Iterable[int], lasting: timedelta = LEASE_TIME) -> None:
-    """Set how much longer the person holds these images. A lapsed lease is theirs until another takes it."""
+    """Set how much longer the person holds these images. An expired lease is theirs until somebody else takes it."""
     for batch in bulk.batches(image_ids):
         project.leases.filter(user=user, image__in=batch).update(expires=timezone.now() + lasting)
 
@@ -158,7 +158,7 @@ def end_lease(*, user: User, image_id: int) -> str:
 
 
 def _offers(project: Project, user: User, count: int) -> dict[Image, str]:
-    # Without the lock, another person could lease and label an image between this look and its lease.
+    # Without the lock, another person could lease and label an image between this query and its lease.
     lock = " FOR NO KEY UPDATE SKIP LOCKED" if connection.features.has_select_for_update else ""
     free = [timezone.now(), user.pk, project.pk]
     offers: dict[Image, str] = {}

@@ -6,7 +6,7 @@ from labeler.models.queue import QueueItem, Reason
 from labeler.services.common import bulk
 from labeler.services.labelling import queue
 
-# A further look is answered only by the label that it asked for, and a test draw only by one that can score.
+# A further annotation's item is answered only by a label given for it, and a test draw only by a label that can score.
 ANSWER = """
     UPDATE labeler_queueitem SET answer_id = %s
     WHERE image_id IN ({}) AND COALESCE(answer_id, 0) = 0 AND EXISTS (

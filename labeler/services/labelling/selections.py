@@ -14,11 +14,11 @@ class Outcome(NamedTuple):
     left_alone: list[int]
 
 
-def outcome(action: Action, asked: Collection[int]) -> Outcome:
+def outcome(action: Action, image_ids: Collection[int]) -> Outcome:
     """Read from the action's rows, so that a repeated request gets the answer that the first one got."""
     stored = {
         image_id
         for decisions in (action.labels, action.rejections, action.keptlabels, action.tagchanges, action.tagrejections)
         for image_id in decisions.values_list("image", flat=True)
     }
-    return Outcome(action.pk, len(stored), [pk for pk in asked if pk not in stored])
+    return Outcome(action.pk, len(stored), [pk for pk in image_ids if pk not in stored])

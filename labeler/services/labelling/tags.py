@@ -1,4 +1,4 @@
-"""Putting tags on images and taking them off. An image has a tag if the newest action about it that stands gave it."""
+"""Putting tags on images and taking them off. The newest active change of a tag says whether the image has it."""
 
 import unicodedata
 from collections import defaultdict
@@ -22,7 +22,7 @@ MOST_TAGS = 10_000
 LONGEST_NAME = 100
 
 CLEAR = "DELETE FROM labeler_tagging WHERE image_id IN ({})"
-SETTLE = """
+RECOMPUTE = """
     INSERT INTO labeler_tagging (tag_id, image_id, action_id)
     SELECT given.tag_id, given.image_id, MIN(given.action_id)
     FROM labeler_tagchange AS given JOIN labeler_action AS act ON act.id = given.action_id
@@ -51,7 +51,7 @@ def find(project: Project, name: str) -> Tag | None:
 
 
 def given_by(user: User, image_ids: Iterable[int]) -> defaultdict[int, list[str]]:
-    """Tag names by image, given by hand since its label. Any other tag could give a class away."""
+    """By image, the tags that the person gave by hand since its label. Any other tag could give the class away."""
     given = defaultdict(list)
     since_label = Q(image__label=None) | Q(action__gt=F("image__label__action"))
     own = Tagging.objects.filter(since_label, image__in=image_ids, action__user=user, action__kind=ActionKind.TAG)
@@ -103,25 +103,19 @@ def untag_images(
     return action
 
 
-def outcome(action: Action, asked: list[int]) -> selections.Outcome:
+def outcome(action: Action, image_ids: list[int]) -> selections.Outcome:
     """An action that repeats what an image's tags already say is stored, but the image counts as left alone."""
     earlier = TagChange.objects.active().filter(image=OuterRef("image"), action__lt=action.pk)
     before = earlier.filter(sql.unindexed("tag", OuterRef("tag"))).order_by("-action").values("added")[:1]
     changed = set(action.tagchanges.exclude(added=Coalesce(Subquery(before), False)).values_list("image", flat=True))
-    return selections.Outcome(action.pk, len(changed), [pk for pk in asked if pk not in changed])
+    return selections.Outcome(action.pk, len(changed), [pk for pk in image_ids if pk not in changed])
 
 
-def settle(image_ids: Iterable[int]) -> None:
+def recompute(image_ids: Iterable[int]) -> None:
     """Work the images' current tags out from their history. Call it with the images locked."""
     for batch in bulk.batches(sorted(set(image_ids))):
-        for statement in (CLEAR, SETTLE):
+        for statement in (CLEAR, RECOMPUTE):
             sql.run(statement.format(sql.slots(batch)), batch)
-
-
-def take_back(action: Action) -> None:
-    image_ids = sorted(action.tagchanges.values_list("image", flat=True))
-    current_labels.lock(image_ids)
-    settle(image_ids)
 
 
 def _by_comparable_name(project: Project) -> dict[str, Tag]:

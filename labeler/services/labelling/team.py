@@ -15,10 +15,10 @@ from labeler.models.queue import Reason
 from labeler.services.projects import classes
 from labeler.stats import agreement
 
-PACE_LABELS = 200
-BREAK_SECONDS = 60
+PACE_LABELS = 200  # A person's pace is taken over their latest labels.
+BREAK_SECONDS = 60  # A longer gap between two labels is a break.
 FEWEST_GAPS = 5
-CONFUSIONS = 10
+MOST_CONFUSIONS = 10
 
 Unit = dict[int, int]  # One image: user id -> the class id that they gave it.
 
@@ -66,12 +66,12 @@ def report(project: Project) -> Report:
         agreement=_agreement(units),
         opinions_waiting=owed.exclude(image__in=with_reviewer.values("image")).count(),
         people=_people(project, units),
-        confusions=[Confusion((by_id[a], by_id[b]), images) for (a, b), images in pairs.most_common(CONFUSIONS)],
+        confusions=[Confusion((by_id[a], by_id[b]), images) for (a, b), images in pairs.most_common(MOST_CONFUSIONS)],
     )
 
 
 def _units(project: Project) -> list[Unit]:
-    """The images that several people labelled blind. An audit's second looks are left out: it picks doubtful ones."""
+    """The images that several people labelled blind, without audits' further annotations, which favour doubt."""
     blind = Label.objects.active().filter(action__kind=ActionKind.LABEL).exclude(reason=Reason.SECOND_LOOK)
     seen_again = Label.objects.filter(sql.unindexed("action__project", project.pk), opinion=True).values("image")
     units: defaultdict[int, Unit] = defaultdict(dict)
@@ -91,8 +91,8 @@ def _people(project: Project, units: list[Unit]) -> list[Person]:
     made = keystrokes.values_list("user").annotate(total=Count("*"), withdrawn=Count("undone")).order_by()
     counts = {user_id: (total - withdrawn, withdrawn) for user_id, total, withdrawn in made}
     skips = Skip.objects.active().filter(action__project=project, action__kind=ActionKind.SKIP)
-    passed = Counter(skips.values_list("action__user", "unsure"))
-    user_ids = {*counts, *(user_id for user_id, _ in passed), *project.memberships.values_list("user", flat=True)}
+    skip_counts = Counter(skips.values_list("action__user", "unsure"))
+    user_ids = {*counts, *(user_id for user_id, _ in skip_counts), *project.memberships.values_list("user", flat=True)}
     people = []
     for user in User.objects.filter(pk__in=user_ids):
         times = list(keystrokes.filter(user=user).order_by("-pk").values_list("created", flat=True)[:PACE_LABELS])
@@ -102,8 +102,8 @@ def _people(project: Project, units: list[Unit]) -> list[Person]:
                 name=user.username,
                 labels=labels,
                 undone=undone,
-                skipped=passed[user.pk, False],
-                unsure=passed[user.pk, True],
+                skipped=skip_counts[user.pk, False],
+                unsure=skip_counts[user.pk, True],
                 labels_a_minute=_pace(times),
                 last_label=times[0] if times else None,
                 agreement=_agreement([unit for unit in units if user.pk in unit]),

@@ -7,9 +7,9 @@ import numpy as np
 from django.db.models import Q, QuerySet
 from numpy.typing import NDArray
 
-from labeler.models.images import Image
 from labeler.models.projects import ImageClass, Project
 from labeler.services.common import id_arrays
+from labeler.services.labelling import current_labels
 from labeler.services.projects import classes
 from labeler.services.suggestions import suggestions
 
@@ -31,26 +31,27 @@ class Page(NamedTuple):
 
 def describe(project: Project, image_ids: Sequence[int]) -> list[Tile]:
     """A tile for each of these images that is the project's, in the same order."""
-    named = {pk: class_summary(image_class) for pk, image_class in classes.by_id(project).items()}
+    named = class_summaries(project)
     suggested = {
         image_id: {"suggested": named[class_id], "confidence": confidence}
         for image_id, (class_id, confidence) in suggestions.pending(project, among=image_ids).by_image().items()
     }
-    # The project is checked here: given it as a filter, SQLite walks the project's index and not the ids.
-    rows = Image.objects.filter(pk__in=image_ids).values(
-        "id", "path", "width", "height", "frame", "origin", "project", "image_class"
-    )
+    columns = ("id", "path", "width", "height", "frame", "origin", "image_class")
     tiles: dict[int, Tile] = {}
-    for row in rows:
+    for row in current_labels.images_of(project).filter(pk__in=image_ids).values(*columns):
         tile: Tile = dict(row)
-        if tile.pop("project") == project.pk:
-            tile["label"] = named.get(tile.pop("image_class"))
-            tiles[row["id"]] = tile | suggested.get(row["id"], {"suggested": None, "confidence": None})
+        tile["label"] = named.get(tile.pop("image_class"))
+        tiles[tile["id"]] = tile | suggested.get(tile["id"], {"suggested": None, "confidence": None})
     return [tiles[pk] for pk in image_ids if pk in tiles]
 
 
 def class_summary(image_class: ImageClass) -> dict[str, Any]:
     return {"id": image_class.pk, "name": image_class.name, "colour": image_class.colour}
+
+
+def class_summaries(project: Project) -> dict[int, dict[str, Any]]:
+    """By every id that the project's classes have had."""
+    return {pk: class_summary(image_class) for pk, image_class in classes.by_id(project).items()}
 
 
 def page(
@@ -63,8 +64,8 @@ def page(
         beyond = "lt" if order.startswith("-") else "gt"
         reached = Q(**{f"{field}__{beyond}e": after.value})
         rows = rows.filter(reached, Q(**{f"{field}__{beyond}": after.value}) | Q(**{f"{image}__gt": after.image_id}))
-    places = [Cursor(*row) for row in rows.order_by(order, image).values_list(field, image)[: count + 1]]
-    return page_at(project, places, count=count, total=total)
+    cursors = [Cursor(*row) for row in rows.order_by(order, image).values_list(field, image)[: count + 1]]
+    return _page_at(project, cursors, count=count, total=total)
 
 
 def page_of(
@@ -83,11 +84,11 @@ def page_of(
         later = (keys > sign * after.value) | ((keys == sign * after.value) & (image_ids > after.image_id))
         image_ids, keys = image_ids[later], keys[later]
     rows = id_arrays.first(image_ids, keys, count + 1)
-    places = list(map(Cursor, (sign * keys[rows]).tolist(), image_ids[rows].tolist()))
-    return page_at(project, places, count=count, total=total)
+    cursors = list(map(Cursor, (sign * keys[rows]).tolist(), image_ids[rows].tolist()))
+    return _page_at(project, cursors, count=count, total=total)
 
 
-def page_at(project: Project, places: Sequence[Cursor], *, count: int, total: int | None) -> Page:
-    """The first `count` of these places. Any beyond them show that there is another page."""
-    tiles = describe(project, [place.image_id for place in places[:count]])
-    return Page(tiles, places[count - 1] if len(places) > count else None, total)
+def _page_at(project: Project, cursors: Sequence[Cursor], *, count: int, total: int | None) -> Page:
+    """The tiles at the first `count` cursors. Any beyond them show that there is another page."""
+    tiles = describe(project, [cursor.image_id for cursor in cursors[:count]])
+    return Page(tiles, cursors[count - 1] if len(cursors) > count else None, total)

@@ -12,14 +12,13 @@ from labeler.models.projects import ImageClass, Project
 from labeler.models.review import KeptLabel
 from labeler.models.suggestions import Dispute
 from labeler.services.labelling import actions, current_labels, labels, selections, tiles
-from labeler.services.projects import classes
 from station.errors import Refusal
 
 
 class Ruling(NamedTuple):
     image_id: int
     label_id: int  # The label that the reviewer saw.
-    chosen: ImageClass  # Its own class keeps it.
+    chosen: ImageClass  # The label's own class keeps the label.
 
 
 def open_disputes(project: Project) -> QuerySet[Dispute]:
@@ -33,28 +32,26 @@ def page(project: Project, *, after: tiles.Cursor | None, count: int) -> tiles.P
     """Likeliest mistakes first. Each tile also has its `dispute`."""
     disputes = open_disputes(project)
     found = tiles.page(project, disputes, order="-doubt", image="label__image_id", after=after, count=count)
-    named = classes.by_id(project)
+    named = tiles.class_summaries(project)
     shown = disputes.filter(label__image__in=[tile["id"] for tile in found.tiles])
+    columns = ("label__image", "label", "likeliest_class", "doubt")
     by_image = {
-        image_id: {"label_id": label_id, "likeliest": tiles.class_summary(named[class_id]), "doubt": doubt}
-        for image_id, label_id, class_id, doubt in shown.values_list(
-            "label__image", "label", "likeliest_class", "doubt"
-        )
+        image_id: {"label_id": label_id, "likeliest": named[class_id], "doubt": doubt}
+        for image_id, label_id, class_id, doubt in shown.values_list(*columns)
     }
-    return found._replace(
-        tiles=[tile | {"dispute": by_image[tile["id"]]} for tile in found.tiles if tile["id"] in by_image]
-    )
+    still_open = [tile | {"dispute": by_image[tile["id"]]} for tile in found.tiles if tile["id"] in by_image]
+    return found._replace(tiles=still_open)
 
 
 @transaction.atomic
 def rule(*, project: Project, user: User, rulings: Sequence[Ruling], key: str = "") -> selections.Outcome:
-    """Keep or change labels. Neither is disputed again. One that was replaced meanwhile is left alone."""
-    asked = dict.fromkeys(ruling.image_id for ruling in rulings)
-    if len(asked) < len(rulings):
+    """Keep or change labels. Neither is disputed again. A label that was replaced meanwhile is left alone."""
+    image_ids = dict.fromkeys(ruling.image_id for ruling in rulings)
+    if len(image_ids) < len(rulings):
         raise Refusal("An image can have only one ruling.")
     action, is_new = actions.begin(project=project, user=user, kind=ActionKind.DISPUTE, key=key)
     if is_new:
-        current = current_labels.hold(project, asked)
+        current = current_labels.hold(project, image_ids)
         timely = [ruling for ruling in rulings if current[ruling.image_id].label_id == ruling.label_id]
         changes = [
             labels.NewLabel(image_id, chosen.pk, Origin.CORRECTED)
@@ -64,4 +61,4 @@ def rule(*, project: Project, user: User, rulings: Sequence[Ruling], key: str = 
         labels.record(action=action, labels=changes)
         kept = {ruling.image_id: ruling.label_id for ruling in timely} | dict(action.labels.values_list("image", "pk"))
         actions.store(action, KeptLabel, ["label_id"], kept.items())
-    return selections.outcome(action, asked)
+    return selections.outcome(action, image_ids)

@@ -7,7 +7,6 @@ from labeler.models.images import Image
 from labeler.models.labels import Decision
 from labeler.models.projects import Project
 from labeler.services.labelling import tiles
-from labeler.services.projects import classes
 from labeler.services.review import disputes
 from labeler.services.suggestions import suggestions
 
@@ -15,7 +14,7 @@ Facts = dict[str, Any]
 
 
 def about(project: Project, image: Image) -> Facts:
-    named = {pk: tiles.class_summary(image_class) for pk, image_class in classes.by_id(project).items()}
+    named = tiles.class_summaries(project)
     dispute = disputes.open_disputes(project).filter(label__image=image).first()
     [tile] = tiles.describe(project, [image.pk])
     return tile | {

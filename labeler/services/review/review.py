@@ -1,6 +1,7 @@
 """Accepting, correcting and rejecting suggestions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from django.contrib.auth.models import User
@@ -24,26 +25,10 @@ class Choice(NamedTuple):
     confidence: float | None = None
 
 
-def page(
-    project: Project,
-    *,
-    suggested: ImageClass | None = None,
-    group: str = "",
-    least_confidence: float | None = None,
-    most_confidence: float | None = None,
-    order: str = "least_confident",
-    after: tiles.Cursor | None = None,
-    count: int = 100,
-) -> tiles.Page:
-    filters = gallery.Filters(
-        image_class=suggested,
-        origin=gallery.SUGGESTED,
-        group=group,
-        least_confidence=least_confidence,
-        most_confidence=most_confidence,
-        order=order,
-    )
-    found = gallery.page(project, filters, after=after, count=count)
+def page(project: Project, filters: gallery.Filters, *, after: tiles.Cursor | None, count: int) -> tiles.Page:
+    """As the gallery's page, of suggestions alone."""
+    suggested = filters.image_class
+    found = gallery.page(project, replace(filters, origin=gallery.SUGGESTED), after=after, count=count)
     # A refresh or a label may land between choosing the images and describing them.
     still = [tile for tile in found.tiles if tile["suggested"]]
     return found._replace(tiles=[tile for tile in still if not suggested or tile["suggested"]["id"] == suggested.pk])
@@ -67,10 +52,8 @@ def decide(*, project: Project, user: User, choices: Sequence[Choice], key: str 
         rejected = [(choice.image_id, choice.shown.pk) for choice in undecided if choice.chosen is None]
         actions.store(action, Rejection, ["image_class_id"], rejected)
         new = [
-            labels.NewLabel(
-                pk, chosen.pk, Origin.ACCEPTED if chosen == shown else Origin.CORRECTED, confidence=confidence
-            )
-            for pk, shown, chosen, confidence in undecided
+            labels.NewLabel(pk, chosen.pk, Origin.ACCEPTED if chosen == shown else Origin.CORRECTED, confidence=sure)
+            for pk, shown, chosen, sure in undecided
             if chosen
         ]
         labels.record(action=action, labels=new)

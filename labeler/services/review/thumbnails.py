@@ -13,10 +13,11 @@ from labeler.models.images import Image
 from labeler.models.projects import Project
 from labeler.services.common import pictures
 from labeler.services.defects import defect_pictures
+from labeler.services.labelling import current_labels
 from station import decoder, geometry
 
 BACKDROP = (11, 12, 14)  # --stage in base.css
-REMEMBERED_PIXELS = 16_000_000  # 64 MB
+CACHED_PIXELS = 16_000_000  # 64 MB
 
 
 class Sheet(NamedTuple):
@@ -25,7 +26,7 @@ class Sheet(NamedTuple):
 
 
 class Recent:
-    """The thumbnails that were used last, up to a number of pixels."""
+    """Keeps the most recently used thumbnails, up to a number of pixels."""
 
     def __init__(self, most_pixels: int) -> None:
         self._room = most_pixels
@@ -47,7 +48,7 @@ class Recent:
                 self._room += oldest.width * oldest.height
 
 
-recent = Recent(REMEMBERED_PIXELS)
+_cache = Recent(CACHED_PIXELS)
 # One queue for all requests: a sheet has every core, and the one at the top of the screen is not held up by the next.
 _decoders = ThreadPoolExecutor(thread_name_prefix="thumbnails")
 
@@ -57,15 +58,14 @@ def sheet(
 ) -> Sheet:
     """One column of cells, each with a whole picture (or its region) in the middle."""
     region, (width, height) = project.region if crop else None, cell
-    coming = {
+    futures = {
         pk: _decoders.submit(_thumbnail, image, cell, region, project.white_level)
-        for pk, image in Image.objects.in_bulk(image_ids).items()
-        if image.project_id == project.pk
+        for pk, image in current_labels.images_of(project).in_bulk(image_ids).items()
     }
     heats = defect_pictures.heats(project, image_ids) if heat else {}
     column, missing = Pillow.new("RGB", (width, height * len(image_ids)), BACKDROP), []
     for row, pk in enumerate(image_ids):
-        if picture := pk in coming and coming[pk].result():
+        if picture := pk in futures and futures[pk].result():
             picture = heats[pk].over(picture, region) if pk in heats else picture
             column.paste(picture, ((width - picture.width) // 2, row * height + (height - picture.height) // 2))
         else:
@@ -78,12 +78,12 @@ def _thumbnail(
     image: Image, cell: tuple[int, int], region: geometry.Region | None, white: int | None
 ) -> Pillow.Image | None:
     key = (image.sha256, cell, tuple(region or ()), white)
-    if picture := recent.get(key):
+    if picture := _cache.get(key):
         return picture
     size = geometry.fit(geometry.region_size((image.width, image.height), region), cell, enlarge=True)
     try:
         picture = decoder.decode(pictures.read(image.sha256), size=size, region=region, white=white)
     except (FileNotFoundError, decoder.BadImage):
         return None
-    recent.put(key, picture)
+    _cache.put(key, picture)
     return picture

@@ -54,7 +54,7 @@ class Loader:
                     ids.add(old, new := _insert(table, batch))
                     self._attribute(table, new, names)
                     if table.name == "label":
-                        current_labels.settle(row["image"] for row in batch)
+                        current_labels.recompute(row["image"] for row in batch)
                 self.report(table, len(batch))
             for name in loops:
                 for pk, negated in table.rows_of(self.project).filter(**{f"{name}__lt": 0}).values_list("pk", name):

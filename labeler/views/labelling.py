@@ -1,4 +1,4 @@
-"""The label page, and the reviewer's page that is built like it."""
+"""The label page, the reviewer's page of questions, which is built like it, and the team's page."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from django.urls import path
 
 from labeler.models.people import Role
 from labeler.models.projects import Project
-from labeler.services.labelling import examples, tags, tiles
+from labeler.services.labelling import examples, questions, tags, team, tiles
 from labeler.views.base import ProjectRequest, project_page
 
 
@@ -18,8 +18,18 @@ def label(request: ProjectRequest) -> HttpResponse:
 
 
 @project_page(Role.REVIEWER)
-def questions(request: ProjectRequest) -> HttpResponse:
+def open_questions(request: ProjectRequest) -> HttpResponse:
     return render(request, "labelling/questions.html", _desk(request.project))
+
+
+@project_page(Role.REVIEWER)
+def pace_and_agreement(request: ProjectRequest) -> HttpResponse:
+    context = {
+        "report": team.report(request.project),
+        "waiting": len(questions.waiting(request.project)),
+        "pace_labels": team.PACE_LABELS,
+    }
+    return render(request, "labelling/team.html", context)
 
 
 def _desk(project: Project) -> dict[str, Any]:
@@ -31,5 +41,6 @@ def _desk(project: Project) -> dict[str, Any]:
 
 urlpatterns = [
     path("p/<slug:slug>/label/", label, name="label"),
-    path("p/<slug:slug>/questions/", questions, name="questions"),
+    path("p/<slug:slug>/questions/", open_questions, name="questions"),
+    path("p/<slug:slug>/team/", pace_and_agreement, name="team"),
 ]
