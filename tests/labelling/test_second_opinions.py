@@ -45,7 +45,7 @@ def test_a_second_opinion_is_offered_like_any_other_image(project, image, annota
     label_next(project, annotator, 0)
     client_for(annotator).post(API + "tags/", {"images": [image.pk], "tag": "short bar"})
     offered = client_for(second).post(API + "leases/", {"holding": [], "count": 5}).json()["results"]
-    assert offered == [{"id": image.pk, "url": f"{API}images/{image.pk}/picture/", "tags": []}]
+    assert offered == [{"id": image.pk, "path": image.path, "url": f"{API}images/{image.pk}/picture/", "tags": []}]
 
 
 def test_a_disagreement_waits_for_a_reviewer(project, image, annotator, second, reviewer):
