@@ -149,7 +149,7 @@ def test_a_sheet_shows_the_region_whole_within_its_cell(project, client):
 
 
 def test_remembered_thumbnails_stay_within_their_bound():
-    recent = thumbnails.Recent(most_pixels=250)
+    recent = thumbnails.ThumbnailCache(most_pixels=250)
     for key in "abac":
         recent.get(key) or recent.put(key, Pillow.new("RGB", (10, 10)))
     assert [key for key in "abc" if recent.get(key)] == ["a", "c"]

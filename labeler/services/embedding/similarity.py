@@ -19,8 +19,6 @@ class Ranking(NamedTuple):
 
 
 def ranking(project: Project, image_id: int) -> Ranking:
-    if not project.images.filter(pk=image_id).exists():
-        raise Refusal(f"This project has no image {image_id}.")
     encoding = vectors.active_encoding(project)
     if encoding is None or not vectors.count(encoding):
         raise Refusal(NOT_EMBEDDED)

@@ -17,7 +17,7 @@ from labeler.models.projects import ImageClass, Project
 from labeler.services.common import id_arrays
 from labeler.services.common.id_arrays import Ids
 from labeler.services.embedding import similarity
-from labeler.services.labelling import selections, tags, tiles
+from labeler.services.labelling import current_labels, selections, tags, tiles
 from labeler.services.suggestions import suggestions
 from station.errors import Refusal
 
@@ -43,13 +43,13 @@ class Filters:
 
 def page(project: Project, filters: Filters, *, after: tiles.Cursor | None, count: int) -> tiles.Page:
     if filters.like:
-        ids, cosines = _alike(project, filters)
+        ids, cosines = _similar(project, filters)
         found = tiles.page_of(project, ids, cosines, descending=True, after=after, count=count)
         shown = np.isin(ids, [tile["id"] for tile in found.tiles])
         cosine_of = dict(zip(ids[shown].tolist(), cosines[shown].tolist(), strict=True))
         return found._replace(tiles=[tile | {"cosine": cosine_of[tile["id"]]} for tile in found.tiles])
     order = ORDERS[filters.order]
-    # No index finds a part of a path, so one look at them all serves both the page and its total.
+    # No index finds a part of a path, so one scan of them all serves both the page and its total.
     if _only_suggested(filters) or _may_be_suggested(filters) or (filters.path and order == "pk"):
         ids, values = _listed(project, filters)
         return tiles.page_of(project, ids, values, descending=order.startswith("-"), after=after, count=count)
@@ -58,7 +58,7 @@ def page(project: Project, filters: Filters, *, after: tiles.Cursor | None, coun
 
 def all_ids(project: Project, filters: Filters) -> list[int]:
     """Every image that the pages would hold, to be selected at once."""
-    ids, _ = _alike(project, filters) if filters.like else _listed(project, filters)
+    ids, _ = _similar(project, filters) if filters.like else _listed(project, filters)
     if len(ids) > selections.MOST_IMAGES:
         raise Refusal(f"At most {selections.MOST_IMAGES:,} images can be selected at once. Narrow the filters.")
     return list(ids.tolist())
@@ -86,7 +86,7 @@ def _listed(project: Project, filters: Filters) -> tuple[Ids, NDArray[Any]]:
     ids = id_arrays.read(_by_rows(project, filters))
     if _may_be_suggested(filters):
         suggested_ids = _by_suggestion(project, filters).image_ids
-        # An image that is labelled or undone between the two looks may be in both.
+        # An image that is labelled or undone between the two queries may be in both.
         ids = np.concatenate([ids, suggested_ids[~np.isin(suggested_ids, ids)]])
     return ids, ids
 
@@ -137,8 +137,9 @@ def _by_suggestion(project: Project, filters: Filters) -> suggestions.Suggested:
     return suggested[np.isin(suggested.image_ids, id_arrays.read(_by_rows(project, rest)))]
 
 
-def _alike(project: Project, filters: Filters) -> similarity.Ranking:
+def _similar(project: Project, filters: Filters) -> similarity.Ranking:
     assert filters.like
+    current_labels.read(project, [filters.like])  # Refuses another project's image.
     ranking = similarity.ranking(project, filters.like)
     rest = replace(filters, like=None, order="file")
     if rest == Filters():

@@ -25,7 +25,7 @@ class Sheet(NamedTuple):
     missing: list[int]  # Images whose cells are blank.
 
 
-class Recent:
+class ThumbnailCache:
     """Keeps the most recently used thumbnails, up to a number of pixels."""
 
     def __init__(self, most_pixels: int) -> None:
@@ -48,7 +48,7 @@ class Recent:
                 self._room += oldest.width * oldest.height
 
 
-_cache = Recent(CACHED_PIXELS)
+_cache = ThumbnailCache(CACHED_PIXELS)
 # One queue for all requests: a sheet has every core, and the one at the top of the screen is not held up by the next.
 _decoders = ThreadPoolExecutor(thread_name_prefix="thumbnails")
 
