@@ -117,7 +117,7 @@ class Measures:
         exact = suggester.suggest(ids, rows.astype(np.float32), {}).suggestions
         pending = suggestions.pending(self.project)
         class_ids = np.array([image_class.pk for image_class in self.project.classes])
-        same = pending.class_ids[id_arrays.places(ids, pending.image_ids)] == class_ids[exact.classes]
+        same = pending.class_ids[id_arrays.indices(ids, pending.image_ids)] == class_ids[exact.classes]
         stored = [suggestions.vote_behind(self.project, pk) for pk in ids[:COMPARED_CLOSELY].tolist()]
         same_count = np.array([vote.votes for vote in stored]) == exact.votes[:COMPARED_CLOSELY]
         pairs = zip(suggester.labelled.labels.image_ids[exact.neighbours[:COMPARED_CLOSELY]], stored, strict=True)

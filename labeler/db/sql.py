@@ -32,7 +32,7 @@ def blobs(statement: str, values: Sequence[Any]) -> list[bytes]:
         return [data for (data,) in cursor.execute(statement.encode(), values, binary=True, prepare=False)]
 
 
-def slots(values: Sized) -> str:
+def placeholders(values: Sized) -> str:
     return ", ".join(["%s"] * len(values))
 
 

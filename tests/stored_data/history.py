@@ -22,7 +22,7 @@ from labeler.services.jobs import jobs
 from labeler.services.label_files import uploads as label_uploads
 from labeler.services.labelling import actions, bulk_labels, examples, labels, questions, queue, tags
 from labeler.services.line import live, verdict_log
-from labeler.services.projects import class_changes, classes, projects
+from labeler.services.projects import class_changes, projects
 from labeler.services.review import disputes, maps, review
 from labeler.services.suggestions import junk, suggestions
 from labeler.services.training import retraining
@@ -216,7 +216,7 @@ def make_signals(admin):
     project = projects.create_project(slug="signals", class_names=["good", "other"], backbone=BACKBONE, admin=admin)
     for image_class, name in zip(project.classes, ["unreadable", "fault"], strict=True):
         project.all_classes.filter(pk=image_class.pk).update(name=name)
-    classes.lock(project)
+    project.lock()
     projects.change_settings(project=project, pass_class=project.classes[0], novelty_score="off")
     factories.add_labels(project, factories.add_images(project, 40), user=admin)
     encodings.embed(project=project)

@@ -116,7 +116,7 @@ def _candidates(project: Project, only_class: ImageClass | None) -> tuple[sugges
         candidate &= made.class_ids == only_class.pk
     # The queue would not offer a skipped image again, so a draw of it could never be answered.
     skips = Skip.objects.active_in(project)
-    candidate[id_arrays.places(id_arrays.read(skips, "image"), made.image_ids)] = False
+    candidate[id_arrays.indices(id_arrays.read(skips, "image"), made.image_ids)] = False
     return made, candidate
 
 

@@ -45,15 +45,15 @@ def read_table(rows: QuerySet[Any], *columns: str) -> Ids:
     return np.frombuffer(data or b"", ">i8").astype(np.int64).reshape(-1, len(columns))
 
 
-def places(ids: Ids, among: Ids) -> NDArray[np.intp]:
-    """Where those of `ids` that `among` holds are in it. `among` is sorted."""
+def indices(ids: Ids, among: Ids) -> NDArray[np.intp]:
+    """The indices of `ids` in the sorted array `among`. An id that it lacks is left out."""
     found = among.searchsorted(ids)
     inside = found < len(among)
     return np.compress(among[found[inside]] == ids[inside], found[inside])
 
 
 def first(ids: Ids, keys: NDArray[Any], count: int) -> NDArray[np.intp]:
-    """The places of the first `count` by key and then by id, in that order, without sorting the rest."""
+    """The indices of the first `count` by key and then by id, in that order, without sorting the rest."""
     rows = np.arange(len(ids)) if len(ids) <= count else _least(ids, keys, count)
     return rows[np.lexsort((ids[rows], keys[rows]))]
 

@@ -54,7 +54,7 @@ def read(project: Project, image_ids: Iterable[int]) -> dict[int, CurrentLabel]:
     """By image id. This is the check that the images are the project's: any other is refused."""
     found: dict[int, CurrentLabel] = {}
     for batch in bulk.batches(image_ids):
-        rows = sql.run(READ.format(sql.slots(batch)), [*batch, project.pk])
+        rows = sql.run(READ.format(sql.placeholders(batch)), [*batch, project.pk])
         found |= {row[0]: CurrentLabel(*row[1:]) for row in rows}
         if unknown := [pk for pk in batch if pk not in found]:
             raise Refusal(f"This project has no image {unknown[0]}.")
@@ -82,7 +82,7 @@ def recompute(image_ids: Iterable[int]) -> None:
     A person's label beats a certified one, and a further opinion counts only where no other label is left.
     """
     for batch in bulk.batches(sorted(set(image_ids))):
-        sql.run(RECOMPUTE.format(sql.slots(batch)), batch)
+        sql.run(RECOMPUTE.format(sql.placeholders(batch)), batch)
 
 
 def lock(image_ids: list[int]) -> None:

@@ -126,7 +126,7 @@ def lease(*, project: Project, user: User, reasons: Mapping[int, str]) -> list[i
         return []
     now, first = timezone.now(), time.time_ns()
     rows = [(pk, project.pk, user.pk, reasons[pk], now + LEASE_TIME, first + index) for index, pk in enumerate(reasons)]
-    statement = TAKE.format(", ".join(f"({sql.slots(row)})" for row in rows))
+    statement = TAKE.format(", ".join(f"({sql.placeholders(row)})" for row in rows))
     won = {pk for (pk,) in sql.run(statement, [*(value for row in sorted(rows) for value in row), now])}
     return [pk for pk in reasons if pk in won]
 

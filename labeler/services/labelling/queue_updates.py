@@ -21,7 +21,7 @@ ANSWER = """
 
 def answer(action: Action, image_ids: list[int]) -> None:
     for batch in bulk.batches(image_ids):
-        sql.run(ANSWER.format(sql.slots(batch)), [action.pk, *batch, action.pk])
+        sql.run(ANSWER.format(sql.placeholders(batch)), [action.pk, *batch, action.pk])
 
 
 def add_rejected(action: Action, image_ids: list[int]) -> None:

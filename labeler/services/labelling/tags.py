@@ -115,7 +115,7 @@ def recompute(image_ids: Iterable[int]) -> None:
     """Work the images' current tags out from their history. Call it with the images locked."""
     for batch in bulk.batches(sorted(set(image_ids))):
         for statement in (CLEAR, RECOMPUTE):
-            sql.run(statement.format(sql.slots(batch)), batch)
+            sql.run(statement.format(sql.placeholders(batch)), batch)
 
 
 def _by_comparable_name(project: Project) -> dict[str, Tag]:

@@ -127,7 +127,7 @@ def _estimate(project: Project, junk_ids: id_arrays.Ids) -> Estimate:
     made, left = suggestions.with_pending(project)
 
     def set_apart(image_ids: id_arrays.Ids) -> int:
-        rows = id_arrays.places(image_ids, made.image_ids)
+        rows = id_arrays.indices(image_ids, made.image_ids)
         count, left[rows] = int(left[rows].sum()), False
         return count
 

@@ -58,10 +58,6 @@ def unmerged(project: Project, class_id: int) -> ImageClass:
     return found
 
 
-def lock(project: Project) -> None:
-    project.lock()
-
-
 @transaction.atomic
 def add(*, project: Project, names: list[str]) -> list[ImageClass]:
     project.lock()

@@ -67,10 +67,10 @@ def points(project: Project, drawn: Map) -> dict[str, Any]:
     ids, xy = arrays["image_ids"], arrays["places"]
     class_ids, labelled = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.int8)
     pending = suggestions.pending(project)
-    class_ids[np.isin(ids, pending.image_ids)] = pending.class_ids[id_arrays.places(ids, pending.image_ids)]
+    class_ids[np.isin(ids, pending.image_ids)] = pending.class_ids[id_arrays.indices(ids, pending.image_ids)]
     given = id_arrays.read_table(project.images.filter(LABELLED), "pk", "image_class")
     given_ids, given_classes = given[np.argsort(given[:, 0])].T
     rows = np.isin(ids, given_ids)
-    class_ids[rows], labelled[rows] = given_classes[id_arrays.places(ids, given_ids)], 1
+    class_ids[rows], labelled[rows] = given_classes[id_arrays.indices(ids, given_ids)], 1
     columns = {"ids": ids, "x": xy[:, 0], "y": xy[:, 1], "classes": class_ids, "labelled": labelled}
     return {name: column.tolist() for name, column in columns.items()}

@@ -36,7 +36,7 @@ def image_ids(project: Project) -> Ids:
 
 def among(image_ids: list[int]) -> set[int]:
     """For one batch of images."""
-    return {pk for (pk,) in sql.run(AMONG.format(sql.slots(image_ids)), [*image_ids, ActionKind.JUNK.value])}
+    return {pk for (pk,) in sql.run(AMONG.format(sql.placeholders(image_ids)), [*image_ids, ActionKind.JUNK.value])}
 
 
 def withdraw(action: Action, image_ids: list[int]) -> None:

@@ -93,7 +93,7 @@ def with_pending(project: Project, *, among: Sequence[int] | None = None) -> tup
         waiting = _unlabelled(project, made.image_ids)
         rejections = Rejection.objects.active_in(project).filter(image__origin=UNLABELLED)
     else:
-        made = made[id_arrays.places(np.unique(np.array(among, np.int64)), made.image_ids)]
+        made = made[id_arrays.indices(np.unique(np.array(among, np.int64)), made.image_ids)]
         waiting = ~np.isin(made.image_ids, id_arrays.read(Image.objects.filter(LABELLED, pk__in=among)))
         rejections = Rejection.objects.active().filter(image__in=among)
 
@@ -103,7 +103,7 @@ def with_pending(project: Project, *, among: Sequence[int] | None = None) -> tup
         if current.pk != class_id and (merged := made.class_ids == class_id).any():
             made = Suggested(made.image_ids, np.where(merged, current.pk, made.class_ids), made.confidence)
     rejected = np.array(rejections.values_list("image", "image_class"), np.int64).reshape(-1, 2)
-    rows = id_arrays.places(rejected[:, 0], made.image_ids)
+    rows = id_arrays.indices(rejected[:, 0], made.image_ids)
     rejected = rejected[np.isin(rejected[:, 0], made.image_ids[rows])]
     waiting[rows[made.class_ids[rows] == rejected[:, 1]]] = False
     return made, waiting
