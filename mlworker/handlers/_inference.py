@@ -13,7 +13,6 @@ from labeler.services.jobs.attempts import Attempt
 from labeler.services.suggestions import logits
 from labeler.services.suggestions.refresh_inputs import Inputs, class_indices
 from mlworker.ml.core import all_cores
-from mlworker.ml.core.appearance import SAMPLE, Appearance, fit_appearance
 from mlworker.ml.core.arrays import Ints
 from mlworker.ml.novelty.novelty import Detector, Pool, fit_detector
 from mlworker.ml.suggest import approximate_search
@@ -21,6 +20,7 @@ from mlworker.ml.suggest.knn import Suggestions
 from mlworker.ml.suggest.labelled_set import Labels
 from mlworker.ml.suggest.sources import Round, Source, StoredRounds, remap_classes
 from mlworker.ml.suggest.suggester import Predictions, Suggester, fit_suggester
+from station.appearance import SAMPLE, Appearance, fit_appearance
 
 FITTED, PREDICTED = 0.1, 0.7  # The job's progress.
 
