@@ -15,9 +15,7 @@ from labeler.services.jobs.attempts import Attempt
 from mlworker.ml.core import spare_cores
 from mlworker.ml.defects.mil.bags import Bag
 from mlworker.ml.defects.patch_encoder import PatchEncoder
-from mlworker.ml.encoders.encoder import BackboneError
 from station import decoder
-from station.errors import Refusal
 
 BATCH = 16
 GB = 10**9
@@ -26,10 +24,7 @@ GB = 10**9
 class PatchCache:
     def __init__(self, attempt: Attempt, setup: DefectSetup) -> None:
         self.attempt, self.project = attempt, attempt.project
-        try:
-            self.encoder = _encoder(self.project.backbone, setup.most_patches)
-        except BackboneError as error:
-            raise Refusal(str(error)) from error
+        self.encoder = _encoder(self.project.backbone, setup.most_patches)
         self.version = f"{self.encoder.version} {self.project.region} {self.project.white_level}"
         with attempt.publishing(gain=False):
             patch_bags.delete(self.project.stored_bags.exclude(version=self.version))

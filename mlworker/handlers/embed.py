@@ -13,7 +13,6 @@ from labeler.services.jobs import jobs
 from labeler.services.jobs.attempts import Attempt
 from mlworker.handlers._embedder import Embedder, encoder_for, images_by_priority, turn_is_over
 from mlworker.ml.encoders.encoder import BackboneError
-from station.errors import Refusal
 
 
 def run(attempt: Attempt) -> dict[str, Any]:
@@ -41,10 +40,7 @@ def _step(embedder: Embedder) -> bool:
     if not embedder.backlog(encoding, image_ids).missing:
         _finish(embedder, encoding)
         return False
-    try:
-        _embed_some(embedder, encoding, image_ids)
-    except BackboneError as error:
-        raise Refusal(str(error)) from error
+    _embed_some(embedder, encoding, image_ids)
     return True
 
 

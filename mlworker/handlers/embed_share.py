@@ -7,7 +7,7 @@ from labeler.models.vectors import Encoding
 from labeler.services.embedding import encodings, shards, vectors
 from labeler.services.jobs.attempts import Attempt
 from mlworker.handlers._embedder import Embedder, encoder_for, images_by_priority, turn_is_over
-from mlworker.ml.encoders.encoder import BackboneError, Encoder
+from mlworker.ml.encoders.encoder import Encoder
 from station.errors import Refusal
 
 
@@ -31,10 +31,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
 
 
 def _matching_encoder(encoding: Encoding) -> Encoder:
-    try:
-        encoder = encoder_for(encoding)
-    except BackboneError as error:
-        raise Refusal(str(error)) from error
+    encoder = encoder_for(encoding)
     if encoder.version != encoding.version:
         raise Refusal(f"This worker has other weights for {encoding.backbone} than the one that began the job.")
     return encoder

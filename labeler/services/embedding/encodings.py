@@ -7,12 +7,10 @@ goes on serving suggestions, and makes it active once it has caught up.
 import re
 from collections.abc import Sequence
 from datetime import timedelta
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from django.contrib.auth.models import User
-from django.core.files.storage import default_storage
 from django.db import transaction
 from django.utils import timezone
 
@@ -20,7 +18,7 @@ from labeler.models.jobs import Job, Status
 from labeler.models.labels import VOTING
 from labeler.models.projects import Project
 from labeler.models.vectors import Encoding, VectorChunk
-from labeler.services.common import change_log, random_order
+from labeler.services.common import change_log, random_order, stored_arrays
 from labeler.services.embedding import patch_bags, shards, vectors
 from labeler.services.jobs import jobs
 from labeler.services.projects import projects
@@ -212,6 +210,5 @@ def _touch(encoding: Encoding) -> None:
 
 
 def _delete(encodings: list[Encoding]) -> None:
-    for name in VectorChunk.objects.filter(encoding__in=encodings).values_list("file", flat=True):
-        transaction.on_commit(partial(default_storage.delete, name))
+    stored_arrays.delete_on_commit(VectorChunk.objects.filter(encoding__in=encodings).values_list("file", flat=True))
     Encoding.objects.filter(pk__in=[each.pk for each in encodings]).delete()

@@ -1,11 +1,9 @@
 """The stored patches of a project's images."""
 
-from functools import partial
 from uuid import uuid4
 from zipfile import BadZipFile
 
 import numpy as np
-from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import QuerySet
 from numpy.typing import NDArray
@@ -36,6 +34,5 @@ def load(file: str) -> Grid | None:
 
 @transaction.atomic
 def delete(bags: QuerySet[StoredBag]) -> None:
-    for file in bags.values_list("file", flat=True):
-        transaction.on_commit(partial(default_storage.delete, file))
+    stored_arrays.delete_on_commit(bags.values_list("file", flat=True))
     bags.delete()

@@ -7,14 +7,13 @@ import os
 import threading
 import weakref
 from collections.abc import Iterable
-from functools import lru_cache, partial
+from functools import lru_cache
 from tempfile import TemporaryFile
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
 from django.conf import settings
-from django.core.files.storage import default_storage
 from django.db import transaction
 from numpy.typing import NDArray
 
@@ -88,7 +87,7 @@ def write(*, encoding: Encoding, chunks: Iterable[vectors.PcaFeatures]) -> Sketc
 @transaction.atomic
 def publish(*, sketch: Sketch) -> None:
     for old in Sketch.objects.filter(project=sketch.project):
-        transaction.on_commit(partial(default_storage.delete, old.file))
+        stored_arrays.delete_on_commit([old.file])
         old.delete()
     sketch.save()
 

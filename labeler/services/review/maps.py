@@ -1,11 +1,9 @@
 """The stored map of a project's images."""
 
-from functools import partial
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
-from django.core.files.storage import default_storage
 from django.db import transaction
 from numpy.typing import NDArray
 
@@ -52,7 +50,7 @@ def store(*, encoding: Encoding, image_ids: NDArray[np.int64], points: NDArray[n
     name = f"maps/{encoding.project_id}/{uuid4().hex}.npz"
     stored_arrays.save(name, version=FORMAT, image_ids=image_ids, places=rounded)
     if old := current(encoding.project):
-        transaction.on_commit(partial(default_storage.delete, old.file))
+        stored_arrays.delete_on_commit([old.file])
     Map.objects.update_or_create(
         project=encoding.project, defaults={"encoding": encoding, "file": name, "count": count}
     )

@@ -1,12 +1,10 @@
 """Per-image logits from sources slower than the probe, kept round by round for the refresh to blend."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
-from django.core.files.storage import default_storage
 from django.db import transaction
 from numpy.typing import NDArray
 
@@ -75,8 +73,7 @@ def publish(*, stored: LogitRound) -> None:
     stored.save()
     # One more is kept than is ever read, so that a refresh under way does not lose its oldest file.
     for old in rounds(stored.project, source=stored.source)[ROUNDS_KEPT + 1 :]:
-        for name in filter(None, (old.file, old.state_file)):
-            transaction.on_commit(partial(default_storage.delete, name))
+        stored_arrays.delete_on_commit(filter(None, (old.file, old.state_file)))
         old.delete()
     jobs.request_refresh(stored.project)
 

@@ -6,6 +6,8 @@ from typing import Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from station.errors import Refusal
+
 # The ImageNet statistics that every DINOv2 was trained with, for pixels of 0 to 255.
 PIXEL_MEAN = 255 * np.array([0.485, 0.456, 0.406], dtype=np.float32)
 PIXEL_STD = 255 * np.array([0.229, 0.224, 0.225], dtype=np.float32)
@@ -14,7 +16,7 @@ Precision = Literal["int8", "float"]
 Frame = NDArray[np.uint8]  # [height, width, 3], in whole patches.
 
 
-class BackboneError(Exception):
+class BackboneError(Refusal):
     """The backbone cannot be used. The message says what to do about it."""
 
 
