@@ -15,7 +15,7 @@ from labeler.services.embedding import vectors
 from labeler.services.jobs.attempts import Attempt
 from labeler.services.training.training_labels import Labelled
 from mlworker.frames import hashes_of
-from mlworker.learning import at_most
+from mlworker.label_samples import at_most
 from mlworker.ml.encoders.encoder import BackboneError
 from mlworker.ml.encoders.encoder_onnx import OnnxEncoder
 from mlworker.ml.novelty.novelty import EVEN_SAMPLE, FEWEST_LABELS, fit_detector

@@ -16,7 +16,7 @@ from labeler.services.jobs.attempts import Attempt
 from labeler.services.suggestions import pseudolabels, unfamiliar
 from labeler.services.training import training, training_labels
 from labeler.services.training.training_labels import TrainingLabels
-from mlworker import learning
+from mlworker import label_samples
 from mlworker.frames import Frames, Framing, usual_size
 from mlworker.ml.training.networks import WIDE_RESNET
 from mlworker.ml.training.training import TrainingData
@@ -73,14 +73,14 @@ def _store(attempt: Attempt) -> None:
 def _choose_labels(attempt: Attempt) -> TrainingLabels:
     project, options = attempt.project, attempt.job.params
     in_training, seed = project.images.filter(split=Split.TRAIN), options["seed"]
-    suggested = learning.suggestions_among(in_training, project, pseudolabels.load(attempt.job.after))
-    certified = learning.labels_of(in_training.filter(origin=Origin.CERTIFIED))
-    validation = learning.labels_of(held_out_outputs.scoring_images(project, Split.VAL))
+    suggested = label_samples.suggestions_among(in_training, project, pseudolabels.load(attempt.job.after))
+    certified = label_samples.labels_of(in_training.filter(origin=Origin.CERTIFIED))
+    validation = label_samples.labels_of(held_out_outputs.scoring_images(project, Split.VAL))
     return TrainingLabels(
-        labelled=learning.labels_of(training.labelled_images(project)),
-        certified=learning.at_most(MOST_MACHINE_LABELS, certified, seed=seed),
-        suggested=learning.at_most(MOST_MACHINE_LABELS, suggested, seed=seed),
-        validation=learning.at_most(MOST_VALIDATION_LABELS, validation, seed=seed),
+        labelled=label_samples.labels_of(training.labelled_images(project)),
+        certified=label_samples.at_most(MOST_MACHINE_LABELS, certified, seed=seed),
+        suggested=label_samples.at_most(MOST_MACHINE_LABELS, suggested, seed=seed),
+        validation=label_samples.at_most(MOST_VALIDATION_LABELS, validation, seed=seed),
         unlabelled_ids=_unlabelled(project) if options["preset"] == "mixmatch" else np.empty(0, np.int64),
     )
 

@@ -16,7 +16,7 @@ from labeler.services.jobs.attempts import Attempt
 from labeler.services.suggestions import logits, pseudolabels
 from labeler.services.suggestions.logits import Logits
 from labeler.services.training.training_labels import Labelled
-from mlworker import learning
+from mlworker import label_samples
 from mlworker.frames import Frames, Framing, hashes_of, usual_size
 from mlworker.ml.training.networks import Network, build_network
 from mlworker.ml.training.onnx_export import export_onnx
@@ -44,7 +44,7 @@ def run(attempt: Attempt) -> dict[str, Any]:
 def _run_round(attempt: Attempt, report: Reporter) -> dict[str, Any]:
     project, started = attempt.project, monotonic()
     trainable = project.images.exclude(split=Split.TEST)
-    labels = learning.labels_of(trainable.filter(origin__in=VOTING))
+    labels = label_samples.labels_of(trainable.filter(origin__in=VOTING))
     class_ids = np.unique(labels.class_ids)
     if len(class_ids) < 2:
         return {"labels": len(labels.image_ids), "scored": 0}
@@ -53,9 +53,9 @@ def _run_round(attempt: Attempt, report: Reporter) -> dict[str, Any]:
     conditions = {"version": VERSION, "classes": class_ids.tolist(), **vars(framing), "size": list(framing.size)}
     recipe = specialist_recipe(label_count=len(labels.image_ids), seed=attempt.job.pk)
     network, last = _resume(project, recipe, conditions)
-    labels = learning.at_most(MOST_LABELS, labels, seed=recipe.seed)
-    suggested = learning.suggestions_among(trainable, project, pseudolabels.latest(project))
-    suggested = learning.at_most(MOST_SUGGESTIONS, suggested, seed=recipe.seed)
+    labels = label_samples.at_most(MOST_LABELS, labels, seed=recipe.seed)
+    suggested = label_samples.suggestions_among(trainable, project, pseudolabels.latest(project))
+    suggested = label_samples.at_most(MOST_SUGGESTIONS, suggested, seed=recipe.seed)
     network = _train(network, recipe, framing, labels, suggested, report)
     trained = monotonic()
 

@@ -32,7 +32,7 @@ from labeler.services.review import review
 from labeler.services.suggestions.pseudolabels import Pseudolabels
 from labeler.services.training import training
 from labeler.services.unknowns import cluster_decisions, clusters
-from mlworker import learning
+from mlworker import label_samples
 from station.errors import Refusal
 from tests.support import auditing, factories
 from tests.support.label_files import rolled_back
@@ -308,7 +308,7 @@ class Team(RuleBasedStateMachine):
         stale = Pseudolabels(image_ids=np.array(self.ids), class_ids=classes, confidence=np.ones(IMAGES))
         assert junk.isdisjoint(self.project.images.exclude(origin="").values_list("pk", flat=True))
         assert junk.isdisjoint(training.unlabelled_images(self.project).values_list("pk", flat=True))
-        assert junk.isdisjoint(learning.suggestions_among(self.project.images, self.project, stale).image_ids)
+        assert junk.isdisjoint(label_samples.suggestions_among(self.project.images, self.project, stale).image_ids)
         assert junk.isdisjoint(example.image_id for example in defect_examples.examples(self.project))
         self.seen.add("junk")
 
