@@ -5,11 +5,14 @@ from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labeler.api.base import FileView, IdField, ProjectView, Serializer
+from labeler.api.jobs import JobState
 from labeler.services.exports import downloads, exporting, originals
+from labeler.services.exports.archives import imports as archive_imports
 from labeler.services.exports.selection import ORIGINS, Selection
 
 MOST_LISTED = 1_000
@@ -49,7 +52,22 @@ class PrepareExport(ProjectView):
         return Response({"job": job and job.pk, "missing": list(islice(originals.missing(self.project), MOST_LISTED))})
 
 
+class ArchiveFile(Serializer):
+    file = serializers.FileField(help_text="An export in the format `archive`.")
+
+
+class ImportArchive(ProjectView):
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(request=ArchiveFile, responses={202: JobState})
+    def post(self, request: Request, slug: str) -> Response:
+        """Import a project archive into this project, which must have no images. It takes the archive's classes."""
+        job = archive_imports.start_upload(project=self.project, user=self.user, **self.body(ArchiveFile))
+        return Response(JobState(job).data, status=202)
+
+
 urlpatterns = [
     path("projects/<slug:slug>/export/", Export.as_view(), name="api-export"),
     path("projects/<slug:slug>/export/prepare/", PrepareExport.as_view(), name="api-export-prepare"),
+    path("projects/<slug:slug>/archive/", ImportArchive.as_view(), name="api-import-archive"),
 ]

@@ -8,8 +8,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labeler.api.base import IdField, ProjectView, Serializer
-from labeler.api.jobs import JobState
-from labeler.services.exports.archives import imports as archive_imports
 from labeler.services.label_files import importing
 from labeler.services.label_files.options import Existing, MadeBy, Options
 from labeler.services.label_files.report import Why
@@ -105,21 +103,4 @@ class LabelFiles(ProjectView):
         return Response(LabelFileReport(report.as_dict()).data)
 
 
-class ArchiveFile(Serializer):
-    file = serializers.FileField(help_text="An export in the format `archive`.")
-
-
-class ImportArchive(ProjectView):
-    parser_classes = [MultiPartParser]
-
-    @extend_schema(request=ArchiveFile, responses={202: JobState})
-    def post(self, request: Request, slug: str) -> Response:
-        """Import a project archive into this project, which must have no images. It takes the archive's classes."""
-        job = archive_imports.start_upload(project=self.project, user=self.user, **self.body(ArchiveFile))
-        return Response(JobState(job).data, status=202)
-
-
-urlpatterns = [
-    path("projects/<slug:slug>/label-files/", LabelFiles.as_view(), name="api-label-files"),
-    path("projects/<slug:slug>/archive/", ImportArchive.as_view(), name="api-import-archive"),
-]
+urlpatterns = [path("projects/<slug:slug>/label-files/", LabelFiles.as_view(), name="api-label-files")]

@@ -17,6 +17,7 @@ from labeler.services.suggestions import suggestions
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.forms import cleaned
 
+LONGEST_ID = 17  # Digits.
 ORIGIN_WORDS = {
     Origin.HUMAN: "Labelled blind",
     Origin.IMPORTED: "Imported from a file",
@@ -64,7 +65,7 @@ def export(request: ProjectRequest) -> HttpResponse:
         "origins": [(name, words, sizes[name], name in ticked) for name, words in ORIGIN_WORDS.items()],
         "has_images": sizes.total() > 0,
         "has_labels": any(sizes[name] for name in ORIGINS),
-        "job": project.jobs.filter(pk=job_id).first() if job_id.isdecimal() and len(job_id) < 18 else None,
+        "job": project.jobs.filter(pk=job_id).first() if job_id.isdecimal() and len(job_id) <= LONGEST_ID else None,
     }
     return render(request, "label_files/export.html", context)
 

@@ -32,7 +32,7 @@ def import_images(request: ProjectRequest) -> HttpResponse:
             "summary": image_imports.summary(job.result) if job.result else [],
             "notes": job.result.get("notes", [])[:NOTES_SHOWN],
             "note_count": job.notes.count(),
-            "can_undo": not job.pending and folder_labels.standing_action(job),
+            "can_undo": not job.pending and folder_labels.active_action(job),
         }
         for job in latest
     ]

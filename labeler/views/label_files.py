@@ -20,9 +20,9 @@ from labeler.views.base import ProjectRequest, project_page
 from labeler.views.forms import cleaned
 from station.errors import Refusal
 
-LISTED_ROWS = 200
-READING = ("encoding", "path_column", "label_column", "sheet", "folder")
-WRITTEN = ("new", "changed", "opinions", "suggestions", "tags", "notes", "splits")
+LISTED_ROWS, LISTED_IMPORTS = 200, 50
+READING_FIELDS = ("encoding", "path_column", "label_column", "sheet", "folder")
+WRITING_COUNTS = ("new", "changed", "opinions", "suggestions", "tags", "notes", "splits")
 
 
 class OptionsForm(forms.Form):
@@ -78,7 +78,7 @@ def choose(request: ProjectRequest) -> HttpResponse:
         "has_images": request.project.images.exists(),
         "restore": (restore := archive_imports.newest(request.project)),
         "restored": restore and restore.status == Status.DONE and archive_imports.summary(restore.result),
-        "history": [(done, _summary(done.counts)) for done in importing.history(request.project)[:50]],
+        "history": [(done, _summary(done.counts)) for done in importing.history(request.project)[:LISTED_IMPORTS]],
     }
     return render(request, "label_files/choose.html", context)
 
@@ -100,8 +100,8 @@ def preview(request: ProjectRequest, upload_id: int) -> HttpResponse:
     context: dict[str, Any] = {
         "upload": upload,
         "form": form,
-        "reading_fields": [form[name] for name in READING],
-        "reading_changed": any(request.POST.get(name) for name in READING),
+        "reading_fields": [form[name] for name in READING_FIELDS],
+        "reading_changed": any(request.POST.get(name) for name in READING_FIELDS),
     }
     unknown = []
     try:
@@ -119,7 +119,7 @@ def preview(request: ProjectRequest, upload_id: int) -> HttpResponse:
         context |= {
             "report": report,
             "figures": [(name, words, getattr(report, name)) for name, words in COUNT_WORDS.items()],
-            "writes": any(getattr(report, name) for name in WRITTEN),
+            "writes": any(getattr(report, name) for name in WRITING_COUNTS),
             "problems": report.sorted_problems()[:LISTED_ROWS],
             "changes": report.changes[:LISTED_ROWS],
         }

@@ -19,7 +19,7 @@ def test_every_table_is_carried_or_knowingly_left_out():
 
 @pytest.mark.parametrize("table", TABLES, ids=lambda table: table.name)
 def test_every_column_that_could_hide_an_id_or_a_file_is_declared(table):
-    declared = {*table.plain, *table.marks, *table.packed, *table.files, *table.folders}
+    declared = {*table.plain, *table.watermarks, *table.packed, *table.files, *table.folders}
     declared |= {place.partition(".")[0] for place in table.id_lists}
     opaque = {
         column.name
@@ -36,7 +36,7 @@ def test_a_table_refers_only_to_earlier_ones_or_to_what_may_be_empty(table):
     earlier = {"project", *(each.name for each in TABLES[: TABLES.index(table) + 1])}
     for name, target in table.references.items():
         assert target in earlier or (target in {"user", *LEFT_OUT} and table.model._meta.get_field(name).null), name
-    assert {*table.marks.values(), *table.id_lists.values()} <= earlier
+    assert {*table.watermarks.values(), *table.id_lists.values()} <= earlier
 
 
 def test_every_file_of_a_model_is_carried():

@@ -118,9 +118,9 @@ b.jpg,aligned,suggested,0.8,val,,,
 
 def test_opinions_suggestions_tags_notes_and_splits_stay_too(project, images):
     def state():
-        standing = Label.objects.filter(action__undone=None).values_list("author", "opinion")
+        active = Label.objects.filter(action__undone=None).values_list("author", "opinion")
         others = refresh_inputs.imported_suggestions(project), questions.waiting(project), splits_of(project)
-        return exported_rows(project), sorted(standing), *others
+        return exported_rows(project), sorted(active), *others
 
     untouched = state()
     first = load(project, RICH)
@@ -176,17 +176,17 @@ STEPS = st.lists(st.tuples(st.sampled_from(["file", "file", "hand", "undo"]), SA
 @given(STEPS)
 def test_an_image_has_the_class_of_the_newest_action_that_stands(project, images, steps):
     with rolled_back():
-        standing = []
+        active = []
         for number, (kind, said, choice) in enumerate(steps):
             named = {images[index].path: project.classes[place].name for index, place in said.items()}
             if kind == "file":
                 text = "path,label\n" + "".join(f"{path},{name}\n" for path, name in named.items())
-                standing.append((load(project, text, f"{number}.csv", existing="replace").action, named))
+                active.append((load(project, text, f"{number}.csv", existing="replace").action, named))
             elif kind == "hand":
-                standing.append((factories.add_labels(project, [images[i] for i in said], said.values()).pk, named))
-            elif standing:
-                actions.undo(action=project.actions.get(pk=standing.pop(choice % len(standing))[0]))
-            assert labels_of(project) == {path: name for _, named in standing for path, name in named.items()}
+                active.append((factories.add_labels(project, [images[i] for i in said], said.values()).pk, named))
+            elif active:
+                actions.undo(action=project.actions.get(pk=active.pop(choice % len(active))[0]))
+            assert labels_of(project) == {path: name for _, named in active for path, name in named.items()}
 
 
 def test_the_page_takes_a_file_that_only_repeats_and_says_what_stays(web, browse, project, images, admin):

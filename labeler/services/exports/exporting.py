@@ -1,6 +1,7 @@
 """The formats that a project can be exported in."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from django.contrib.auth.models import User
@@ -28,7 +29,7 @@ FORMATS = {
     "csv": Format("CSV", "A row for each image. For scripts.", "labels.csv", "text/csv; charset=utf-8", writers.csv),
     "xlsx": Format("Excel", "The same table, for a spreadsheet.", "labels.xlsx", XLSX, writers.workbook),
     "jsonl": Format(
-        "JSON Lines", "The same table, a record a line.", "labels.jsonl", "application/jsonl", writers.json_lines
+        "JSON Lines", "The same table, a record a line.", "labels.jsonl", "application/jsonl", writers.jsonl
     ),
     "folders": Format(
         "Class folders",
@@ -42,7 +43,7 @@ FORMATS = {
         "The same under train, val and test. Only train has labels that no person saw.",
         "split_folders.zip",
         ZIP,
-        writers.split_folders,
+        partial(writers.folders, by_split=True),
     ),
     "split": Format("split.json", "People's labels under train, val and test.", "split.json", JSON, writers.split),
     "augmented_split": Format(
@@ -57,7 +58,7 @@ FORMATS = {
         "Tasks with every opinion, and suggestions as predictions.",
         "label_studio.json",
         JSON,
-        writers.label_studio,
+        writers.label_studio_tasks,
     ),
     "masks": Format(
         "Defect masks and boxes",
@@ -82,5 +83,6 @@ def prepare(*, project: Project, user: User | None, format: str, selection: Sele
         return jobs.enqueue(project=project, kind="pseudolabel", user=user)
     if SUGGESTED in selection.wanted and format not in ("split", "archive"):
         refresh = project.jobs.pending().filter(kind="suggest").order_by("pk").last()
+        # Enqueueing a refresh that is still waiting ends its delay.
         return jobs.enqueue(project=project, kind="suggest") if refresh and refresh.merge_key else refresh
     return None

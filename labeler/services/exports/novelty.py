@@ -1,19 +1,20 @@
-"""The two columns that a table with suggestions gains."""
+"""An exported table. With suggestions it has two more columns, which say which images are unfamiliar."""
 
 from collections.abc import Iterable, Iterator
 
 from labeler.formats.rows import COLUMNS, EXPORTED_LABEL, NOVELTY_COLUMNS, SUGGESTED, Row
 from labeler.models.projects import Project
-from labeler.services.exports.selection import Guesses, Selection, rows
+from labeler.services.exports.selection import Selection, Suggested, rows
 
 
 def table(
-    project: Project, selection: Selection, guesses: Guesses | None = None
+    project: Project, selection: Selection, suggested: Suggested | None = None
 ) -> tuple[Iterable[Row], tuple[str, ...]]:
     """The rows and their columns."""
+    plain = rows(project, selection, suggested=suggested)
     if SUGGESTED not in selection.wanted:
-        return rows(project, selection), (*COLUMNS, EXPORTED_LABEL)
-    return _flagged(project, rows(project, selection, guesses=guesses)), (*COLUMNS, *NOVELTY_COLUMNS, EXPORTED_LABEL)
+        return plain, (*COLUMNS, EXPORTED_LABEL)
+    return _flagged(project, plain), (*COLUMNS, *NOVELTY_COLUMNS, EXPORTED_LABEL)
 
 
 def is_unfamiliar(row: Row) -> bool:

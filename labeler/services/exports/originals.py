@@ -1,7 +1,7 @@
 """Reading images' stored files for an export, and finding the ones that have gone."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, islice
 
 from django.core.files.storage import default_storage
 
@@ -10,6 +10,7 @@ from labeler.models.projects import Project
 from labeler.services.common import bulk
 
 FEW = 3  # Up to this many files of a folder are asked for singly. For more, one listing is quicker.
+MOST_NAMED = 5
 
 
 def read(name: str) -> bytes | None:
@@ -41,7 +42,7 @@ def _listing(folder: str) -> set[str]:
 def warning(project: Project) -> str:
     """What to tell whoever exports, if files are gone."""
     gone = missing(project)
-    if not (named := [path for _, path in zip(range(5), gone, strict=False)]):
+    if not (named := list(islice(gone, MOST_NAMED))):
         return ""
     count = len(named) + sum(1 for _ in gone)
     return (

@@ -1,7 +1,7 @@
 """The rows of an export, read in batches so that no cursor or lock is held while a slow download runs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from labeler.formats.rows import SUGGESTED, Row
@@ -18,14 +18,15 @@ from station.errors import Refusal
 ORIGINS = (*Origin.values, SUGGESTED)
 MACHINE_MADE = (Origin.CERTIFIED, SUGGESTED)
 
-Guesses = Callable[[int, int], dict[int, tuple[int, float]]]  # For a range of image ids, class ids and confidences.
+# From the first and last image id of a range to its suggestions: image id -> class id and confidence.
+Suggested = Callable[[int, int], dict[int, tuple[int, float]]]
 
 
 @dataclass(frozen=True)
 class Selection:
     with_suggestions: bool = False
     origins: Sequence[str] = ()  # By default, every origin of a label.
-    min_confidence: float = 0  # Applies to what no person has looked at: suggested and certified rows.
+    min_confidence: float = 0  # Applies only to MACHINE_MADE rows.
 
     def __post_init__(self) -> None:
         if unknown := set(self.origins) - set(ORIGINS):
@@ -53,39 +54,32 @@ class NamesOfClasses(dict[int, str]):
         return present[class_id]
 
 
-def rows(project: Project, selection: Selection, *, split: str = "", guesses: Guesses | None = None) -> Iterator[Row]:
+def rows(
+    project: Project, selection: Selection, *, split: str = "", suggested: Suggested | None = None
+) -> Iterator[Row]:
     """In the order of import. Each row's number is its image's id."""
     names = NamesOfClasses(project)
     wanted = selection.wanted
-    guesses = (guesses or _current_suggestions(project)) if SUGGESTED in wanted else None
+    suggested = (suggested or _current_suggestions(project)) if SUGGESTED in wanted else None
     own = current_labels.images_of(project).filter(**({"split": split} if split else {}))
-    images = own.order_by("pk").values_list(
-        "pk",
-        "path",
-        "sha256",
-        "group__name",
-        "split",
-        "image_class",
-        "origin",
-        "label__confidence",
-        author_of("label__"),
-    )
+    of_label = ("image_class", "origin", "label__confidence", author_of("label__"))
+    images = own.order_by("pk").values_list("pk", "path", "sha256", "group__name", "split", *of_label)
+    taggings = Tagging.objects.order_by("image", "tag__name").values_list("image", "tag__name")
     for span in _id_ranges(project):
-        guessed = guesses(*span) if guesses else {}
+        in_span = suggested(*span) if suggested else {}
         within = {"image__gte": span[0], "image__lte": span[1]}
-        tags = _grouped(
-            Tagging.objects.filter(**within).order_by("image", "tag__name").values_list("image", "tag__name")
-        )
-        noted = notes.by_image(**within)
+        tags, noted = defaultdict(list), notes.by_image(**within)
+        for pk, tag in taggings.filter(**within):
+            tags[pk].append(tag)
         for pk, path, sha256, group, its_split, class_id, origin, confidence, author in images.filter(pk__range=span):
-            if not origin and pk in guessed:
-                origin, (class_id, confidence) = SUGGESTED, guessed[pk]
+            if not origin and pk in in_span:
+                origin, (class_id, confidence) = SUGGESTED, in_span[pk]
             if origin in wanted and selection.confident(origin, confidence):
                 extras = tuple(tags.get(pk, ())), author, noted.get(pk, "")
                 yield Row(path, sha256, group, its_split, names[class_id], origin, confidence, *extras, pk)
 
 
-def _current_suggestions(project: Project) -> Guesses:
+def _current_suggestions(project: Project) -> Suggested:
     from labeler.services.suggestions import suggestions  # It brings in NumPy, which a plain export need not wait for.
 
     pending = suggestions.pending(project)
@@ -95,10 +89,3 @@ def _current_suggestions(project: Project) -> Guesses:
 def _id_ranges(project: Project) -> list[tuple[int, int]]:
     ids = project.images.order_by("pk").values_list("pk", flat=True).iterator(bulk.BATCH)
     return [(batch[0], batch[-1]) for batch in bulk.batches(ids)]
-
-
-def _grouped(pairs: Iterable[tuple[int, str]]) -> dict[int, list[str]]:
-    grouped = defaultdict(list)
-    for pk, text in pairs:
-        grouped[pk].append(text)
-    return grouped

@@ -90,7 +90,7 @@ class FolderLabels:
         return self.parser.folder(_parent(path))
 
 
-def standing_action(job: Job) -> Action | None:
+def active_action(job: Job) -> Action | None:
     return job.project.actions.filter(kind=ActionKind.FOLDERS, key=_key(job), user=job.user_id, undone=None).first()
 
 
@@ -98,7 +98,7 @@ def undo(*, job: Job) -> None:
     """Withdraw the labels that the import took from folders. Its images stay."""
     if job.pending:
         raise Refusal("This import is still running. Cancel it first.")
-    if (action := standing_action(job)) is None:
+    if (action := active_action(job)) is None:
         raise Refusal("This import has no labels to undo.")
     actions.undo(action=action)
 

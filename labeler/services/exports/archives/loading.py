@@ -14,7 +14,7 @@ from labeler import paths
 from labeler.models.archives import Attribution
 from labeler.models.projects import Project
 from labeler.services.common import bulk, originals_lock, stored_arrays
-from labeler.services.exports.archives import new_ids, stored_files
+from labeler.services.exports.archives import file_contents, new_ids
 from labeler.services.exports.archives.reading import Archive
 from labeler.services.exports.archives.table import LARGEST_FILE, Table, image_member
 from labeler.services.exports.archives.tables import LEFT_OUT
@@ -39,12 +39,12 @@ class Loader:
         rows = self.archive.rows(table)
         if table.name == "image":
             rows = self._with_originals(rows)
-        loops = [name for name, target in table.references.items() if target == table.name]
+        self_references = [name for name, target in table.references.items() if target == table.name]
         # A key into its own table first holds the old id, negated. The database checks keys only at the commit.
-        with transaction.atomic() if loops else nullcontext():
+        with transaction.atomic() if self_references else nullcontext():
             for batch in bulk.batches(rows, table.rows_at_once):
                 old = [row[table.fields[0].name] for row in batch]
-                names = [{name: row[name] for name in table.people} for row in batch]
+                names = [{name: row[name] for name in table.user_columns} for row in batch]
                 for row, pk in zip(batch, old, strict=True):
                     self._store_files(table, row, pk)
                     self.translate(table, row)
@@ -56,26 +56,27 @@ class Loader:
                     if table.name == "label":
                         current_labels.recompute(row["image"] for row in batch)
                 self.report(table, len(batch))
-            for name in loops:
+            for name in self_references:
                 for pk, negated in table.rows_of(self.project).filter(**{f"{name}__lt": 0}).values_list("pk", name):
                     table.model._default_manager.filter(pk=pk).update(**{name: ids.of(-negated)})
 
     def translate(self, table: Table, row: Row) -> None:
+        """Replace the archive's ids in the row with this database's."""
         for name, target in table.references.items():
             if target == "project":
                 row[name] = self.project.pk
-            elif row[name] is None or name in table.people or target in LEFT_OUT:
+            elif row[name] is None or name in table.user_columns or target in LEFT_OUT:
                 row[name] = None
             elif target == table.name:
                 row[name] = -max(row[name], 1)
             else:
                 row[name] = self.ids[target].of(row[name])
-        for name, target in table.marks.items():
+        for name, target in table.watermarks.items():
             row[name] = row[name] and self.ids[target].up_to(row[name])
         for name, layout in table.packed.items():
             row[name] = new_ids.in_packed(row[name], layout, self.ids)
-        for place, target in table.id_lists.items():
-            name, _, key = place.partition(".")
+        for id_list, target in table.id_lists.items():
+            name, _, key = id_list.partition(".")
             holder, key = (row[name], key) if key else (row, name)
             if key in holder:
                 holder[key] = [self.ids[target].of(old) for old in holder[key]]
@@ -86,13 +87,13 @@ class Loader:
             row[name] = f"{folder_of(self.project.pk)}/{uuid4().hex}{table.files.get(name, '')}" if row[name] else ""
         for stored, member in table.stored_files(row, pk):
             if (data := self.archive.stored(member, LARGEST_FILE)) is not None:
-                stored_arrays.save_bytes(stored, stored_files.converted(member, data, self.ids))
+                stored_arrays.save_bytes(stored, file_contents.converted(member, data, self.ids))
 
     def _with_originals(self, rows: Iterator[Row]) -> Iterator[Row]:
         """Files are shared between projects by SHA-256, so a row keeps its hash only if the archive has those bytes."""
         importer = importing.Importer(self.project)
         with transaction.atomic():
-            originals_lock.hold()  # Waits for files that are being freed. No more are while this job runs.
+            originals_lock.hold()  # Waits for files that are being freed. None is freed while this job runs.
         rows, ahead = tee(rows)
         for files in importing.in_batches(map(self._original, ahead)):
             for checked, row in zip(importer.check(files), rows, strict=False):

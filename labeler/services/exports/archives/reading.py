@@ -20,8 +20,8 @@ from labeler.services.exports.archives.tables import CARRIED, PROJECT
 from labeler.services.images import sources
 from station.errors import Refusal
 
-# Each limit grows with what the zip really holds. So none stops a large project, and a small zip can cost only so much.
-LONGEST_LINE, LINE_AN_IMAGE = 2**24, 16  # A row may list every image's id.
+# Each limit grows with what the zip really holds. So a large project passes, and a zip bomb does not.
+LONGEST_LINE, BYTES_AN_IMAGE_ID = 2**24, 16  # A row may list every image's id.
 LARGEST_MANIFEST = 2**27
 MOST_ROWS = 100_000_000
 NEWER = "It was made by a newer Plumbline. Update this one, then import it."
@@ -97,7 +97,7 @@ class Archive:
         if count != expected:
             raise ValueError(f"the manifest counts {expected:,} rows, and the table has another number")
         if table == "image":
-            self._longest_line = LONGEST_LINE + LINE_AN_IMAGE * count
+            self._longest_line = LONGEST_LINE + BYTES_AN_IMAGE_ID * count
 
 
 @contextmanager
@@ -124,7 +124,7 @@ def _checked(table: Table, column: "Field[Any, Any]", value: Any) -> Any:
     if value is None or isinstance(column, JSONField):
         return value
     if column.is_relation:
-        if type(value) is not (str if column.name in table.people else int):
+        if type(value) is not (str if column.name in table.user_columns else int):
             raise ValueError(f"{column.name} is not an id")
         return value
     if isinstance(column, BinaryField):
@@ -133,6 +133,6 @@ def _checked(table: Table, column: "Field[Any, Any]", value: Any) -> Any:
     if column.choices and value != "":
         column.validate(value, None)
     column.run_validators(value)
-    if column.name in table.most and value > table.most[column.name]:
-        raise ValueError(f"{column.name} is above {table.most[column.name]:,}")
+    if column.name in table.maxima and value > table.maxima[column.name]:
+        raise ValueError(f"{column.name} is above {table.maxima[column.name]:,}")
     return value

@@ -26,6 +26,7 @@ from labeler.services.projects import classes, projects
 from station.errors import Refusal
 
 MISSING_NAMED = 100
+FILE_EFFORT = 30  # For the progress bar: a row with a file takes as long as this many without.
 
 
 def restore(*, attempt: Attempt) -> dict[str, Any]:
@@ -61,7 +62,7 @@ def _opened(job: Job) -> IO[bytes]:
 
 def _load(archive: reading.Archive, staging: Project, attempt: Attempt) -> Loader:
     def effort(table: Table) -> int:
-        return 30 if table.name == "image" or table.files or table.folders else 1
+        return FILE_EFFORT if table.name == "image" or table.files or table.folders else 1
 
     total, done = sum(effort(table) * archive.counts.get(table.name, 0) for table in CARRIED), 0
 

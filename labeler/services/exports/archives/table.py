@@ -1,4 +1,4 @@
-"""How one table travels in an archive. Most of it is read from the model."""
+"""How one table is stored in an archive. Most of it is read from the model."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,12 +24,12 @@ class Table:
     name: str  # The model's, in lower case.
     plain: Sequence[str] = ()  # JSON or bytes with no id in them.
     id_lists: Mapping[str, str] = field(default_factory=dict)  # `column` or `column.key` -> the table of its ids.
-    marks: Mapping[str, str] = field(default_factory=dict)  # "Rows up to this id" -> their table.
+    watermarks: Mapping[str, str] = field(default_factory=dict)  # Means "rows up to this id" -> their table.
     packed: Mapping[str, np.dtype[Any]] = field(default_factory=dict)  # Image ids, or `image` and `image_class`.
     files: Mapping[str, str] = field(default_factory=dict)  # The name of a stored file -> its suffix.
     folders: Mapping[str, Sequence[str]] = field(default_factory=dict)  # The name of a stored folder -> its files.
     omitted: Sequence[str] = ()  # Worked out again on arrival.
-    most: Mapping[str, int] = field(default_factory=dict)  # Sizes that decide how much memory a row later takes.
+    maxima: Mapping[str, int] = field(default_factory=dict)  # Of columns that decide how much memory is used.
     check: Callable[[dict[str, Any]], None] | None = None  # Raises ValueError for a bad row, once its ids are new.
     rows_at_once: int = 500  # Held in memory together.
 
@@ -53,18 +53,18 @@ class Table:
         return {column.name: target.__name__.lower() for column in self.fields if (target := _target(column))}
 
     @cached_property
-    def people(self) -> list[str]:
+    def user_columns(self) -> list[str]:
         return [column.name for column in self.fields if _target(column) is User]
 
     def rows_of(self, project: Project) -> QuerySet[Any]:
-        return self.model._default_manager.filter(**{_way_to_project(self.model): project.pk}).order_by("pk")
+        return self.model._default_manager.filter(**{_lookup_to_project(self.model): project.pk}).order_by("pk")
 
     def stored_files(self, row: Mapping[str, Any], pk: int) -> list[tuple[str, str]]:
         """For each of a row's files, its name in the storage and in the archive."""
-        place = f"files/{self.name}/{pk}"
-        found = [(row[name], f"{place}/{name}{suffix}") for name, suffix in self.files.items() if row[name]]
+        folder = f"files/{self.name}/{pk}"
+        found = [(row[name], f"{folder}/{name}{suffix}") for name, suffix in self.files.items() if row[name]]
         for name, inside in self.folders.items():
-            found += [(f"{row[name]}/{file}", f"{place}/{name}/{file}") for file in inside if row[name]]
+            found += [(f"{row[name]}/{file}", f"{folder}/{name}/{file}") for file in inside if row[name]]
         return found
 
 
@@ -76,12 +76,12 @@ def _target(column: "Field[Any, Any]") -> type[Model] | None:
     return column.related_model if isinstance(column.related_model, type) else None
 
 
-def _way_to_project(model: type[Model]) -> str:
+def _lookup_to_project(model: type[Model]) -> str:
     """The shortest lookup, through keys that cannot be null."""
-    ways = [(model, "")]
-    for step, lookup in ways:
+    routes = [(model, "")]
+    for step, lookup in routes:
         if step is Project:
             return lookup.removesuffix("__") or "pk"
         required = [column for column in step._meta.concrete_fields if not column.null]
-        ways += [(target, f"{lookup}{column.name}__") for column in required if (target := _target(column))]
+        routes += [(target, f"{lookup}{column.name}__") for column in required if (target := _target(column))]
     raise LookupError(f"{model.__name__} belongs to no project.")

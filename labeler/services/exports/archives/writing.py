@@ -4,11 +4,11 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial
 from tempfile import TemporaryFile
 from typing import IO, Any
 
 from django.conf import settings
+from django.core.files import File
 from django.db.models import BigIntegerField, OuterRef, Subquery, Value
 from django.db.models.functions import Coalesce
 
@@ -34,19 +34,16 @@ def write(project: Project) -> Iterator[bytes]:
 def _members(project: Project) -> Iterator[Member]:
     with ExitStack() as stack:
         tables = (PROJECT, *CARRIED)
-        wanted, *dumps = (stack.enter_context(TemporaryFile(dir=settings.DATA_DIR)) for _ in range(len(tables) + 1))
+        files, *dumps = (stack.enter_context(TemporaryFile(dir=settings.DATA_DIR)) for _ in range(len(tables) + 1))
         with transactions.one_moment():
-            counts = {
-                table.name: _dump(project, table, dump, wanted) for table, dump in zip(tables, dumps, strict=True)
-            }
+            counts = {table.name: _dump(project, table, dump, files) for table, dump in zip(tables, dumps, strict=True)}
             hashes = project.images.order_by("sha256").values_list("sha256", flat=True).distinct()
-            wanted.writelines(line([original_name(each), image_member(each)]) for each in hashes.iterator(bulk.BATCH))
+            files.writelines(line([original_name(each), image_member(each)]) for each in hashes.iterator(bulk.BATCH))
         for table, dump in zip(tables, dumps, strict=True):
-            dump.seek(0)
-            yield Member(table.member, iter(partial(dump.read, zips.CHUNK), b""), compress=True)
+            yield Member(table.member, File(dump).chunks(), compress=True)
         missing = []
-        wanted.seek(0)
-        for stored, member in map(json.loads, wanted):
+        files.seek(0)
+        for stored, member in map(json.loads, files):
             if (data := originals.read(stored)) is None or _is_damaged(member, data):
                 missing.append(member)
             elif len(data) > LARGEST_FILE:
@@ -68,8 +65,8 @@ def _is_damaged(member: str, data: bytes) -> bool:
     return member.startswith(image_member("")) and member != image_member(hashlib.sha256(data).hexdigest())
 
 
-def _dump(project: Project, table: Table, dump: IO[bytes], wanted: IO[bytes]) -> int:
-    """The first line names the columns, and each other one is a row."""
+def _dump(project: Project, table: Table, dump: IO[bytes], files: IO[bytes]) -> int:
+    """Writes a line of column names, then a line for each row. Lists the rows' stored files in `files`."""
     names = [column.name for column in table.fields]
     dump.write(line(names))
     count = 0
@@ -78,12 +75,12 @@ def _dump(project: Project, table: Table, dump: IO[bytes], wanted: IO[bytes]) ->
         count += 1
         dump.write(line(row))
         if table.files or table.folders:
-            wanted.writelines(map(line, table.stored_files(dict(zip(names, row, strict=True)), row[0])))
+            files.writelines(map(line, table.stored_files(dict(zip(names, row, strict=True)), row[0])))
     return count
 
 
 def _source(project: Project, table: Table, name: str) -> Any:
-    if name in table.people:
+    if name in table.user_columns:
         named = project.attributions.filter(column=f"{table.name}.{name}", row=OuterRef("pk"))
         return Coalesce(f"{name}__username", Subquery(named.values("name")))
     if table.references.get(name) in LEFT_OUT:

@@ -1,4 +1,4 @@
-"""An archive's arrays and models, made fit to store here."""
+"""An archive's arrays and models, checked, and with this database's ids in them."""
 
 from collections.abc import Iterator
 from io import BytesIO
