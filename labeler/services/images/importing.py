@@ -65,7 +65,7 @@ class Outcome(NamedTuple):
 class Checked:
     file: NewFile
     sha256: str = ""
-    facts: decoder.ImageInfo | None = None  # None for a bad file.
+    info: decoder.ImageInfo | None = None  # None for a bad file.
 
 
 def in_batches(files: Iterable[NewFile]) -> Iterator[list[NewFile]]:
@@ -108,14 +108,14 @@ class Importer:
         with ThreadPoolExecutor(DECODING_THREADS) as pool:
             # In parts, so that the rest are decoded while this thread waits for the disk.
             for part in bulk.batches(pool.map(_check, files), SAVED_TOGETHER):
-                storage.save_missing({original_name(item.sha256): item.file.data for item in part if item.facts})
+                storage.save_missing({original_name(item.sha256): item.file.data for item in part if item.info})
                 checked += part
         return checked
 
     @transaction.atomic
     def record(self, checked: list[Checked]) -> list[Outcome]:
         self.project.lock()
-        good = [item for item in checked if item.facts]
+        good = [item for item in checked if item.info]
         self._renew_fingerprints(good)
         known = self._ids(good)
         taken_paths = {path for path, _ in known}
@@ -123,8 +123,8 @@ class Importer:
         statuses = []
         for item in checked:
             identity = (item.file.path, item.sha256)
-            if not item.facts or identity in known or identity in new:
-                statuses.append(Status.KNOWN if item.facts else Status.BAD)
+            if not item.info or identity in known or identity in new:
+                statuses.append(Status.KNOWN if item.info else Status.BAD)
                 continue
             statuses.append(Status.CHANGED if item.file.path in taken_paths else Status.ADDED)
             taken_paths.add(item.file.path)
@@ -143,7 +143,7 @@ class Importer:
 
     def _renew_fingerprints(self, items: list[Checked]) -> None:
         """Another version's decoder may have seen other pixels in the same bytes. Their copies must still be found."""
-        fresh = {item.sha256: item.facts.fingerprint for item in items if item.facts}
+        fresh = {item.sha256: item.info.fingerprint for item in items if item.info}
         rows = Image.objects.filter(sha256__in=fresh).values_list("pk", "project", "sha256", "fingerprint")
         ours = [(pk, sha256, old) for pk, project_id, sha256, old in rows if project_id == self.project.pk]
         stale = [Image(pk=pk, fingerprint=fresh[sha256]) for pk, sha256, old in ours if old != fresh[sha256]]
@@ -154,7 +154,7 @@ class Importer:
         return {(path, sha256): pk for path, sha256, pk in rows.values_list("path", "sha256", "pk")}
 
     def _insert(self, items: list[Checked]) -> None:
-        files, infos = [item.file for item in items], [item.facts for item in items if item.facts]
+        files, infos = [item.file for item in items], [item.info for item in items if item.info]
         if peaks := [info.peak for info in infos if info.peak is not None]:
             white_level.cover(project=self.project, peak=max(peaks))
         named = {file.path: file.group for file in files if file.group}
@@ -204,15 +204,15 @@ class Importer:
         return final
 
     def _remark(self, item: Checked, status: Status) -> str:
-        if not item.facts or status == Status.KNOWN:
+        if not item.info or status == Status.KNOWN:
             return item.file.fault
         remarks = []
         if status == Status.CHANGED:
             remarks.append("Another image has this path and other bytes. This one was added beside it.")
-        if item.facts.pages > 1:
-            remarks.append(f"It has {item.facts.pages} pages or frames, and only the first is used.")
-        if item.facts.peak and item.facts.peak > (self.project.white_level or decoder.FULL_RANGE):
-            remarks.append(f"Its values reach {item.facts.peak}, above the white level that was fixed.")
+        if item.info.pages > 1:
+            remarks.append(f"It has {item.info.pages} pages or frames, and only the first is used.")
+        if item.info.peak and item.info.peak > (self.project.white_level or decoder.FULL_RANGE):
+            remarks.append(f"Its values reach {item.info.peak}, above the white level that was fixed.")
         return " ".join(remarks)
 
 

@@ -98,8 +98,8 @@ class Loader:
         for files in importing.in_batches(map(self._original, ahead)):
             for checked, row in zip(importer.check(files), rows, strict=False):
                 row |= {"path": paths.clean(row["path"]), "origin": ""}
-                if checked.facts and checked.sha256 == row["sha256"]:
-                    yield row | {"width": checked.facts.width, "height": checked.facts.height}
+                if checked.info and checked.sha256 == row["sha256"]:
+                    yield row | {"width": checked.info.width, "height": checked.info.height}
                 elif image_member(row["sha256"]) in self.archive.missing:
                     self.missing_images.append(row["path"])
                     # No image can have this hash, since it is that of a line of text.
