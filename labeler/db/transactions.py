@@ -22,7 +22,7 @@ def unsynced() -> Iterator[None]:
 
 
 @contextmanager
-def one_moment() -> Iterator[None]:
+def consistent_read() -> Iterator[None]:
     """Every table as it stood at one time, while people go on labelling. `atomic` would take SQLite's write lock."""
     if connection.in_atomic_block:
         yield

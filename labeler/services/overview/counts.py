@@ -99,7 +99,7 @@ def summary(project: Project) -> dict[str, Any]:
 
 
 def count_all(project: Project) -> Counts:
-    with transactions.one_moment():
+    with transactions.consistent_read():
         jobs_pending = project.jobs.pending().count()
         counts, embedded = by_origin_and_class(project), vectors.embedded_count(project)
         junk_ids = np.unique(id_arrays.read(junk.exclusions(project).filter(image__origin=UNLABELLED), "image"))

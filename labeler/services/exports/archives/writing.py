@@ -35,7 +35,7 @@ def _members(project: Project) -> Iterator[Member]:
     with ExitStack() as stack:
         tables = (PROJECT, *CARRIED)
         files, *dumps = (stack.enter_context(TemporaryFile(dir=settings.DATA_DIR)) for _ in range(len(tables) + 1))
-        with transactions.one_moment():
+        with transactions.consistent_read():
             counts = {table.name: _dump(project, table, dump, files) for table, dump in zip(tables, dumps, strict=True)}
             hashes = project.images.order_by("sha256").values_list("sha256", flat=True).distinct()
             files.writelines(line([original_name(each), image_member(each)]) for each in hashes.iterator(bulk.BATCH))

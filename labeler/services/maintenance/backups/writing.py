@@ -68,7 +68,7 @@ class Writer:
             sleep(0.1)  # Backups are named to the second.
         tables = {table._meta.db_table: table for table in rows.tables(apps)}
         with TemporaryFile("w+", dir=self.draft) as hashes:
-            with transactions.one_moment():
+            with transactions.consistent_read():
                 needed = {name for name in stored_files.needed() if name.partition("/")[0] not in CACHES}
                 others = list(self._copy(self._short_lived_first(needed)))
                 lists = {name: repository.write_list(self.draft, name, rows.dump(tables[name])) for name in tables}
