@@ -29,7 +29,8 @@ class Appearance:
     def pca_features(self, standardised: Floats) -> Floats:
         """Short unit vectors whose cosine says how alike two images look."""
         projected = standardised @ self.directions
-        return np.asarray(projected / np.linalg.norm(projected, axis=1, keepdims=True).clip(1e-12), np.float32)
+        lengths = np.sqrt(np.einsum("ij,ij->i", projected, projected))[:, None]
+        return np.asarray(projected / lengths.clip(1e-12), np.float32)
 
 
 def principal_directions(rows: Floats) -> tuple[Floats, Floats]:
