@@ -8,11 +8,12 @@ Each asks for three images, fetches them, labels them and undoes one label in te
 import argparse
 from collections import Counter
 
-from benchmarks.support import workbench  # isort: skip
+from tests.support import scratch_django  # noqa: F401  # isort: skip
 
 from labeler.models.jobs import Job, Status
 from labeler.services.images import importing
 from labeler.services.jobs import jobs
+from labeler.services.maintenance.schema import migrate
 from labeler.services.projects import projects
 from tests.support import factories
 from tests.support.faults import checks, crowd
@@ -26,7 +27,7 @@ def main():
     parser.add_argument("--seconds", type=int, default=30)
     parser.add_argument("--images", type=int, default=4000)
     options = parser.parse_args()
-    workbench.migrate()
+    migrate()
     project = projects.create_project(slug="mill", second_opinion_share=0)
     files = (importing.NewFile(f"img_{n:05}.jpg", factories.picture(n)) for n in range(options.images))
     add_files(project, files)
