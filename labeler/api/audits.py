@@ -107,11 +107,8 @@ class AuditsView(ProjectView):
 
 
 def details(audit: Audit) -> dict[str, Any]:
-    live = {
-        "progress": audit_draws.progress(audit),
-        "certified": certificates.certified(audit),
-        "pass_at": audit.stopping_rule.pass_at,
-    }
+    progress, certified = audit_draws.progress(audit), certificates.certified(audit)
+    live = {"progress": progress, "certified": certified, "pass_at": audit.stopping_rule.pass_at}
     return {**AuditSummary(audit).data, **AuditCounts(vars(certificates.record(audit)) | live).data}
 
 

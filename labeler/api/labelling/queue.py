@@ -1,6 +1,5 @@
 """Leasing the next images to label, and what the label page shows beside them."""
 
-from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
 
@@ -112,7 +111,7 @@ class Queue(ProjectView):
         """How far labelling has come, and where the images are that you cannot be given."""
         audit = audits.running(self.project)
         audit_waits = audit_queue.waiting_for(audit, self.user) if audit else ""
-        return Response({**asdict(queue_status.status(self.project, self.user)), "audit_waits": audit_waits})
+        return Response({**queue_status.status(self.project, self.user), "audit_waits": audit_waits})
 
 
 class WithdrawSkips(ProjectView):

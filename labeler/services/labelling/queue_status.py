@@ -1,7 +1,5 @@
 """What is left to label for one person, and where the rest is."""
 
-from dataclasses import dataclass
-
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -15,27 +13,15 @@ from labeler.services.labelling import actions, questions, queue
 IMPORTS = ("import_images", "import_archive", "demo")
 
 
-@dataclass(frozen=True)
-class QueueStatus:
-    images: int
-    labelled: int
-    importing: bool
-    held_by_others: int
-    skipped: int
-    with_reviewer: int
-
-
-def status(project: Project, user: User) -> QueueStatus:
-    importing = project.jobs.pending().filter(kind__in=IMPORTS).exists()
-    labelled = project.images.filter(LABELLED).count()
-    return QueueStatus(
-        images=project.images.count(),
-        labelled=labelled,
-        importing=importing,
-        held_by_others=project.leases.filter(_still_open(), expires__gt=timezone.now()).exclude(user=user).count(),
-        skipped=_skipped(project, user).values("image").distinct().count(),
-        with_reviewer=questions.unsure(project).values("image").distinct().count(),
-    )
+def status(project: Project, user: User) -> dict[str, int | bool]:
+    return {
+        "importing": project.jobs.pending().filter(kind__in=IMPORTS).exists(),
+        "labelled": project.images.filter(LABELLED).count(),
+        "images": project.images.count(),
+        "held_by_others": project.leases.filter(_still_open(), expires__gt=timezone.now()).exclude(user=user).count(),
+        "skipped": _skipped(project, user).values("image").distinct().count(),
+        "with_reviewer": questions.unsure(project).values("image").distinct().count(),
+    }
 
 
 def withdraw_skips(*, project: Project, user: User) -> int:
