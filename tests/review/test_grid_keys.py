@@ -49,8 +49,8 @@ def on_a_map(project):
     """Four images in the middle, where Enter takes them, and two in far corners."""
     images = factories.add_images(project, 6)
     features.add_vectors(project, images)
-    places = np.array([[0, 0], [1, 1], [-1, 1], [1, -1], [-50, -50], [50, 50]], np.float32)
-    maps.store(encoding=project.encodings.get(), image_ids=np.array(ids(images)), places=places, count=len(images))
+    points = np.array([[0, 0], [1, 1], [-1, 1], [1, -1], [-50, -50], [50, 50]], np.float32)
+    maps.store(encoding=project.encodings.get(), image_ids=np.array(ids(images)), points=points, count=len(images))
     return images
 
 

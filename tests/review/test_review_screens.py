@@ -216,8 +216,8 @@ def mapped(project):
     """Two images in far corners, three in the middle, and one to the right of those."""
     images = factories.add_images(project, 6)
     features.add_vectors(project, images)
-    places = np.array([[-50, -50], [50, 50], [0, 0], [1, 1], [-1, 1], [20, 0]], np.float32)
-    maps.store(encoding=project.encodings.get(), image_ids=np.array(ids(images)), places=places, count=len(images))
+    points = np.array([[-50, -50], [50, 50], [0, 0], [1, 1], [-1, 1], [20, 0]], np.float32)
+    maps.store(encoding=project.encodings.get(), image_ids=np.array(ids(images)), points=points, count=len(images))
     return images
 
 
