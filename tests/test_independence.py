@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-IMPORTED_OR_RUN = re.compile(r"""(from|import) benchmarks\b|["'/]benchmarks["'/]|["']benchmarks\.(?!md)""")
+IMPORTED_OR_RUN = re.compile(r"""(from|import) benchmarks\b|["']benchmarks[./](?!md)\w""")
 
 
 def test_no_test_imports_or_runs_a_benchmark():
