@@ -11,7 +11,8 @@ from labeler.formats.zips import Member
 from labeler.models.images import Split, original_name
 from labeler.models.projects import Project
 from labeler.services.exports import novelty, originals
-from labeler.services.exports.selection import MACHINE_MADE, Selection, Suggested
+from labeler.services.exports.selection import MACHINE_MADE, Selection
+from labeler.services.suggestions.suggestions import Suggested
 
 
 def members(project: Project, selection: Selection, suggested: Suggested | None, *, by_split: bool) -> Iterator[Member]:

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from labeler.formats.rows import COLUMNS, EXPORTED_LABEL, NOVELTY_COLUMNS, SUGGESTED, Row
 from labeler.models.projects import Project
-from labeler.services.exports.selection import Selection, Suggested, rows
+from labeler.services.exports.selection import Selection, rows
+from labeler.services.suggestions.suggestions import Suggested
+from labeler.services.unknowns import clusters
 
 
 def table(
@@ -22,8 +24,6 @@ def is_unfamiliar(row: Row) -> bool:
 
 
 def _flagged(project: Project, plain: Iterable[Row]) -> Iterator[Row]:
-    from labeler.services.unknowns import clusters  # It brings in NumPy, which a plain export need not wait for.
-
     found = clusters.found(project)
     numbers = {pk: number for number, ids in found.clusters.items() for pk in ids.tolist()}
     flags = {pk: (1, numbers.get(pk)) for pk in found.unfamiliar.tolist()}

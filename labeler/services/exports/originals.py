@@ -7,7 +7,7 @@ from django.core.files.storage import default_storage
 
 from labeler.models.images import original_name
 from labeler.models.projects import Project
-from labeler.services.common import bulk
+from labeler.services.common import bulk, stored_arrays
 
 FEW = 3  # Up to this many files of a folder are asked for singly. For more, one listing is quicker.
 MOST_NAMED = 5
@@ -15,8 +15,7 @@ MOST_NAMED = 5
 
 def read(name: str) -> bytes | None:
     try:
-        with default_storage.open(name) as file:
-            return bytes(file.read())
+        return stored_arrays.load_bytes(name)
     except FileNotFoundError:
         return None
 

@@ -1,7 +1,7 @@
 """The rows of an export, read in batches so that no cursor or lock is held while a slow download runs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from labeler.formats.rows import SUGGESTED, Row
@@ -13,13 +13,12 @@ from labeler.services.label_files import notes
 from labeler.services.labelling import current_labels
 from labeler.services.labelling.labels import author_of
 from labeler.services.projects import classes
+from labeler.services.suggestions import suggestions
+from labeler.services.suggestions.suggestions import Suggested
 from station.errors import Refusal
 
 ORIGINS = (*Origin.values, SUGGESTED)
 MACHINE_MADE = (Origin.CERTIFIED, SUGGESTED)
-
-# From the first and last image id of a range to its suggestions: image id -> class id and confidence.
-Suggested = Callable[[int, int], dict[int, tuple[int, float]]]
 
 
 @dataclass(frozen=True)
@@ -57,17 +56,19 @@ class NamesOfClasses(dict[int, str]):
 def rows(
     project: Project, selection: Selection, *, split: str = "", suggested: Suggested | None = None
 ) -> Iterator[Row]:
-    """In the order of import. Each row's number is its image's id."""
+    """In the order of import. Each row's number is its image's id. `suggested` replaces the pending suggestions."""
     names = NamesOfClasses(project)
     wanted = selection.wanted
-    suggested = (suggested or _current_suggestions(project)) if SUGGESTED in wanted else None
+    if suggested is None and SUGGESTED in wanted:
+        suggested = suggestions.pending(project)
     own = current_labels.images_of(project).filter(**({"split": split} if split else {}))
     of_label = ("image_class", "origin", "label__confidence", author_of("label__"))
     images = own.order_by("pk").values_list("pk", "path", "sha256", "group__name", "split", *of_label)
     taggings = Tagging.objects.order_by("image", "tag__name").values_list("image", "tag__name")
     for span in _id_ranges(project):
-        in_span = suggested(*span) if suggested else {}
-        within = {"image__gte": span[0], "image__lte": span[1]}
+        first, last = span
+        in_span = suggested[slice(*suggested.image_ids.searchsorted([first, last + 1]))].by_image() if suggested else {}
+        within = {"image__gte": first, "image__lte": last}
         tags, noted = defaultdict(list), notes.by_image(**within)
         for pk, tag in taggings.filter(**within):
             tags[pk].append(tag)
@@ -77,13 +78,6 @@ def rows(
             if origin in wanted and selection.confident(origin, confidence):
                 extras = tuple(tags.get(pk, ())), author, noted.get(pk, "")
                 yield Row(path, sha256, group, its_split, names[class_id], origin, confidence, *extras, pk)
-
-
-def _current_suggestions(project: Project) -> Suggested:
-    from labeler.services.suggestions import suggestions  # It brings in NumPy, which a plain export need not wait for.
-
-    pending = suggestions.pending(project)
-    return lambda first, last: pending[slice(*pending.image_ids.searchsorted([first, last + 1]))].by_image()
 
 
 def _id_ranges(project: Project) -> list[tuple[int, int]]:

@@ -15,8 +15,10 @@ from labeler.models.labels import VOTING, Label, Origin
 from labeler.models.projects import Project
 from labeler.services.common import bulk
 from labeler.services.exports import novelty
-from labeler.services.exports.selection import NamesOfClasses, Selection, Suggested, rows
+from labeler.services.exports.selection import NamesOfClasses, Selection, rows
 from labeler.services.labelling.labels import author_of
+from labeler.services.suggestions import pseudolabels
+from labeler.services.suggestions.suggestions import Suggested
 from station.errors import Refusal
 
 Chunks = Iterator[bytes]
@@ -70,18 +72,10 @@ def augmented_split(project: Project, selection: Selection) -> Chunks:
 
 def _pseudolabels(project: Project) -> Suggested:
     """The ordinary suggestions come from the test labels too, and would leak them into the training set."""
-    from labeler.services.suggestions import pseudolabels
-
     if not project.jobs.filter(kind="pseudolabel", status=Status.DONE).exists():
         raise Refusal("The suggestions to train on have not been made yet. Prepare the export first.")
     made = pseudolabels.latest(project)
-
-    def in_range(first: int, last: int) -> dict[int, tuple[int, float]]:
-        span = slice(*made.image_ids.searchsorted([first, last + 1]))
-        ids, class_ids, confidence = (column[span].tolist() for column in made)
-        return dict(zip(ids, zip(class_ids, confidence, strict=True), strict=True))
-
-    return in_range
+    return Suggested(made.image_ids, made.class_ids, made.confidence.astype(float))
 
 
 def _splits(
