@@ -38,9 +38,8 @@ def waiting(project: Project) -> dict[str, int]:
 def page(project: Project, name: str, *, order: str, after: tiles.Cursor | None, count: int) -> tiles.Page:
     rows = pending(project).filter(tag=_tag(project, name))
     found = tiles.page(project, rows, order=ORDERS[order], image="image_id", after=after, count=count)
-    confidence = dict(rows.filter(image__in=[tile["id"] for tile in found.tiles]).values_list("image", "confidence"))
-    undecided = [tile | {"tag_confidence": confidence[tile["id"]]} for tile in found.tiles if tile["id"] in confidence]
-    return found._replace(tiles=undecided)
+    confidence = dict(rows.filter(image__in=found.image_ids).values_list("image", "confidence"))
+    return found.with_field("tag_confidence", confidence)
 
 
 @transaction.atomic

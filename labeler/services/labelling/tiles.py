@@ -1,6 +1,6 @@
 """What a grid shows of each image, and pages of those."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +27,15 @@ class Page(NamedTuple):
     tiles: list[Tile]
     cursor: Cursor | None  # None on the last page.
     total: int | None  # Counted for the first page alone.
+
+    @property
+    def image_ids(self) -> list[int]:
+        return [tile["id"] for tile in self.tiles]
+
+    def with_field(self, name: str, by_image: Mapping[int, Any]) -> "Page":
+        """A tile with no value drops out: its image has been decided since the page was read."""
+        kept = [tile | {name: by_image[tile["id"]]} for tile in self.tiles if tile["id"] in by_image]
+        return self._replace(tiles=kept)
 
 
 def describe(project: Project, image_ids: Sequence[int]) -> list[Tile]:

@@ -33,14 +33,13 @@ def page(project: Project, *, after: tiles.Cursor | None, count: int) -> tiles.P
     disputes = open_disputes(project)
     found = tiles.page(project, disputes, order="-doubt", image="label__image_id", after=after, count=count)
     named = tiles.class_summaries(project)
-    shown = disputes.filter(label__image__in=[tile["id"] for tile in found.tiles])
-    columns = ("label__image", "label", "likeliest_class", "doubt")
+    shown = disputes.filter(label__image__in=found.image_ids)
+    rows = shown.values_list("label__image", "label", "likeliest_class", "doubt")
     by_image = {
         image_id: {"label_id": label_id, "likeliest": named[class_id], "doubt": doubt}
-        for image_id, label_id, class_id, doubt in shown.values_list(*columns)
+        for image_id, label_id, class_id, doubt in rows
     }
-    still_open = [tile | {"dispute": by_image[tile["id"]]} for tile in found.tiles if tile["id"] in by_image]
-    return found._replace(tiles=still_open)
+    return found.with_field("dispute", by_image)
 
 
 @transaction.atomic

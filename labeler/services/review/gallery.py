@@ -45,9 +45,8 @@ def page(project: Project, filters: Filters, *, after: tiles.Cursor | None, coun
     if filters.like:
         ids, cosines = _similar(project, filters)
         found = tiles.page_of(project, ids, cosines, descending=True, after=after, count=count)
-        shown = np.isin(ids, [tile["id"] for tile in found.tiles])
-        cosine_of = dict(zip(ids[shown].tolist(), cosines[shown].tolist(), strict=True))
-        return found._replace(tiles=[tile | {"cosine": cosine_of[tile["id"]]} for tile in found.tiles])
+        shown = np.isin(ids, found.image_ids)
+        return found.with_field("cosine", dict(zip(ids[shown].tolist(), cosines[shown].tolist(), strict=True)))
     order = ORDERS[filters.order]
     # No index finds a part of a path, so one scan of them all serves both the page and its total.
     if _only_suggested(filters) or _may_be_suggested(filters) or (filters.path and order == "pk"):
