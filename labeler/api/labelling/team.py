@@ -90,7 +90,7 @@ class Questions(DecisionView):
         results = [
             {
                 **listed(self.project, question.image),
-                "labels": [_said(label) for label in question.labels],
+                "labels": [_persons_label(label) for label in question.labels],
                 "notes": [{"person": str(skip.action.user), "note": skip.note} for skip in question.notes],
             }
             for question in questions.about(self.project, waiting[: self.query(QuestionsWanted)["count"]])
@@ -117,7 +117,7 @@ class Team(ProjectView):
         return Response(TeamReport(team.report(self.project)).data)
 
 
-def _said(label: Label) -> dict[str, Any]:
+def _persons_label(label: Label) -> dict[str, Any]:
     person = label.author or str(label.action.user or "a label file")
     return {"person": person, "label": label.image_class.name, "class_id": label.image_class_id}
 

@@ -34,7 +34,7 @@ class GalleryFilters(ConfidenceRange):
     group = serializers.CharField(default="")
     split = serializers.ChoiceField(Split.values, default="")
     path = serializers.CharField(default="", max_length=1000, help_text="Any part of it.")
-    like = IdField(default=None, help_text="Sort by likeness to this image, whatever `order` says.")
+    like = IdField(default=None, help_text="Sort by similarity to this image, whatever `order` says.")
     order = serializers.ChoiceField(
         list(gallery.ORDERS),
         default="file",

@@ -3,7 +3,7 @@ const ON_SCREEN = 0.9;
 const MOMENT = 350; // Longer than a double press, or than scrolling past takes.
 
 export class Sight {
-  #looks = new Map(); // By node.
+  #states = new Map(); // By node.
   #observer;
   #onSeen;
 
@@ -13,17 +13,17 @@ export class Sight {
     const moved = (entries) =>
       entries.forEach(({ target, intersectionRatio }) => this.#update(target, { visible: intersectionRatio >= ON_SCREEN }));
     this.#observer = new IntersectionObserver(moved, { root, threshold: ON_SCREEN });
-    document.addEventListener("visibilitychange", () => this.#looks.forEach((_, node) => this.#update(node, {})));
+    document.addEventListener("visibilitychange", () => this.#states.forEach((_, node) => this.#update(node, {})));
   }
 
   watch(node) {
-    this.#looks.set(node, {});
+    this.#states.set(node, {});
     this.#observer.observe(node);
   }
 
   forget(node) {
-    clearTimeout(this.#looks.get(node)?.timer);
-    this.#looks.delete(node);
+    clearTimeout(this.#states.get(node)?.timer);
+    this.#states.delete(node);
     this.#observer.unobserve(node);
   }
 
@@ -31,23 +31,23 @@ export class Sight {
     this.#update(node, { loaded });
   }
 
-  hasSeen = (node) => Boolean(this.#looks.get(node)?.seen);
+  hasSeen = (node) => Boolean(this.#states.get(node)?.seen);
 
   /** The nodes that pass the test must be on screen for another moment. */
   reset(test = () => true) {
-    for (const node of [...this.#looks.keys()].filter(test)) {
+    for (const node of [...this.#states.keys()].filter(test)) {
       node.classList.remove("seen");
       this.#update(node, { seen: false });
     }
   }
 
   #update(node, change) {
-    const look = this.#looks.get(node);
-    if (!look) return;
-    clearTimeout(Object.assign(look, change).timer);
-    if (look.seen || !look.visible || !look.loaded || document.hidden) return;
-    look.timer = setTimeout(() => {
-      look.seen = true;
+    const state = this.#states.get(node);
+    if (!state) return;
+    clearTimeout(Object.assign(state, change).timer);
+    if (state.seen || !state.visible || !state.loaded || document.hidden) return;
+    state.timer = setTimeout(() => {
+      state.seen = true;
       node.classList.add("seen");
       this.#onSeen();
     }, MOMENT);
