@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 NAME = os.environ.get("PLUMBLINE_WORKER_NAME", "unsupervised")
 FORGET_INTERVAL = 60.0
+CLEAN_UP_POLL = 600.0
 OUTAGE_PAUSE = 0.5
 
 
@@ -95,7 +96,8 @@ def serve(queue: str) -> None:
     watchdog.start()
     if queue == "files":
         repeat(verdict_log.forget_old, every=FORGET_INTERVAL, title="forget old verdicts")
-        clean_up.start()
+        # Not at once, or a worker that lives for one command would use up the day's turn.
+        repeat(clean_up.run_if_due, every=CLEAN_UP_POLL, delay=CLEAN_UP_POLL, title="clean up")
         watches.keep_polling(NAME)
     # Workers learn of each other from the database. Celery's gossip would take a busy one for a clock that drifts.
     no_gossip = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}

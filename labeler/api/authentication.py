@@ -1,5 +1,4 @@
 from django.contrib.auth.models import User
-from drf_spectacular.authentication import TokenScheme
 from rest_framework import authentication
 from rest_framework.exceptions import AuthenticationFailed
 
@@ -13,8 +12,3 @@ class TokenAuthentication(authentication.TokenAuthentication):
         if user := tokens.owner(key):
             return user, None
         raise AuthenticationFailed("This token is unknown or was revoked.")
-
-
-class TokenInSchema(TokenScheme):
-    target_class = "labeler.api.authentication.TokenAuthentication"
-    priority = 1

@@ -6,7 +6,7 @@ from django.urls import path
 
 from labeler.charts import Axis, Series, line_chart
 from labeler.job_kinds import QUEUES, ROUTINE_KINDS
-from labeler.models.jobs import PENDING, Job
+from labeler.models.jobs import PENDING, Job, Status
 from labeler.models.labels import Origin
 from labeler.models.people import Role
 from labeler.services.evaluation import releases
@@ -45,8 +45,9 @@ def dashboard(request: ProjectRequest) -> HttpResponse:
 
 
 def _jobs(request: ProjectRequest) -> list[Job]:
-    """Newest first, so that no row moves when its job ends. Routine ones come and go too fast to list."""
-    shown = jobs.noteworthy(request.project, request.role).exclude(kind__in=ROUTINE_KINDS, status__in=PENDING)
+    """Newest first, so that no row moves when its job ends. A routine job shows only if failed or cancelled."""
+    visible = jobs.visible(request.project, request.role)
+    shown = visible.exclude(kind__in=ROUTINE_KINDS, status__in=(*PENDING, Status.DONE))
     unfinished = shown.filter(status__in=PENDING)[:UNFINISHED_SHOWN]
     return sorted({*shown[:JOBS_SHOWN], *unfinished}, key=lambda job: -job.pk)
 

@@ -16,9 +16,9 @@ def named(username: str) -> User | None:
     return User.objects.filter(username=User.normalize_username(username)).first()
 
 
-def create_user(*, username: str, password: str | None, server_admin: bool = False) -> User:
+def create_user(*, username: str, password: str | None) -> User:
     """Without a password, the account can use only the API."""
-    user = User(username=User.normalize_username(username), is_superuser=server_admin)
+    user = User(username=User.normalize_username(username))
     if User.objects.filter(username__iexact=user.username).exists():
         raise Refusal(f"The name “{username}” is taken.")
     _give_password(user, password)

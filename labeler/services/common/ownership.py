@@ -10,7 +10,6 @@ from labeler import storage
 from labeler.models.images import Image
 from labeler.models.operations import Installation
 from labeler.services.common import stored_arrays
-from station.errors import Refusal
 
 MARK = "installation"
 SAMPLES = 100
@@ -36,14 +35,6 @@ def is_ours() -> bool:
         return False
     take()
     return True
-
-
-def require_ours() -> None:
-    if not is_ours():
-        raise Refusal(
-            "The stored files were not made with this database, so none is deleted. Check PLUMBLINE_DATABASE_URL. "
-            "If no other installation uses them, run `clean_up --take-over-storage`."
-        )
 
 
 def take() -> None:

@@ -13,12 +13,12 @@ logger = logging.getLogger(__name__)
 PAUSE_AFTER_ERROR = 1.0
 
 
-def repeat(task: Callable[[], object], *, every: float, title: str) -> threading.Event:
-    """Start now, and go on until the returned event is set. A problem that lasts is logged once."""
+def repeat(task: Callable[[], object], *, every: float, title: str, delay: float = 0.0) -> threading.Event:
+    """Start after `delay`, and go on until the returned event is set. A problem that lasts is logged once."""
     stop = threading.Event()
 
     def loop() -> None:
-        pause, last_problem = 0.0, ""
+        pause, last_problem = delay, ""
         while not stop.wait(pause):
             try:
                 task()

@@ -17,7 +17,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from labeler.db import sql
-from labeler.job_kinds import KINDS, QUEUES, ROUTINE_KINDS
+from labeler.job_kinds import KINDS, QUEUES
 from labeler.models.jobs import PENDING, Job, Status, Worker
 from labeler.models.people import Role
 from labeler.models.projects import Project
@@ -129,8 +129,3 @@ def role_to_see(kind: str) -> Role:
 
 def visible(project: Project, role: Role) -> QuerySet[Job]:
     return project.jobs.filter(kind__in=[kind for kind in KINDS if role >= role_to_see(kind)]).order_by("-pk")
-
-
-def noteworthy(project: Project, role: Role) -> QuerySet[Job]:
-    """Newest first, without the routine jobs that went well."""
-    return visible(project, role).exclude(kind__in=ROUTINE_KINDS, status=Status.DONE)

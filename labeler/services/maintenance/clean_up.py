@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
-from threading import Timer
 
 from django.contrib.sessions.backends.db import SessionStore
 from django.db.models import Q
@@ -16,15 +15,14 @@ from labeler.models.label_files import LabelUpload
 from labeler.models.operations import Installation, PasswordReset
 from labeler.models.people import Invitation
 from labeler.services.common import bulk, ownership
-from labeler.services.common.repeating import repeat
 from labeler.services.images import uploads
 from labeler.services.label_files import uploads as label_uploads
 from labeler.services.maintenance import deleting, stored_files
+from station.errors import Refusal
 
 logger = logging.getLogger(__name__)
 
 INTERVAL = timedelta(days=1)
-POLL_INTERVAL = 600.0
 GRACE = timedelta(days=1)  # A file is written before the row that names it.
 FREED_TOGETHER = 500  # Imports wait while a batch of images is freed.
 
@@ -36,7 +34,11 @@ class Freed:
 
 
 def run(*, dry_run: bool = False) -> Freed:
-    ownership.require_ours()
+    if not ownership.is_ours():
+        raise Refusal(
+            "The stored files were not made with this database, so none is deleted. Check PLUMBLINE_DATABASE_URL. "
+            "If no other installation uses them, run `clean_up --take-over-storage`."
+        )
     if not dry_run:
         _forget_expired()
         deleting.resume_all()
@@ -79,10 +81,3 @@ def run_if_due() -> None:
     if due.update(cleaned=now):
         freed = run()
         logger.info("The clean-up freed %s files, %s bytes.", freed.files, freed.bytes)
-
-
-def start() -> None:
-    """Not at once, or a worker that lives for one command would use up the day's turn."""
-    timer = Timer(POLL_INTERVAL, repeat, [run_if_due], {"every": POLL_INTERVAL, "title": "clean up"})
-    timer.daemon = True
-    timer.start()

@@ -78,12 +78,7 @@ def unused_originals(names: Collection[str]) -> set[str]:
 def free_originals(names: Collection[str]) -> set[str]:
     """Delete those of these images' files that no project has. Gives their names."""
     originals_lock.hold(freeing=True)
-    if is_archive_arriving():
-        return set()
+    if Job.objects.filter(kind=archive_imports.KIND, status=Status.RUNNING).exists():
+        return set()  # An archive's images are stored well before their rows.
     storage.current().delete_many(unused := unused_originals(names))
     return unused
-
-
-def is_archive_arriving() -> bool:
-    """An archive's images are stored well before their rows."""
-    return Job.objects.filter(kind=archive_imports.KIND, status=Status.RUNNING).exists()
