@@ -101,7 +101,7 @@ def _score_samples(attempt: Attempt, evaluation: Evaluation) -> None:
         {"not in the project": params.get("absent", 0), "not labelled blind": params.get("not_blind", 0)}
     )
     samples = _in_label_file(attempt) if "labels" in params else _in_class_folders(attempt, left_out)
-    rows, timed, group_numbers, kept_mistakes = [], list[bytes](), dict[object, int](), 0
+    rows, timed, group_numbers, mistakes = [], list[bytes](), dict[object, int](), heat_maps.MistakeKeeper(model)
     batches = bulk.batches(samples, SAMPLES_A_BATCH)
     for sample, predicted in parallel.pairs(partial(_predict, model, footprint), batches):
         if isinstance(predicted, str):
@@ -119,9 +119,8 @@ def _score_samples(attempt: Attempt, evaluation: Evaluation) -> None:
         rows.append((sample.path, predicted.sha256, number, sample.class_id, *predicted.output))
         if len(timed) < TIMED:
             timed.append(sample.data)
-        is_mistake = model.class_ids[predicted.output.probabilities.argmax()] != sample.class_id
-        if is_mistake and group_by_hash is None and (kept_mistakes := kept_mistakes + 1) <= heat_maps.MOST_KEPT:
-            heat_maps.keep(model, predicted.sha256, sample.data)
+        if group_by_hash is None:
+            mistakes.offer(predicted.sha256, sample.data, sample.class_id, predicted.output.probabilities)
     evaluation.left_out = +left_out
     if not rows:
         reasons = "; ".join(f"{why}: {count:,}" for why, count in evaluation.left_out.items())

@@ -17,11 +17,14 @@ from safetensors.numpy import load
 
 from labeler.management.commands.evaluate import Command
 from labeler.models.images import Split
+from labeler.models.projects import Project
 from labeler.models.releases import OperatingPoint
 from labeler.services.common import stored_arrays
 from labeler.services.evaluation import evaluations, releases
-from labeler.services.projects import class_changes
+from labeler.services.projects import class_changes, classes
+from labeler.services.training import trained_models
 from station import decoder, verdicts
+from station.model import ModelOutput
 from tests.support.factories import add_images, add_labels, client_for, picture, run_jobs
 from tests.support.line import post
 from tests.support.stored_models import train, with_outputs
@@ -103,6 +106,29 @@ def test_later_labels_and_other_sources_score_it_but_never_what_it_learned(proje
     assert (job.result["images"], job.result["flattered"]) == (3, 1)
     learned = json.dumps({"test": {images[0].path: "aligned"}}).encode()
     assert "the model learned from them: 1" in evaluate(client, "split.json", learned)["message"]
+
+
+@pytest.mark.parametrize("merged_first", [True, False])
+def test_an_outside_image_that_a_merge_makes_a_mistake_has_its_picture(project, client, monkeypatch, merged_first):
+    def merge():
+        class_changes.merge(project=project, class_id=project.classes[2].pk, into_id=project.classes[1].pk)
+
+    classes.add(project=project, names=["bent"])
+    project = Project.objects.get(pk=project.pk)
+    add_labels(project, add_images(project, 40), [number % 3 for number in range(40)])
+    train(project)
+    output = ModelOutput(np.float32([0.4, 0.3, 0.3]), 0.0)
+    monkeypatch.setattr(trained_models, "predict", lambda *_, **__: output)
+    with zipfile.ZipFile(buffer := BytesIO(), "w") as archive:
+        archive.writestr("aligned/a.jpg", picture(100))
+    if merged_first:
+        merge()
+    result = evaluate(client, "day2.zip", buffer.getvalue())["result"]
+    if not merged_first:
+        assert result["accuracy"] == 1
+        merge()
+    [mistake] = client.get(MODEL + "mistakes/", {"evaluation": result["evaluation"]}).json()
+    assert client.get(f"{MODEL}heat/{mistake['sha256']}/").status_code == 200
 
 
 def frames_of_many_kinds():

@@ -1,27 +1,43 @@
 """Pictures of where a model found the evidence for its prediction."""
 
+from collections import Counter
 from io import BytesIO
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image as Pillow
 
 from labeler.models.training import TrainedModel
 from labeler.services.common import pictures, stored_arrays
+from labeler.services.suggestions.refresh_inputs import class_indices
 from labeler.services.training import trained_models
 from station import decoder, geometry
 
 SIDE = 448
 GLOW = (255, 60, 170)  # Far from the greys, oranges and blues of a shop floor.
 OPACITY = 0.55
-MOST_KEPT = 2_000  # Mistakes of one evaluation on images that the project does not hold.
+MOST_KEPT = 2_000  # Of one evaluation: so many mistakes, and as many images that a merge could make mistakes.
 
 
 def _kept_file(model: TrainedModel, sha256: str) -> str:
     return f"{model.folder}/mistakes/{sha256}"
 
 
-def keep(model: TrainedModel, sha256: str, data: bytes) -> None:
-    stored_arrays.save_bytes(_kept_file(model, sha256), data)
+class MistakeKeeper:
+    """Stores an evaluation's images from outside the project, if they may be listed as mistakes."""
+
+    def __init__(self, model: TrainedModel) -> None:
+        self.model, self.counts = model, Counter[bool]()
+        self.to_current_classes, self.indices = trained_models.to_current_classes(model), class_indices(model.project)
+
+    def offer(self, sha256: str, data: bytes, class_id: int, probabilities: NDArray[np.float32]) -> None:
+        current, truth = probabilities @ self.to_current_classes, self.indices[class_id]
+        if current[truth] > 0.5:  # No later merge of other classes can outweigh it.
+            return
+        is_mistake = bool(current.argmax() != truth)
+        self.counts[is_mistake] += 1
+        if self.counts[is_mistake] <= MOST_KEPT:
+            stored_arrays.save_bytes(_kept_file(self.model, sha256), data)
 
 
 def picture(model: TrainedModel, sha256: str, *, plain: bool = False) -> bytes:
