@@ -71,7 +71,7 @@ class Shown(Serializer):
 
 
 class LiveAccuracy(Serializer):
-    model = serializers.IntegerField()
+    model = serializers.IntegerField(source="number")
     labelled = serializers.IntegerField()
     right = serializers.IntegerField()
     wrong = serializers.IntegerField()

@@ -139,7 +139,7 @@ def test_unsure_frames_join_the_queue_up_to_half_the_limit(model, project, annot
     assert [verdict.drawn for verdict in send(project, range(1010, 1014))] == [True, True, False, False]
 
 
-def test_accuracy_counts_only_blind_labels_of_random_draws(model, project, camera):
+def test_accuracy_counts_only_blind_labels_of_random_draws(model, project, camera, admin):
     verdict_log.change_rules(project=project, random_share=1)
     drawn = [verdict.image for verdict in send(project, range(1000, 1005))]
     factories.add_labels(project, drawn[:3], [0, 1, 1])
@@ -150,6 +150,8 @@ def test_accuracy_counts_only_blind_labels_of_random_draws(model, project, camer
     assert camera.get(f"{LIVE}accuracy/").json() == [
         {"model": 1, "labelled": 3, "right": 2, "wrong": 1, "unsure": 0, "bad": 2, "escapes": 1}
     ]
+    page = factories.client_for(admin).get("/p/mill/verdicts/").text
+    assert '<th scope="row">1</th><td class="number">3</td>' in page
 
 
 def test_old_verdicts_are_forgotten_and_their_images_stay(model, project, monkeypatch):

@@ -70,7 +70,7 @@ def _record(answering: Answering, file: NewFile, processed: Processed, arrived: 
     project, verdict.created = verdict.project, arrived
     # The draw ignores the verdict, so that the drawn frames stand for all frames.
     drawn = random.random() < rules.random_share
-    # Doubtful frames may fill only half of the queue, which leaves room for the draws.
+    # Uncertain frames may fill only half of the queue, which leaves room for the draws.
     limit = rules.queue_limit if drawn else rules.queue_limit / 2
     wanted = not verdict.problem and (drawn or not verdict.sure) and waiting(project) < limit and _is_new(project, file)
     importer = importing.Importer(project) if wanted else None

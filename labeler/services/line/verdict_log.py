@@ -1,6 +1,6 @@
 """The log of live verdicts: how long it is kept, and what it says of a model's accuracy on the line."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -15,19 +15,6 @@ from labeler.services.common import bulk, change_log
 from labeler.validation import validate
 
 RULES = ("stale_seconds", "keep_days", "random_share", "queue_limit")
-
-
-@dataclass(frozen=True)
-class Accuracy:
-    """One model's verdicts on the randomly drawn frames that a person then labelled blind."""
-
-    model: int
-    labelled: int
-    right: int
-    wrong: int
-    unsure: int
-    bad: int  # Not of the pass class.
-    escapes: int
 
 
 def rules(project: Project) -> LiveRules:
@@ -50,8 +37,8 @@ def newest_first(project: Project) -> QuerySet[Verdict]:
     return kept.select_related("image_class").order_by("-created")
 
 
-def accuracy(project: Project) -> list[Accuracy]:
-    """Newest model first."""
+def accuracy(project: Project) -> list[Mapping[str, object]]:
+    """Each model's verdicts on the randomly drawn frames that a person then labelled blind. Newest model first."""
     agrees = Q(image_class=F("image__image_class"))
     bad = ~Q(image__image_class=project.pass_class_id) if project.pass_class_id else Q(pk__in=[])
     counts = {
@@ -63,8 +50,7 @@ def accuracy(project: Project) -> list[Accuracy]:
         "escapes": Count("pk", filter=bad & Q(passed=True)),
     }
     labelled = project.verdicts.filter(drawn=True, image__origin__in=SCORING)
-    rows = labelled.values_list("model__number").annotate(**counts).order_by("-model__number")
-    return [Accuracy(*row) for row in rows]
+    return list(labelled.values(number=F("model__number")).annotate(**counts).order_by("-number"))
 
 
 def forget_old() -> None:

@@ -58,9 +58,9 @@ def predict(model: TrainedModel, data: bytes, *, check_novelty: bool = True) -> 
 
 def to_current_classes(model: TrainedModel) -> NDArray[np.float32]:
     """The matrix that takes the model's probabilities to `project.classes`: merged classes add up, new ones get 0."""
-    places = class_indices(model.project)
+    indices = class_indices(model.project)
     matrix = np.zeros((len(model.class_ids), len(model.project.classes)), np.float32)
     for row, class_id in enumerate(model.class_ids):
-        if class_id in places:
-            matrix[row, places[class_id]] = 1
+        if class_id in indices:
+            matrix[row, indices[class_id]] = 1
     return matrix
