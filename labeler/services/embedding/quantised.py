@@ -16,6 +16,7 @@ import numpy as np
 from django.conf import settings
 from django.db import transaction
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from labeler.models.vectors import Encoding, Sketch
 from labeler.services.common import stored_arrays
@@ -29,7 +30,7 @@ GROWTH = 1.01  # The job reads every vector, so a watched folder must not start 
 INT8_MAX = 127
 ROWS_AT_ONCE = 4_096  # As floats, so many stay in the processor's cache.
 
-_loading = threading.Lock()
+_loading = threading.Lock()  # Requests that come together share one index, and the memory that making it takes.
 
 
 class Index:
@@ -59,12 +60,13 @@ class Index:
 def index_of(encoding: Encoding) -> Index | None:
     """A large project's index lacks the images that came after its last job, and is None before the first."""
     if vectors.count(encoding) <= MAX_ON_DEMAND:
-        return _computed_index(encoding, newest_file=encoding.chunks.values_list("file").last())
+        with _loading:
+            return _computed_index(encoding, newest_file=encoding.chunks.values_list("file").last())
     request_if_due(encoding, growth=1)
     if (sketch := Sketch.objects.filter(encoding=encoding).first()) is None:
         return None
     try:
-        with _loading:  # Requests that come together share one copy.
+        with _loading:
             return _stored_index(sketch.file)
     except FileNotFoundError:
         sketch.delete()
@@ -102,7 +104,8 @@ def _quantise(chunks: Iterable[vectors.PcaFeatures]) -> dict[str, NDArray[Any]]:
 @lru_cache(maxsize=4)
 def _computed_index(encoding: Encoding, *, newest_file: tuple[str] | None) -> Index:
     """Remembered until more images are embedded, which changes `newest_file`."""
-    return Index(**_quantise(map(vectors.fit_pca(encoding), vectors.stream(encoding))))
+    with threadpool_limits(1, user_api="blas"):  # On a busy machine, more threads only wait for one another.
+        return Index(**_quantise(map(vectors.fit_pca(encoding), vectors.stream(encoding))))
 
 
 @lru_cache(maxsize=1)
