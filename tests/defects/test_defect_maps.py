@@ -17,6 +17,7 @@ from labeler.services.labelling import actions, tags
 from labeler.services.suggestions import logits, suggestions
 from mlworker import bag_examples, patch_cache
 from mlworker.handlers import patches
+from mlworker.ml.defects import patch_encoder
 from tests.exports.test_archive import restore
 from tests.support import flaws
 from tests.support.factories import add_images, add_labels, client_for, member, run_jobs
@@ -147,6 +148,26 @@ def test_storage_is_bounded_labels_come_first_and_every_image_still_gets_a_map(d
     assert not failures(project)
     assert sorted(project.stored_bags.values_list("pk", flat=True)) == ids(images[:12:2])
     assert project.stored_bags.get(pk=images[0].pk).file != damaged
+
+
+def test_patches_of_another_format_are_never_mixed_with_new_ones(db):
+    project, images = flaws.plates(6)
+    add_labels(project, images[::2], [0] * 3)
+    defects.start(project=project)
+    run_jobs("train")
+    setup = DefectSetup.objects.get()
+    version, old_files = setup.conditions["bags"], set(project.stored_bags.values_list("file", flat=True))
+    old_version = version.replace(f"{patch_encoder.FORMAT}-", "1-", 1)
+    project.stored_bags.update(version=old_version)
+    DefectSetup.objects.update(conditions=setup.conditions | {"bags": old_version})
+
+    default_storage.delete(images[5].original)  # Its map cannot be drawn again, and must not stay.
+    defects.start(project=project)
+    run_jobs("train")
+
+    assert not failures(project)
+    assert [(bag.version, bag.file in old_files) for bag in project.stored_bags.all()] == [(version, False)] * 5
+    assert sorted(project.defect_maps.values_list("pk", flat=True)) == ids(images[:5])
 
 
 def test_maps_and_boxes_follow_the_region(db):
