@@ -60,7 +60,7 @@ def region(request: ProjectRequest) -> HttpResponse:
         "image_count": project.images.count(),
         "can_compare": encodings.can_compare(project),
         "fewest_labels": encodings.FEWEST_COMPARED_LABELS,
-        "pending": project.jobs.filter(kind__in=("embed", "compare_encodings"), finished=None).order_by("pk")[:2],
+        "pending": project.jobs.pending().filter(kind__in=("embed", "compare_encodings")).order_by("pk")[:2],
         "stopped": newest_embed if newest_embed and newest_embed.status in (Status.FAILED, Status.CANCELLED) else None,
         "unread": newest_embed.result if newest_embed and newest_embed.result.get("failed") else None,
     }

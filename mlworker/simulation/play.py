@@ -75,16 +75,16 @@ def play(project: Project, scenario: Scenario) -> dict[str, Any]:
 
 def _finish_jobs(project: Project, supervisor: Supervisor) -> None:
     """Refreshes run here. The specialist gets a real worker, since torch and FAISS never share a process."""
-    jobs = project.jobs.filter(kind__in=("suggest", "pseudolabel", "specialist"))
-    while kinds := set(jobs.pending().values_list("kind", flat=True)):
+    loop_jobs = project.jobs.filter(kind__in=("suggest", "pseudolabel", "specialist"))
+    while kinds := set(loop_jobs.pending().values_list("kind", flat=True)):
         if "specialist" in kinds:
             supervisor.add_worker("train")
             supervisor.restart_dead()
             sleep(0.2)
         else:
-            jobs.filter(status=Status.QUEUED).update(due=timezone.now())
+            loop_jobs.filter(status=Status.QUEUED).update(due=timezone.now())
             tasks.drain("suggest")
-    if failed := jobs.filter(status=Status.FAILED).first():
+    if failed := loop_jobs.filter(status=Status.FAILED).first():
         raise Refusal(f"{failed.title} failed: {failed.message}")
 
 

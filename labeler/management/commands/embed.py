@@ -23,7 +23,7 @@ class Command(ProjectCommand):
             encodings.change(project=project, region=project.region, backbone=backbone)
         job = encodings.embed(project=project, afresh=options["afresh"])
         # A job that is already under way does the work, and has the progress to show.
-        if earlier := project.jobs.filter(kind="embed", finished=None, pk__lt=job.pk).first():
+        if earlier := project.jobs.pending().filter(kind="embed", pk__lt=job.pk).first():
             self.wait(earlier)
         return self.wait(job)
 

@@ -98,7 +98,7 @@ def compare(*, project: Project) -> None:
 def embed(*, project: Project, afresh: bool = False) -> Job:
     """The job that embeds what lacks a vector. With `afresh`, every stored vector and patch is thrown away first."""
     if afresh:
-        for job in project.jobs.filter(kind__in=(shards.LEAD, shards.SHARD), finished=None):
+        for job in project.jobs.pending().filter(kind__in=(shards.LEAD, shards.SHARD)):
             jobs.cancel(job=job)
         _delete(list(project.encodings.all()))
         patch_bags.delete(project.stored_bags.all())

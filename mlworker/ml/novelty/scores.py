@@ -1,6 +1,6 @@
 """Six scores of how unlike the labelled images an image is. Higher is more novel.
 
-They read the frozen features: the learned space keeps only what tells the known classes residuals.
+They read the frozen features: the learned space keeps only what tells the known classes apart.
 """
 
 from collections.abc import Callable
@@ -73,9 +73,8 @@ def mahalanobis(embeddings: Floats, classes: Ints) -> Score:
 def centroid_entropy(embeddings: Floats, classes: Ints) -> Score:
     """The entropy of the softmax of the negated squared distances to the centroids, in halves of a class's spread."""
     spread = np.square(embeddings - _centroids(embeddings, classes)[classes]).sum(axis=1).mean() + EPSILON
-    return _to_centroids(
-        "entropy", embeddings, classes, np.eye(embeddings.shape[1], dtype=np.float32) * np.sqrt(2 / spread)
-    )
+    projection = np.eye(embeddings.shape[1], dtype=np.float32) * np.sqrt(2 / spread)
+    return _to_centroids("entropy", embeddings, classes, projection)
 
 
 def from_logits(reduction: Reduction, embeddings: Floats, classes: Ints) -> Score:
@@ -94,10 +93,8 @@ def _to_centroids(reduction: Reduction, embeddings: Floats, classes: Ints, proje
 
 def _whitening(embeddings: Floats, classes: Ints) -> Floats:
     """Plays down the ways in which a class's own images differ, such as light: their covariance, shrunk to a sphere."""
-    residuals, identity = (
-        embeddings - _centroids(embeddings, classes)[classes],
-        np.eye(embeddings.shape[1], dtype=np.float32),
-    )
+    residuals = embeddings - _centroids(embeddings, classes)[classes]
+    identity = np.eye(embeddings.shape[1], dtype=np.float32)
     covariance = residuals.T @ residuals / len(residuals)
     shrunk = (1 - SHRINKAGE) * covariance + SHRINKAGE * (covariance.diagonal().mean() + EPSILON) * identity
     return np.asarray(solve_triangular(np.linalg.cholesky(shrunk), identity, lower=True).T)

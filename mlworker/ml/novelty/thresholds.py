@@ -11,7 +11,7 @@ from mlworker.ml.core.folds import FOLDS, deal_folds
 from mlworker.ml.novelty.scores import fit_score
 
 UPPER_QUANTILE, FENCE_SPREADS = 0.8, 4.5
-TAIL_LABELS = 100  # Labels. With so many, the fence is at most one spread beyond the highest score.
+TAIL_LABELS = 100  # With so many, the fence is at most one spread beyond the highest score.
 MIN_SPREAD = 1e-5
 MAX_TRIALS = 20  # With more classes than this, several are left out at a time.
 

@@ -1,7 +1,7 @@
 """Likely label errors: labels whose held-out prediction is another class, ranked by how far their class trails.
 
 Wrong labels also blur the model that judges the others. So, as in confident learning (Northcutt, Jiang and
-Chuang, 2021), the suspects are put aside and judged second_pass by a probe of the rest.
+Chuang, 2021), the suspects are put aside and judged again by a probe of the rest.
 """
 
 from dataclasses import dataclass

@@ -30,9 +30,9 @@ NEAREST_LANDMARKS = 5
 CLUSTER_GAP = 3  # In the plane. Landmarks that are farther apart belong to different clusters.
 
 
-def lay_out(features: Floats, *, seed: int = 0, report: Callable[[float], None] = lambda done: None) -> Floats:
+def lay_out(features: Floats, *, report: Callable[[float], None] = lambda done: None) -> Floats:
     """(n, d) PCA features, the first principal component first -> (n, 2)."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     if len(features) < 3:
         return np.eye(len(features), 2, dtype=np.float32)
     shuffled = rng.permutation(len(features))

@@ -20,9 +20,7 @@ from mlworker.ml.defects.mil.miml_boost import MimlBoost
 from mlworker.ml.defects.mil.miml_svm import MimlSvm
 from mlworker.ml.defects.mil.one_vs_rest import OneVsRest
 from mlworker.ml.defects.mil.simple_mil import POOLINGS, SimpleMil
-from mlworker.ml.suggest.labelled_set import Labels
-from mlworker.ml.suggest.suggester import fit_suggester
-from station.appearance import SAMPLE, fit_appearance
+from mlworker.ml.suggest.held_out import fit_on_labels
 
 DEFAULT, WHOLE_IMAGE = "default", "whole-image"
 CLASSIC: dict[str, Callable[[], Learner]] = {
@@ -92,10 +90,8 @@ class CrossValidation:
         odds = np.full((len(test), outputs), NEVER, dtype=np.float32)
         if not classes[train].any():
             return odds
-        vectors, easy = self.vectors[train], np.zeros(len(train), dtype=bool)
-        labels = Labels(train, vectors, classes[train].astype(np.intp), self.groups[train], easy, outputs + 1)
-        appearance = fit_appearance(np.random.default_rng(0).permutation(vectors)[:SAMPLE])
-        made = fit_suggester(labels, appearance, k=self.neighbours).suggest(test, self.vectors[test], {}).suggestions
+        vote = fit_on_labels(self.vectors[train], classes[train].astype(np.intp), self.groups[train], self.neighbours)
+        made = vote.suggest(test, self.vectors[test], {}).suggestions
         log_odds = logit(0.5 + made.confidence.clip(1e-6, 1 - 1e-6) / 2)
         odds[np.arange(len(test)), (made.classes - 1).clip(0)] = np.where(made.classes > 0, log_odds, -log_odds)
         return odds
