@@ -15,7 +15,7 @@ from torchvision import transforms
 from benchmarks.support import datasets, workbench
 from benchmarks.support.measuring import milliseconds_each
 from labeler.management.base import ProjectCommand
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.accounts import tokens
 from labeler.services.images.importing import NewFile
 from labeler.services.line import predictions

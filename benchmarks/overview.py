@@ -11,7 +11,7 @@ from django.test import Client
 
 from benchmarks.support.datasets import MILL_FRAMES
 from benchmarks.support.measuring import milliseconds
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.audits import audits
 from labeler.services.maintenance.schema import migrate
 from labeler.services.projects import projects

@@ -24,7 +24,7 @@ from django.utils import timezone
 from benchmarks.support import datasets
 from benchmarks.support.measuring import peak_mebibytes, report, wait_for_job
 from benchmarks.support.visitor import SCREEN_DATA, Visitor, page_addresses
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.audits import audits
 from labeler.services.common import id_arrays
 from labeler.services.embedding import vectors

@@ -13,8 +13,8 @@ from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from labeler.job_kinds import KINDS, QUEUES
-from labeler.models.jobs import PENDING, Job, Status
-from labeler.models.operations import Installation
+from labeler.models import Installation, Job
+from labeler.models.jobs import PENDING, Status
 from labeler.services.jobs import jobs
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")

@@ -6,8 +6,7 @@ from django.db.models import QuerySet
 from django.http import Http404
 
 from labeler.db import sql
-from labeler.models.people import Membership, Role
-from labeler.models.projects import Project
+from labeler.models import Membership, Project, Role
 
 
 def open_project(user: User, slug: str, *, need: Role) -> tuple[Project, Role]:

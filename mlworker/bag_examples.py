@@ -7,7 +7,7 @@ from itertools import compress
 
 import numpy as np
 
-from labeler.models.projects import Project
+from labeler.models import Project
 from labeler.services.defects.defect_examples import Example
 from labeler.services.defects.defects import FEWEST_TO_LEARN
 from mlworker.ml.core.arrays import Ints

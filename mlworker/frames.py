@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from labeler.models.images import Image
-from labeler.models.projects import Project
+from labeler.models import Image, Project
 from labeler.services.common import bulk, parallel, pictures
 from labeler.services.common.id_arrays import Ids
 from labeler.services.training.training_labels import Labelled

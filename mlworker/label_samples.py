@@ -3,9 +3,8 @@
 import numpy as np
 from django.db.models import QuerySet
 
-from labeler.models.images import Image
+from labeler.models import Image, Project
 from labeler.models.labels import UNLABELLED
-from labeler.models.projects import Project
 from labeler.services.common import id_arrays
 from labeler.services.projects import classes
 from labeler.services.suggestions import junk

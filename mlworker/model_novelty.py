@@ -7,9 +7,8 @@ import onnx
 from django.conf import settings
 from numpy.typing import NDArray
 
+from labeler.models import Project, TrainedModel
 from labeler.models.labels import VOTING
-from labeler.models.projects import Project
-from labeler.models.training import TrainedModel
 from labeler.services.common import bulk, parallel, stored_arrays
 from labeler.services.embedding import vectors
 from labeler.services.jobs.attempts import Attempt

@@ -7,8 +7,7 @@ from itertools import count
 import numpy as np
 from django.conf import settings
 
-from labeler.models.defects import DefectSetup, StoredBag
-from labeler.models.images import Image
+from labeler.models import DefectSetup, Image, StoredBag
 from labeler.services.common import bulk, pictures
 from labeler.services.embedding import patch_bags
 from labeler.services.jobs.attempts import Attempt

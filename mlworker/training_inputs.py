@@ -5,10 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labeler.models.images import Split
+from labeler.models import Origin, Project, Split
 from labeler.models.jobs import Status
-from labeler.models.labels import Origin
-from labeler.models.projects import Project
 from labeler.services.common import stored_arrays
 from labeler.services.common.id_arrays import Ids
 from labeler.services.evaluation import held_out_outputs

@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
 from labeler import storage
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.common import ownership
 from labeler.services.maintenance import stored_files
 from labeler.services.maintenance.schema import migrate

@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labeler.db import sql
-from labeler.models.images import Image
-from labeler.models.labels import Label, Origin
+from labeler.models import Image, Label, Origin
 from labeler.services.audits import audits, certifying
 from labeler.services.common import id_arrays, random_order
 from labeler.services.embedding import quantised, vectors

@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.support import workbench  # isort: skip
 
 from benchmarks.support import datasets, defect_sets
-from labeler.models.defects import DefectSetup
+from labeler.models import DefectSetup
 from labeler.services.defects import defects
 from labeler.services.embedding import patch_bags
 from labeler.services.jobs import attempts

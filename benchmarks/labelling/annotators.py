@@ -10,7 +10,8 @@ from collections import Counter
 
 from tests.support import scratch_django  # noqa: F401  # isort: skip
 
-from labeler.models.jobs import Job, Status
+from labeler.models import Job
+from labeler.models.jobs import Status
 from labeler.services.images import importing
 from labeler.services.jobs import jobs
 from labeler.services.maintenance.schema import migrate

@@ -18,8 +18,7 @@ import numpy as np
 
 from benchmarks.support import datasets
 from benchmarks.support.measuring import report
-from labeler.models.labels import Label
-from labeler.models.people import Role
+from labeler.models import Label, Role
 from labeler.services.accounts import tokens
 from labeler.services.embedding import vectors
 from tests.support.factories import member

@@ -15,9 +15,7 @@ from django.db import transaction
 from benchmarks.support import datasets
 from benchmarks.support.measuring import report, wait_for_job
 from benchmarks.support.visitor import Visitor, page_addresses
-from labeler.models.images import Image
-from labeler.models.people import Role
-from labeler.models.vectors import VectorChunk
+from labeler.models import Image, Role, VectorChunk
 from labeler.services.embedding import encodings, vectors
 from labeler.services.projects import projects
 from labeler.services.review import maps

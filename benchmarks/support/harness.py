@@ -21,8 +21,7 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.support import datasets
 from benchmarks.support.features import cached_features
-from labeler.models.operations import Installation
-from labeler.models.projects import Project
+from labeler.models import Installation, Project
 from labeler.services.embedding import encodings, vectors
 from labeler.services.jobs import jobs
 from labeler.services.maintenance.schema import migrate

@@ -18,12 +18,20 @@ from django.utils import timezone
 from benchmarks.support import datasets
 from benchmarks.support.features import cached_features
 from labeler.db import sql
-from labeler.models.images import Group, Image
-from labeler.models.labels import Action, Label, Origin, Rejection, Skip
-from labeler.models.people import Role
-from labeler.models.queue import Reason
-from labeler.models.tags import TagChange, Tagging
-from labeler.models.vectors import VectorChunk
+from labeler.models import (
+    Action,
+    Group,
+    Image,
+    Label,
+    Origin,
+    Reason,
+    Rejection,
+    Role,
+    Skip,
+    TagChange,
+    Tagging,
+    VectorChunk,
+)
 from labeler.services.common import bulk
 from labeler.services.embedding import vectors
 from labeler.services.maintenance.schema import migrate

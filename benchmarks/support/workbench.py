@@ -6,8 +6,7 @@ import numpy as np
 from django.db import transaction
 
 from benchmarks.support.features import cached_features
-from labeler.models.jobs import Job
-from labeler.models.labels import ActionKind, Origin
+from labeler.models import ActionKind, Job, Origin
 from labeler.services.embedding import vectors
 from labeler.services.images import importing
 from labeler.services.jobs import attempts, jobs

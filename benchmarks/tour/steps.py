@@ -26,9 +26,7 @@ from benchmarks.support.visitor import SCREEN_DATA, Visitor, page_addresses
 from benchmarks.tour import measures
 from benchmarks.tour.frames import SCENES, frames
 from benchmarks.tour.stopwatch import Stopwatch
-from labeler.models.jobs import Job
-from labeler.models.people import Role
-from labeler.models.projects import Project
+from labeler.models import Job, Project, Role
 from labeler.services.audits import audits
 from labeler.services.embedding import encodings, vectors
 from labeler.services.jobs import jobs

@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labeler.api.base import IdField, ProjectView, Serializer, View
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.accounts import invitations, password_resets, people, tokens
 
 

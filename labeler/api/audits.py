@@ -10,8 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labeler.api.base import IdField, ProjectView, Serializer
-from labeler.models.audits import Audit, Draw
-from labeler.models.people import Role
+from labeler.models import Audit, Draw, Role
 from labeler.services.audits import audit_draws, audit_offers, audits, certificates
 from labeler.services.projects import classes
 from station.errors import Refusal

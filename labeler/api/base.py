@@ -16,8 +16,7 @@ from rest_framework.views import APIView
 
 from labeler import permissions
 from labeler.db import sql
-from labeler.models.people import Role
-from labeler.models.projects import Project
+from labeler.models import Project, Role
 from station.errors import Refusal
 
 

@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from labeler import outages, permissions
 from labeler.api import errors
 from labeler.api.base import IdField, ProjectView, Serializer
-from labeler.models.people import Role
+from labeler.models import Role
 from station.errors import Refusal
 
 logger = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from rest_framework.response import Response
 
 from labeler import permissions
 from labeler.api.base import IdField, ProjectView, Serializer, View
-from labeler.models.jobs import Job, Status
-from labeler.models.people import Role
+from labeler.models import Job, Role
+from labeler.models.jobs import Status
 from labeler.services.defects import defects
 from labeler.services.evaluation import evaluations
 from labeler.services.jobs import jobs

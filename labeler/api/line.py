@@ -11,8 +11,7 @@ from rest_framework.response import Response
 
 from labeler.api.base import IdField, ProjectView, Serializer
 from labeler.api.edits import Edited, patching
-from labeler.models.live import LiveFrame
-from labeler.models.people import Role
+from labeler.models import LiveFrame, Role
 from labeler.services.evaluation import releases
 from labeler.services.images import importing
 from labeler.services.images.importing import NewFile

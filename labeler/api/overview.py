@@ -5,7 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labeler.api.base import ProjectView, Serializer
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.overview import next_steps, overview
 
 

@@ -11,8 +11,7 @@ from labeler.api.base import IdField, Keyed, ProjectView, Serializer
 from labeler.api.jobs import JobState
 from labeler.api.labelling.queue import LeasedImage
 from labeler.api.labelling.tiles import MOST_TILES, MOST_VERDICTS, GridView, NamedClass
-from labeler.models.people import Role
-from labeler.models.unknowns import Discovery
+from labeler.models import Discovery, Role
 from labeler.services.line import drift
 from labeler.services.unknowns import cluster_decisions, clusters, unknowns
 

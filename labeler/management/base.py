@@ -7,8 +7,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 
 from labeler import outages
-from labeler.models.jobs import Job
-from labeler.models.projects import Project
+from labeler.models import Job, Project
 from labeler.services.maintenance import schema
 from station.errors import Refusal
 

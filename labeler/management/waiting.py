@@ -9,7 +9,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from labeler import outages
-from labeler.models.jobs import Job, Status
+from labeler.models import Job
+from labeler.models.jobs import Status
 from labeler.processes.supervisor import Supervisor
 from labeler.services.jobs import jobs
 from station.errors import Refusal

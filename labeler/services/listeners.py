@@ -1,10 +1,6 @@
 """The features that hear of decisions, in the order in which they are told. `labelling.actions` tells them."""
 
-from labeler.models.defects import DefectBoxes, TagRejection
-from labeler.models.label_files import GivenSplit
-from labeler.models.labels import Label, Rejection, Skip
-from labeler.models.suggestions import ImportedSuggestion
-from labeler.models.tags import TagChange
+from labeler.models import DefectBoxes, GivenSplit, ImportedSuggestion, Label, Rejection, Skip, TagChange, TagRejection
 from labeler.services.audits import audits, certificates
 from labeler.services.defects import defect_rounds
 from labeler.services.label_files import given_splits, repeats

@@ -14,10 +14,8 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 
-from labeler.models.images import Group, Image
+from labeler.models import Encoding, Group, Image, ImageClass, Project, VectorChunk
 from labeler.models.labels import UNLABELLED
-from labeler.models.projects import ImageClass, Project
-from labeler.models.vectors import Encoding, VectorChunk
 from labeler.services.common import bulk
 from station.errors import Refusal
 

@@ -1,6 +1,6 @@
 from django import template
 
-from labeler.models.jobs import Job
+from labeler.models import Job
 from labeler.services.jobs import jobs
 
 register = template.Library()

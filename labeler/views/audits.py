@@ -7,9 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from labeler.models.audits import Audit
-from labeler.models.people import Role
-from labeler.models.projects import Project
+from labeler.models import Audit, Project, Role
 from labeler.services.audits import audit_draws, audit_offers, audit_queue, audits, certificates, certifying
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.fields import PercentField

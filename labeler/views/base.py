@@ -12,8 +12,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.middleware import HtmxDetails
 
 from labeler import permissions
-from labeler.models.people import Role
-from labeler.models.projects import Project
+from labeler.models import Project, Role
 from station.errors import Refusal
 
 PageView = Callable[..., HttpResponseBase]

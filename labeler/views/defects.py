@@ -7,8 +7,7 @@ from django.urls import path
 from django.utils.dateparse import parse_datetime
 from django.views.decorators.http import require_POST
 
-from labeler.models.defects import DefectSetup
-from labeler.models.people import Role
+from labeler.models import DefectSetup, Role
 from labeler.services.common import pictures
 from labeler.services.defects import defect_boxes, defect_rounds, defects, tag_review
 from labeler.views.base import ProjectRequest, project_page

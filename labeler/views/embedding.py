@@ -6,8 +6,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
+from labeler.models import Role
 from labeler.models.jobs import Status
-from labeler.models.people import Role
 from labeler.services.common import edits, pictures, random_order
 from labeler.services.embedding import encodings
 from labeler.views.base import ProjectRequest, project_page

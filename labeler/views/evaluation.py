@@ -10,9 +10,7 @@ from django.views.decorators.http import require_POST
 
 from labeler import permissions
 from labeler.charts import Axis, Series, line_chart
-from labeler.models.images import Split
-from labeler.models.people import Role
-from labeler.models.training import TrainedModel
+from labeler.models import Role, Split, TrainedModel
 from labeler.services.common import edits
 from labeler.services.evaluation import (
     claims,

@@ -8,8 +8,7 @@ from django.urls import path, reverse
 from django.utils.http import urlencode
 
 from labeler.formats.rows import SUGGESTED
-from labeler.models.labels import Origin
-from labeler.models.people import Role
+from labeler.models import Origin, Role
 from labeler.services.exports import downloads, exporting, originals
 from labeler.services.exports.selection import ORIGINS, Selection
 from labeler.services.overview import counts

@@ -6,8 +6,7 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import path
 from django.views.decorators.http import require_safe
 
-from labeler.models.imports import Watch
-from labeler.models.people import Role
+from labeler.models import Role, Watch
 from labeler.services.images import image_imports, sources
 from labeler.services.label_files import folder_labels
 from labeler.services.overview import counts

@@ -4,7 +4,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.jobs import jobs
 from labeler.views.base import ProjectRequest, back, project_page
 

@@ -8,8 +8,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
+from labeler.models import Role
 from labeler.models.jobs import Status
-from labeler.models.people import Role
 from labeler.services.exports.archives import imports as archive_imports
 from labeler.services.images import splits
 from labeler.services.label_files import importing, repeats, uploads

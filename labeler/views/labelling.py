@@ -6,8 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
-from labeler.models.people import Role
-from labeler.models.projects import Project
+from labeler.models import Project, Role
 from labeler.services.labelling import examples, questions, tags, team, tiles
 from labeler.views.base import ProjectRequest, project_page
 

@@ -4,7 +4,7 @@ from django.shortcuts import redirect, render
 from django.urls import path
 
 from labeler import permissions
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.evaluation import releases
 from labeler.services.line import live, verdict_log
 from labeler.views.base import ProjectRequest, project_page

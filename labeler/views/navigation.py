@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from django.http import HttpRequest
 from django.urls import reverse
 
-from labeler.models.people import Role
+from labeler.models import Role
 
 
 class Tab(NamedTuple):

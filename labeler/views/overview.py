@@ -6,9 +6,8 @@ from django.urls import path
 
 from labeler.charts import Axis, Series, line_chart
 from labeler.job_kinds import QUEUES, ROUTINE_KINDS
-from labeler.models.jobs import PENDING, Job, Status
-from labeler.models.labels import Origin
-from labeler.models.people import Role
+from labeler.models import Job, Origin, Role
+from labeler.models.jobs import PENDING, Status
 from labeler.services.evaluation import releases
 from labeler.services.jobs import jobs
 from labeler.services.overview import overview

@@ -9,9 +9,7 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from labeler import charts
-from labeler.models.images import Split
-from labeler.models.jobs import Job
-from labeler.models.people import Role
+from labeler.models import Job, Role, Split
 from labeler.services.evaluation import evaluation_sets, held_out_outputs, model_reports, score_tables
 from labeler.services.training import retraining, training
 from labeler.training_options import PRESET_TITLES, OptionsForm

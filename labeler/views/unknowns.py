@@ -5,8 +5,7 @@ from django.utils import timezone
 from django.utils.safestring import SafeString
 
 from labeler.charts import Axis, Series, line_chart
-from labeler.models.people import Role
-from labeler.models.unknowns import Discovery
+from labeler.models import Discovery, Role
 from labeler.services.evaluation import releases
 from labeler.services.labelling import tiles
 from labeler.services.line import drift

@@ -10,10 +10,8 @@ import numpy as np
 from django.conf import settings
 
 from labeler import outages
-from labeler.models.images import Image
+from labeler.models import Encoding, Image, Project
 from labeler.models.labels import VOTING
-from labeler.models.projects import Project
-from labeler.models.vectors import Encoding
 from labeler.services.common import id_arrays, pictures
 from labeler.services.common.id_arrays import Ids
 from labeler.services.embedding import encodings, shards, vectors

@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from labeler.models.images import Image
-from labeler.models.projects import Project
-from labeler.models.vectors import Encoding
+from labeler.models import Encoding, Image, Project
 from labeler.services.embedding import vectors
 from labeler.services.jobs.attempts import Attempt
 from labeler.services.suggestions import logits

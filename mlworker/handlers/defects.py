@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from django.utils import timezone
 
+from labeler.models import Project
 from labeler.models.jobs import Status
-from labeler.models.projects import Project
 from labeler.services.defects import defect_examples, defects
 from labeler.services.embedding import patch_bags, vectors
 from labeler.services.jobs import jobs

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from labeler.models.vectors import Encoding
+from labeler.models import Encoding
 from labeler.services.common.id_arrays import Ids
 from labeler.services.embedding import encodings, quantised, vectors
 from labeler.services.jobs import jobs

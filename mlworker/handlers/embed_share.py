@@ -3,7 +3,7 @@
 from time import monotonic
 from typing import Any
 
-from labeler.models.vectors import Encoding
+from labeler.models import Encoding
 from labeler.services.embedding import encodings, shards, vectors
 from labeler.services.jobs.attempts import Attempt
 from mlworker.handlers._embedder import Embedder, encoder_for, images_by_priority, turn_is_over

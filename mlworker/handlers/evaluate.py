@@ -13,10 +13,7 @@ import numpy as np
 from django.core.files.storage import default_storage
 
 from labeler import paths
-from labeler.models.evaluations import Evaluation
-from labeler.models.images import Image, Split
-from labeler.models.projects import Project
-from labeler.models.training import TrainedModel
+from labeler.models import Evaluation, Image, Project, Split, TrainedModel
 from labeler.services.common import bulk, parallel, stored_arrays
 from labeler.services.evaluation import (
     evaluation_sets,

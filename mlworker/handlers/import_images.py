@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, closing
 from time import monotonic
 from typing import Any, NamedTuple
 
-from labeler.models.imports import ImportNote
+from labeler.models import ImportNote
 from labeler.services.common import bulk
 from labeler.services.images import importing, reading, sources, uploads
 from labeler.services.images.importing import NewFile, Outcome, Status

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from labeler.models.images import Split
-from labeler.models.projects import Project
-from labeler.models.training import PATCHES, TrainedModel
+from labeler.models import Project, Split, TrainedModel
+from labeler.models.training import PATCHES
 from labeler.services.common import stored_arrays
 from labeler.services.defects import defect_examples, defect_rounds, defects
 from labeler.services.evaluation import evaluations

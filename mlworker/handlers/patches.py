@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from labeler.models.defects import DefectSetup
-from labeler.models.images import Split
+from labeler.models import DefectSetup, Split
 from labeler.services.common import bulk
 from labeler.services.defects import defect_examples, defect_maps, defect_rounds, defects
 from labeler.services.defects.defect_maps import NewMap

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from labeler.models.vectors import Encoding
+from labeler.models import Encoding
 from labeler.services.embedding import quantised, vectors
 from labeler.services.jobs.attempts import Attempt
 from mlworker.ml.core import all_cores

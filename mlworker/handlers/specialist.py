@@ -7,9 +7,8 @@ import numpy as np
 import safetensors.torch
 from numpy.typing import NDArray
 
-from labeler.models.images import Split
+from labeler.models import Project, Split
 from labeler.models.labels import VOTING
-from labeler.models.projects import Project
 from labeler.services.common import id_arrays, parallel, stored_arrays
 from labeler.services.common.id_arrays import Ids
 from labeler.services.jobs.attempts import Attempt

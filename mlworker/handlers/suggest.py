@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from labeler.models.projects import Project
+from labeler.models import Project
 from labeler.services.common.id_arrays import Ids
 from labeler.services.defects import defect_maps, defect_rounds
 from labeler.services.jobs.attempts import Attempt

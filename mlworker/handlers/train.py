@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from django.core.files.storage import default_storage
 
-from labeler.models.projects import Project
-from labeler.models.training import TrainedModel
+from labeler.models import Project, TrainedModel
 from labeler.services.common import stored_arrays
 from labeler.services.evaluation import evaluations
 from labeler.services.jobs.attempts import Attempt

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from labeler.models import Encoding
 from labeler.models.labels import VOTING
-from labeler.models.vectors import Encoding
 from labeler.services.common import id_arrays
 from labeler.services.common.id_arrays import Ids
 from labeler.services.embedding import vectors

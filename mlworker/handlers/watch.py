@@ -9,7 +9,7 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from labeler import paths
-from labeler.models.imports import Watch
+from labeler.models import Watch
 from labeler.services.images import importing, reading, sources, watches
 from labeler.services.images.importing import NewFile
 from labeler.services.images.sources import Entry

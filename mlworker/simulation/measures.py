@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from labeler.models.projects import Project
+from labeler.models import Project
 from labeler.services.embedding import vectors
 from labeler.services.suggestions import suggestions, unfamiliar
 from mlworker.ml.suggest.published_vote import LABELLED_SHARE, published_error

@@ -9,11 +9,9 @@ from django.utils import timezone
 from rich.console import Console
 from rich.progress import Progress
 
-from labeler.models.audits import Audit
+from labeler.models import Audit, Origin, Project, Role
 from labeler.models.jobs import Status
-from labeler.models.labels import UNLABELLED, Origin
-from labeler.models.people import Role
-from labeler.models.projects import Project
+from labeler.models.labels import UNLABELLED
 from labeler.processes.supervisor import Supervisor
 from labeler.services.audits import audits, certifying
 from labeler.services.jobs import jobs

@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.urls import get_resolver, reverse
 
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.jobs import jobs
 from labeler.services.projects import projects
 from tests.support.factories import add_images, client_for, member

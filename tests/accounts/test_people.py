@@ -6,9 +6,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.utils import timezone
 
-from labeler.models.labels import Label
-from labeler.models.operations import Change
-from labeler.models.people import Invitation, Role, Token
+from labeler.models import Change, Invitation, Label, Role, Token
 from labeler.services.accounts import invitations
 from tests.support.factories import PASSWORD, add_images, add_labels, client_for
 from tests.support.processes import command

@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.utils import timezone
 from playwright.sync_api import expect
 
-from labeler.models.jobs import Worker
+from labeler.models import Worker
 from labeler.services.jobs import jobs
 from tests.support import auditing
 from tests.support.browsing import accessibility_faults

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 from django.db import transaction
 
-from labeler.models.labels import Origin
+from labeler.models import Origin
 from labeler.services.audits import audit_queue, audits
 from labeler.services.labelling import actions, labels, questions, queue, queue_status
 from station.errors import Refusal

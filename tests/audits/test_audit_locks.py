@@ -7,7 +7,7 @@ from threading import Event
 import pytest
 from django.db import connection, transaction
 
-from labeler.models.audits import Audit
+from labeler.models import Audit
 from labeler.services.audits import audits
 from labeler.services.labelling import queue
 from tests.support.auditing import label, start, suggested_images

@@ -4,9 +4,7 @@ import pytest
 from django.db import IntegrityError
 from django.utils import timezone
 
-from labeler.models.audits import Audit, Draw
-from labeler.models.labels import ActionKind, Origin, Rejection, Skip
-from labeler.models.people import Role
+from labeler.models import ActionKind, Audit, Draw, Origin, Rejection, Role, Skip
 from labeler.services.audits import audit_draws, audits, certificates
 from labeler.services.labelling import actions, labels, questions, queue, queue_status
 from labeler.services.projects import class_changes, classes

@@ -9,8 +9,7 @@ import pytest
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from labeler.models.audits import Audit
-from labeler.models.labels import Label
+from labeler.models import Audit, Label
 from labeler.services.audits import audit_draws, audits, certificates
 from labeler.services.exports.archives.table import MANIFEST
 from labeler.services.projects import class_changes, classes, projects

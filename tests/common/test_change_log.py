@@ -7,8 +7,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.utils import timezone
 
-from labeler.models.operations import Change, PasswordReset
-from labeler.models.people import Role
+from labeler.models import Change, PasswordReset, Role
 from labeler.services.accounts import people
 from labeler.services.evaluation import operating_points, releases
 from labeler.services.projects import projects

@@ -9,9 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
-from labeler.models.people import Role
-from labeler.models.projects import Project
-from labeler.models.releases import OperatingPoint
+from labeler.models import OperatingPoint, Project, Role
 from labeler.services.common import edits
 from labeler.services.defects import defect_rounds
 from labeler.services.labelling import examples

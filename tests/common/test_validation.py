@@ -3,7 +3,7 @@ import math
 import pytest
 from django.core.management import CommandError, call_command
 
-from labeler.models.defects import DefectSetup
+from labeler.models import DefectSetup
 from labeler.services.projects import projects
 from station.errors import Refusal
 from tests.support.factories import add_images, add_labels, client_for

@@ -10,8 +10,7 @@ from django.core.files.storage import default_storage
 from django.core.management import call_command
 from PIL import Image as Pillow
 
-from labeler.models.defects import DefectSetup
-from labeler.models.people import Role
+from labeler.models import DefectSetup, Role
 from labeler.services.defects import defect_boxes, defect_examples, defect_pictures, defect_rounds, defects, tag_review
 from labeler.services.labelling import actions, tags
 from labeler.services.suggestions import logits, suggestions

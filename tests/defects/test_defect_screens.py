@@ -3,7 +3,7 @@
 import numpy as np
 from playwright.sync_api import expect
 
-from labeler.models.defects import DefectSetup
+from labeler.models import DefectSetup
 from labeler.services.defects import defect_boxes, defect_maps, tag_review
 from labeler.services.defects.defect_maps import NewMap
 from tests.support.browsing import accessibility_faults

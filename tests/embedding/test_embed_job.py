@@ -7,7 +7,8 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db.models import F
 
-from labeler.models.images import Image, original_name
+from labeler.models import Image
+from labeler.models.images import original_name
 from labeler.models.jobs import Status
 from labeler.services.embedding import encodings, vectors
 from labeler.services.jobs import attempts, jobs

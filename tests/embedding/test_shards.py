@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from labeler.models.images import Image
-from labeler.models.jobs import Job, Status
+from labeler.models import Image, Job
+from labeler.models.jobs import Status
 from labeler.services.embedding import encodings, shards, vectors
 from labeler.services.jobs import attempts, jobs
 from mlworker import tasks

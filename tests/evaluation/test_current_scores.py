@@ -6,7 +6,7 @@ from io import StringIO
 import pytest
 from django.core.management import call_command
 
-from labeler.models.images import Split
+from labeler.models import Split
 from labeler.services.evaluation import operating_points
 from labeler.services.projects import projects
 from tests.support.factories import add_images, add_labels, client_for, run_jobs

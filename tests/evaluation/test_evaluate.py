@@ -16,9 +16,7 @@ from PIL import Image as Pillow
 from safetensors.numpy import load
 
 from labeler.management.commands.evaluate import Command
-from labeler.models.images import Split
-from labeler.models.projects import Project
-from labeler.models.releases import OperatingPoint
+from labeler.models import OperatingPoint, Project, Split
 from labeler.services.common import stored_arrays
 from labeler.services.evaluation import evaluations, releases
 from labeler.services.projects import class_changes, classes

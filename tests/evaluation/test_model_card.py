@@ -5,7 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from labeler.models.releases import OperatingPoint
+from labeler.models import OperatingPoint
 from labeler.services.evaluation import model_files
 from tests.support.factories import add_images, add_labels
 from tests.support.stored_models import rightly, with_outputs

@@ -1,9 +1,6 @@
 import pytest
 
-from labeler.models.images import Split
-from labeler.models.labels import Label, Origin
-from labeler.models.people import Role
-from labeler.models.queue import Reason
+from labeler.models import Label, Origin, Reason, Role, Split
 from labeler.services.labelling import labels, queue, tags
 from labeler.services.projects import class_changes, classes
 from tests.support.factories import add_images, add_labels, client_for

@@ -16,11 +16,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from labeler.formats import zip_limits
-from labeler.models.labels import Label, Origin
-from labeler.models.people import Membership, Role
-from labeler.models.projects import Project
-from labeler.models.training import TrainedModel
-from labeler.models.unknowns import NoveltyCheck
+from labeler.models import Label, Membership, NoveltyCheck, Origin, Project, Role, TrainedModel
 from labeler.services.audits import audit_offers
 from labeler.services.common import stored_arrays
 from labeler.services.embedding import vectors

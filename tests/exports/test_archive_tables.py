@@ -4,7 +4,7 @@ import pytest
 from django.apps import apps
 from django.db import models
 
-from labeler.models.training import TrainedModel
+from labeler.models import TrainedModel
 from labeler.services.exports.archives.tables import CARRIED, LEFT_OUT, PROJECT
 
 TABLES = (*CARRIED, PROJECT)

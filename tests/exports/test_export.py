@@ -9,8 +9,7 @@ import pytest
 from django.core.files.storage import default_storage
 from django.core.management import CommandError, call_command
 
-from labeler.models.labels import Origin
-from labeler.models.projects import Project
+from labeler.models import Origin, Project
 from labeler.services.common import bulk
 from labeler.services.exports import selection
 from labeler.services.labelling import labels

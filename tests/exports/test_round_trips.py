@@ -15,10 +15,9 @@ from hypothesis import strategies as st
 
 from labeler import paths
 from labeler.formats import cells
+from labeler.models import ActionKind, ImportedSuggestion, Label, Origin, Project, Skip
 from labeler.models.jobs import Status
-from labeler.models.labels import VOTING, ActionKind, Label, Origin, Skip
-from labeler.models.projects import Project
-from labeler.models.suggestions import ImportedSuggestion
+from labeler.models.labels import VOTING
 from labeler.services.exports.archives import imports
 from labeler.services.labelling import actions, labels, tags
 from labeler.services.projects import classes, projects

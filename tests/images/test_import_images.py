@@ -10,7 +10,7 @@ from django.core.files.storage import default_storage
 from django.db.models import Count
 
 from labeler.formats import zip_limits
-from labeler.models.labels import Origin
+from labeler.models import Origin
 from labeler.services.common import pictures
 from labeler.services.images import image_imports, importing, sources
 from labeler.services.jobs import attempts, jobs

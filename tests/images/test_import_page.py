@@ -3,7 +3,7 @@ from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 from playwright.sync_api import expect
 
-from labeler.models.imports import Upload
+from labeler.models import Upload
 from tests.support import browsing, factories, processes
 from tests.support.imports import distinct, numbered_video, stored_paths, write, zipped
 

@@ -9,8 +9,7 @@ import pytest
 from django.db import OperationalError
 from django.utils import timezone
 
-from labeler.models.jobs import Worker
-from labeler.models.live import LiveFrame, Verdict
+from labeler.models import LiveFrame, Verdict, Worker
 from labeler.services.images import watches
 from labeler.services.jobs import attempts
 from labeler.services.overview import counts

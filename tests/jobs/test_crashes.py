@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 from django.utils import timezone
 
-from labeler.models.jobs import Job, Status
-from labeler.models.labels import Action, Label
-from labeler.models.people import Role
+from labeler.models import Action, Job, Label, Role
+from labeler.models.jobs import Status
 from labeler.services.jobs import attempts, jobs
 from labeler.services.labelling import labels
 from labeler.services.projects import projects

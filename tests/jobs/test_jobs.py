@@ -4,8 +4,8 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from labeler.models.jobs import Job, Status
-from labeler.models.projects import Project
+from labeler.models import Job, Project
+from labeler.models.jobs import Status
 from labeler.services.jobs import attempts, jobs
 from labeler.services.jobs.attempts import Superseded
 from labeler.services.overview import counts

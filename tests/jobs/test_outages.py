@@ -13,8 +13,8 @@ from django.utils import timezone
 
 from labeler import outages, storage
 from labeler.db import sql
-from labeler.models.jobs import Job, Status
-from labeler.models.labels import Label
+from labeler.models import Job, Label
+from labeler.models.jobs import Status
 from labeler.processes.supervisor import Supervisor
 from labeler.services.images import image_imports
 from labeler.services.jobs import attempts, jobs

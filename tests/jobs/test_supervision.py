@@ -18,7 +18,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labeler import outages
-from labeler.models.jobs import Job, Status
+from labeler.models import Job
+from labeler.models.jobs import Status
 from labeler.processes import supervisor, worker_locks
 from labeler.processes.supervisor import Child, Supervisor
 from labeler.services.jobs import attempts, jobs

@@ -8,9 +8,7 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 
-from labeler.models.labels import Label, Origin
-from labeler.models.suggestions import ImportedSuggestion
-from labeler.models.training import TrainedModel
+from labeler.models import ImportedSuggestion, Label, Origin, TrainedModel
 from labeler.services.evaluation import model_files
 from labeler.services.label_files import truth
 from labeler.services.projects import projects

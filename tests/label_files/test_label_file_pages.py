@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from labeler.models.label_files import LabelUpload
+from labeler.models import LabelUpload
 from labeler.services.projects import projects
 from tests.support import browsing, factories
 from tests.support.label_files import add_paths, export, labels_of

@@ -7,10 +7,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 
 from labeler.formats import reading
-from labeler.models.images import Image
+from labeler.models import Image, ImportedSuggestion, Label, Origin
 from labeler.models.jobs import Status
-from labeler.models.labels import Label, Origin
-from labeler.models.suggestions import ImportedSuggestion
 from labeler.services.labelling import actions
 from labeler.services.projects import projects
 from station.errors import Refusal

@@ -7,7 +7,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
-from labeler.models.labels import ActionKind, Label, Origin, Skip
+from labeler.models import ActionKind, Label, Origin, Skip
 from labeler.services.label_files import folder_labels
 from labeler.services.labelling import actions, labels, questions, tags
 from labeler.services.projects import class_changes, classes

@@ -17,12 +17,8 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from labeler.models.audits import Audit
-from labeler.models.images import Image
-from labeler.models.labels import Action, Label
-from labeler.models.people import Role
-from labeler.models.queue import FURTHER_ANNOTATIONS, Lease
-from labeler.models.tags import Tagging
+from labeler.models import Action, Audit, Image, Label, Lease, Role, Tagging
+from labeler.models.queue import FURTHER_ANNOTATIONS
 from labeler.services.audits import audit_draws, audit_offers, audits
 from labeler.services.defects import defect_examples
 from labeler.services.label_files import importing

@@ -3,9 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from labeler.models.labels import ActionKind, Origin
-from labeler.models.projects import Project
-from labeler.models.queue import Reason
+from labeler.models import ActionKind, Origin, Project, Reason
 from labeler.services.images import importing
 from labeler.services.labelling import actions, examples, labels, queue, tags
 from tests.support.factories import add_images, add_labels, client_for, picture

@@ -3,7 +3,7 @@
 import pytest
 from django.db import connection
 
-from labeler.models.labels import Action, Label
+from labeler.models import Action, Label
 from labeler.services.labelling import actions, bulk_labels
 from labeler.services.projects import projects
 from station.errors import Refusal

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labeler.models.images import Image
-from labeler.models.labels import Origin
+from labeler.models import Image, Origin
 from labeler.services.projects import classes
 from tests.support import factories
 from tests.support.grids import API, current, ids, listed

@@ -1,6 +1,6 @@
 import pytest
 
-from labeler.models.labels import Action, Label
+from labeler.models import Action, Label
 from labeler.services.projects import projects
 from tests.support.factories import add_images, client_for, member
 

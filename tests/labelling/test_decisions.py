@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from django.apps import apps
 
-from labeler.models.labels import Decision
+from labeler.models import Decision
 from labeler.services.labelling import labels, queue, tags
 from labeler.services.suggestions import suggestions
 from labeler.services.training import training

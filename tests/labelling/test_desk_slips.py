@@ -5,9 +5,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from labeler.models.labels import Action, Skip
-from labeler.models.projects import Project
-from labeler.models.tags import Tagging
+from labeler.models import Action, Project, Skip, Tagging
 from labeler.services.labelling import labels
 from tests.support import grids
 from tests.support.browsing import double_tap

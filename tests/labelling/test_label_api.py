@@ -9,9 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labeler.db import sql
-from labeler.models.labels import Label, Origin
-from labeler.models.people import Role
-from labeler.models.queue import Lease, Reason
+from labeler.models import Label, Lease, Origin, Reason, Role
 from labeler.services.accounts import tokens
 from labeler.services.images import importing
 from labeler.services.labelling import actions, labels, queue

@@ -4,10 +4,7 @@ import pytest
 from django.core.files.storage import default_storage
 from playwright.sync_api import expect
 
-from labeler.models.labels import Skip
-from labeler.models.projects import Project
-from labeler.models.queue import Lease
-from labeler.models.tags import Tagging
+from labeler.models import Lease, Project, Skip, Tagging
 from labeler.services.jobs import jobs
 from labeler.services.labelling import examples, queue
 from labeler.services.projects import classes

@@ -5,9 +5,7 @@ from collections import Counter
 
 import pytest
 
-from labeler.models.images import Image
-from labeler.models.labels import Label
-from labeler.models.suggestions import ImportedSuggestion
+from labeler.models import Image, ImportedSuggestion, Label
 from tests.support.label_files import add_paths, labels_of, load
 
 

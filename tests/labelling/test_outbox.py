@@ -6,7 +6,7 @@ import pytest
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
-from labeler.models.labels import Action, Label
+from labeler.models import Action, Label
 from labeler.services.projects import class_changes, classes
 from tests.support.factories import PASSWORD, add_images
 from tests.support.labelling import PAGE, in_hand, moved_on, on_show, press, saved, stored

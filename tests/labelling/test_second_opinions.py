@@ -1,8 +1,6 @@
 import pytest
 
-from labeler.models.labels import Origin
-from labeler.models.people import Role
-from labeler.models.queue import QueueItem, Reason
+from labeler.models import Origin, QueueItem, Reason, Role
 from labeler.services.labelling import actions, examples, labels, queue
 from tests.support.factories import add_images, add_labels, client_for, member
 from tests.support.labelling import label_next

@@ -1,6 +1,6 @@
 import pytest
 
-from labeler.models.tags import Tagging
+from labeler.models import Tagging
 from labeler.services.labelling import tags
 from labeler.services.projects import projects
 from tests.support.factories import add_images, client_for

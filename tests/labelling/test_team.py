@@ -6,8 +6,7 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labeler.models.labels import Action
-from labeler.models.people import Role
+from labeler.models import Action, Role
 from labeler.services.labelling import actions
 from labeler.stats.agreement import alpha
 from tests.support.factories import add_images, client_for, member

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.labelling import labels
 from tests.support.browsing import accessibility_faults
 from tests.support.factories import add_images, add_labels, member

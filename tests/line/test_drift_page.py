@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from labeler.models.live import Verdict
+from labeler.models import Verdict
 from tests.support import factories, stored_models
 from tests.support.browsing import accessibility_faults
 

@@ -7,8 +7,7 @@ from django.db.models import F
 from PIL import Image
 from playwright.sync_api import expect
 
-from labeler.models.labels import Origin
-from labeler.models.live import LiveFrame
+from labeler.models import LiveFrame, Origin
 from labeler.services.common import bulk, stored_arrays
 from labeler.services.images.importing import NewFile
 from labeler.services.labelling import queue

@@ -7,7 +7,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from PIL import ExifTags, Image
 
-from labeler.models.training import TrainedModel
+from labeler.models import TrainedModel
 from labeler.services.evaluation import releases
 from labeler.services.projects import class_changes
 from labeler.services.training import trained_models

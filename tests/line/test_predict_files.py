@@ -7,7 +7,7 @@ from io import StringIO
 import pytest
 from django.core.management import call_command
 
-from labeler.models.live import Verdict
+from labeler.models import Verdict
 from labeler.services.line import predictions
 from tests.support import factories, line
 from tests.support.imports import numbered_video, write

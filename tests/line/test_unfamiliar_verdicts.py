@@ -12,8 +12,7 @@ from django.utils import timezone
 from PIL import Image
 from playwright.sync_api import expect
 
-from labeler.models.live import Verdict
-from labeler.models.projects import Project
+from labeler.models import Project, Verdict
 from labeler.services.exports.archives import imports, writing
 from labeler.services.images.importing import NewFile
 from labeler.services.line import drift, predictions

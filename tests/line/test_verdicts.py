@@ -13,7 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageFilter
 
-from labeler.models.images import Split, original_name
+from labeler.models import Split
+from labeler.models.images import original_name
 from labeler.services.common import pictures, stored_arrays
 from labeler.services.evaluation import evaluations, held_out_outputs, model_files
 from labeler.services.projects import projects

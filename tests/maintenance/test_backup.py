@@ -12,11 +12,7 @@ from django.db import connection, transaction
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labeler.models.jobs import Job
-from labeler.models.labels import Label
-from labeler.models.maps import Map
-from labeler.models.people import Role
-from labeler.models.projects import Project
+from labeler.models import Job, Label, Map, Project, Role
 from labeler.services.accounts import tokens
 from labeler.services.common import ownership, stored_arrays
 from labeler.services.embedding import vectors

@@ -6,11 +6,8 @@ from django.contrib.auth.models import User
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
-from labeler.models.images import Image
-from labeler.models.jobs import Job, Status
-from labeler.models.live import LiveFrame
-from labeler.models.operations import Change, Installation
-from labeler.models.projects import Project
+from labeler.models import Change, Image, Installation, Job, LiveFrame, Project
+from labeler.models.jobs import Status
 from labeler.services.common import ownership, stored_arrays
 from labeler.services.embedding import vectors
 from labeler.services.exports.archives import emptying

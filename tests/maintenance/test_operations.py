@@ -18,7 +18,8 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from labeler import configuration
-from labeler.models.jobs import Status, Worker
+from labeler.models import Worker
+from labeler.models.jobs import Status
 from labeler.services.common import ownership
 from labeler.services.jobs import jobs, readiness
 from labeler.services.maintenance import schema

@@ -3,9 +3,7 @@ from django.utils import timezone
 
 from labeler.job_kinds import QUEUES
 from labeler.management.commands.suggest import Command as Suggest
-from labeler.models.jobs import Worker
-from labeler.models.labels import ActionKind, Origin
-from labeler.models.suggestions import ImportedSuggestion
+from labeler.models import ActionKind, ImportedSuggestion, Origin, Worker
 from labeler.services.embedding import vectors
 from labeler.services.labelling import actions, labels
 from labeler.services.suggestions import junk

@@ -2,7 +2,7 @@
 
 import pytest
 
-from labeler.models.people import Role
+from labeler.models import Role
 from tests.support.factories import client_for
 
 

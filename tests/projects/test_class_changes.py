@@ -1,7 +1,6 @@
 import pytest
 
-from labeler.models.labels import ActionKind, Label, Rejection
-from labeler.models.projects import Project
+from labeler.models import ActionKind, Label, Project, Rejection
 from labeler.services.labelling import actions
 from labeler.services.projects import class_changes, classes
 from labeler.services.suggestions import suggestions

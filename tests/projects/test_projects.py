@@ -1,7 +1,7 @@
 import pytest
 from django.core.management import CommandError, call_command
 
-from labeler.models.projects import Project
+from labeler.models import Project
 from tests.support.factories import client_for
 
 

@@ -9,8 +9,7 @@ from django.core.management import CommandError, call_command
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labeler.models.live import Verdict
-from labeler.models.projects import ImageClass
+from labeler.models import ImageClass, Verdict
 from labeler.services.exports.archives import upgrades
 from labeler.services.exports.archives.table import MANIFEST
 from labeler.services.images import image_imports, uploads

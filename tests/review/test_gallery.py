@@ -5,8 +5,7 @@ import pytest
 from django.core.files.storage import default_storage
 from PIL import Image as Pillow
 
-from labeler.models.images import Image
-from labeler.models.labels import Origin
+from labeler.models import Image, Origin
 from labeler.services.embedding import vectors
 from labeler.services.labelling import actions, labels, tags
 from labeler.services.projects import projects

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from labeler.models.defects import DefectSetup
-from labeler.models.labels import Rejection
+from labeler.models import DefectSetup, Rejection
 from labeler.services.defects import defect_maps, tag_review
 from labeler.services.defects.defect_maps import NewMap
 from labeler.services.labelling import tags

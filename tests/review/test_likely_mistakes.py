@@ -1,6 +1,6 @@
 import pytest
 
-from labeler.models.labels import Label
+from labeler.models import Label
 from tests.support import factories, features
 from tests.support.grids import API, add_disputes, current, ids, listed
 

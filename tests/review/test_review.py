@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labeler.models.labels import Label
-from labeler.models.queue import Reason
+from labeler.models import Label, Reason
 from labeler.services.labelling import queue
 from labeler.services.review import review
 from labeler.services.suggestions import suggestions

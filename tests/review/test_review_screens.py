@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from labeler.models.images import Image
-from labeler.models.labels import Rejection
+from labeler.models import Image, Rejection
 from labeler.services.labelling import actions
 from labeler.services.review import maps
 from tests.support import factories, features

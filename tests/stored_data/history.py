@@ -6,11 +6,7 @@ import numpy as np
 from django.core.files.uploadedfile import SimpleUploadedFile
 from PIL import Image as Pillow
 
-from labeler.models.images import Split
-from labeler.models.imports import ImportNote
-from labeler.models.labels import ActionKind
-from labeler.models.people import Role
-from labeler.models.queue import Reason
+from labeler.models import ActionKind, ImportNote, Reason, Role, Split
 from labeler.services.accounts import invitations, password_resets, tokens
 from labeler.services.audits import audits
 from labeler.services.defects import defect_boxes, defects, tag_review

@@ -23,7 +23,7 @@ from django.conf import settings
 from django.db import connection
 
 from labeler import VERSION
-from labeler.models.jobs import Job, Worker
+from labeler.models import Job, Worker
 from labeler.services.maintenance.backups import writing
 from labeler.services.maintenance.schema import migrate
 from mlworker.ml.training import presets

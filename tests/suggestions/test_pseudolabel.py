@@ -1,7 +1,7 @@
 import numpy as np
 from django.core.files.storage import default_storage
 
-from labeler.models.images import Split
+from labeler.models import Split
 from labeler.services.jobs import jobs
 from labeler.services.suggestions import pseudolabels
 from tests.support import factories

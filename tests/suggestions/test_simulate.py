@@ -7,8 +7,7 @@ from django.conf import settings
 from django.core.management import CommandError, call_command
 
 from labeler.management.commands.simulate import Command
-from labeler.models.jobs import Job
-from labeler.models.labels import Label
+from labeler.models import Job, Label
 from labeler.services.projects import projects
 from tests.support import factories
 from tests.support.features import add_vectors

@@ -4,7 +4,7 @@ from django.core.files.storage import default_storage
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labeler.models.images import Split
+from labeler.models import Split
 from labeler.models.jobs import Status
 from labeler.services.jobs import jobs
 from labeler.services.suggestions import logits

@@ -3,9 +3,7 @@ from collections import namedtuple
 import numpy as np
 import pytest
 
-from labeler.models.labels import ActionKind, Origin, Rejection
-from labeler.models.queue import Reason
-from labeler.models.suggestions import ImportedSuggestion, SuggestionBlock
+from labeler.models import ActionKind, ImportedSuggestion, Origin, Reason, Rejection, SuggestionBlock
 from labeler.services.labelling import actions, labels, queue
 from labeler.services.projects import projects
 from labeler.services.suggestions import snapshots, suggestions

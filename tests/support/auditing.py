@@ -1,7 +1,6 @@
 """A project with suggestions to audit, and people who answer from the truth."""
 
-from labeler.models.images import Image
-from labeler.models.people import Role
+from labeler.models import Image, Role
 from labeler.services.audits import audits
 from labeler.services.labelling import labels, queue
 from tests.support.factories import add_suggestions

@@ -15,9 +15,8 @@ from PIL import Image as Pillow
 from PIL import ImageDraw
 from rest_framework.test import APIClient
 
-from labeler.models.images import Image, Split, original_name
-from labeler.models.labels import ActionKind, Origin
-from labeler.models.suggestions import Snapshot
+from labeler.models import ActionKind, Image, Origin, Snapshot, Split
+from labeler.models.images import original_name
 from labeler.services.accounts import tokens
 from labeler.services.labelling import actions, labels
 from labeler.services.suggestions import snapshots, suggestions
@@ -99,7 +98,8 @@ def add_suggestions(project, images, class_indexes, confidences):
 def run_jobs(queue):
     """Run a queue's jobs, delayed ones too, through the real handlers in this process."""
     from labeler.job_kinds import KINDS
-    from labeler.models.jobs import Job, Status
+    from labeler.models import Job
+    from labeler.models.jobs import Status
     from mlworker import tasks
 
     kinds = [name for name, kind in KINDS.items() if kind.queue == queue]

@@ -8,7 +8,7 @@ from PIL import Image as Pillow
 from PIL import ImageDraw
 from scipy.ndimage import gaussian_filter
 
-from labeler.models.images import Image, Split
+from labeler.models import Image, Split
 from labeler.services.images import importing
 from labeler.services.projects import projects
 from tests.support import factories

@@ -2,8 +2,7 @@
 
 from playwright.sync_api import expect
 
-from labeler.models.images import Image
-from labeler.models.suggestions import Dispute
+from labeler.models import Dispute, Image
 from tests.support import factories
 
 API = "/api/projects/mill/"

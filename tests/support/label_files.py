@@ -9,7 +9,8 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import transaction
 
-from labeler.models.images import Image, original_name
+from labeler.models import Image
+from labeler.models.images import original_name
 from labeler.services.exports.exporting import FORMATS
 from labeler.services.exports.selection import Selection
 from labeler.services.label_files import importing

@@ -2,9 +2,7 @@
 
 from playwright.sync_api import expect
 
-from labeler.models.images import Image
-from labeler.models.labels import Label
-from labeler.models.people import Role
+from labeler.models import Image, Label, Role
 from labeler.services.labelling import labels, queue
 
 PAGE = "/p/mill/label/"

@@ -4,7 +4,7 @@ from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.forms import model_to_dict
 
-from labeler.models.releases import OperatingPoint
+from labeler.models import OperatingPoint
 from labeler.services.training import training
 from tests.support import factories
 

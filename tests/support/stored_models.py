@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from labeler.models.images import Split
-from labeler.models.training import TrainedModel
+from labeler.models import Split, TrainedModel
 from labeler.services.evaluation import held_out_outputs
 from labeler.services.training import trained_models, training
 from tests.support.factories import run_jobs

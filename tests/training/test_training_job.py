@@ -10,11 +10,9 @@ from django.core.management import CommandError, call_command
 from PIL import Image
 
 from labeler.management.commands.train import Command
-from labeler.models.images import Split, original_name
-from labeler.models.jobs import Job, Status
-from labeler.models.labels import Origin
-from labeler.models.projects import Project
-from labeler.models.unknowns import NoveltyCheck
+from labeler.models import Job, NoveltyCheck, Origin, Project, Split
+from labeler.models.images import original_name
+from labeler.models.jobs import Status
 from labeler.services.common import id_arrays, stored_arrays
 from labeler.services.evaluation import held_out_outputs
 from labeler.services.images import splits

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from labeler.models.labels import Origin
+from labeler.models import Origin
 from tests.support import factories
 from tests.support.grids import press, saved
 from tests.support.unknowns import with_strangers

@@ -8,10 +8,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from playwright.sync_api import expect
 
-from labeler.models.labels import ActionKind, Origin
-from labeler.models.projects import Project
-from labeler.models.queue import Reason
-from labeler.models.suggestions import ImportedSuggestion
+from labeler.models import ActionKind, ImportedSuggestion, Origin, Project, Reason
 from labeler.services.audits import audit_offers
 from labeler.services.jobs import jobs
 from labeler.services.labelling import actions, bulk_labels, queue

@@ -8,8 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.covariance import shrunk_covariance
 from sklearn.metrics import adjusted_rand_score, f1_score, roc_auc_score, silhouette_score
 
-from labeler.models.projects import Project
-from labeler.models.unknowns import Discovery
+from labeler.models import Discovery, Project
 from mlworker.ml.novelty import discovery, novelty, scores, thresholds
 from mlworker.ml.novelty.discovery import STRAY, find_clusters
 from mlworker.ml.novelty.novelty import Pool, fit_detector

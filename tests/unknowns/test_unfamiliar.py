@@ -3,9 +3,7 @@
 import numpy as np
 import pytest
 
-from labeler.models.labels import ActionKind, Origin
-from labeler.models.people import Role
-from labeler.models.suggestions import ImportedSuggestion
+from labeler.models import ActionKind, ImportedSuggestion, Origin, Role
 from labeler.services.audits import audit_offers, audits
 from labeler.services.labelling import actions, labels, queue
 from labeler.services.projects import projects

@@ -14,10 +14,7 @@ from labeler.api.images.pictures import GONE
 from labeler.api.jobs import JobState
 from labeler.api.labelling.labels import StoredAction
 from labeler.api.labelling.tiles import GridView, PageWanted, TilePage
-from labeler.models.defects import DefectSetup
-from labeler.models.images import Image
-from labeler.models.people import Role
-from labeler.models.projects import Project
+from labeler.models import DefectSetup, Image, Project, Role
 from labeler.services.common import pictures
 from labeler.services.defects import defect_boxes, defect_maps, defect_pictures, defects
 

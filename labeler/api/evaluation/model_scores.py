@@ -13,10 +13,7 @@ from labeler.api.base import FileView, IdField, ProjectView, Serializer
 from labeler.api.evaluation.models import MODEL, ModelView
 from labeler.api.images.pictures import GONE, KEEP
 from labeler.api.jobs import JobState
-from labeler.models.evaluations import Evaluation
-from labeler.models.images import Split
-from labeler.models.people import Role
-from labeler.models.training import TrainedModel
+from labeler.models import Evaluation, Role, Split, TrainedModel
 from labeler.services.evaluation import claims, evaluation_sets, evaluations, heat_maps, held_out_draws, model_reports
 
 

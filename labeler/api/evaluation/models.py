@@ -10,9 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labeler.api.base import FileView, ProjectView, Serializer
-from labeler.models.people import Role
-from labeler.models.releases import OperatingPoint
-from labeler.models.training import TrainedModel
+from labeler.models import OperatingPoint, Role, TrainedModel
 from labeler.services.evaluation import (
     evaluation_sets,
     model_files,

@@ -13,7 +13,7 @@ from labeler import permissions
 from labeler.api.base import IdField, ProjectView, Serializer
 from labeler.api.edits import Edited, patching
 from labeler.api.jobs import JobState
-from labeler.models.imports import Watch
+from labeler.models import Watch
 from labeler.services.images import image_imports, sources, uploads, watches
 from labeler.services.label_files import folder_labels
 from station.errors import Refusal

@@ -11,7 +11,7 @@ from rest_framework.request import Request
 
 from labeler.api.base import FileView, Serializer
 from labeler.api.labelling.tiles import IdList
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.common import pictures
 from labeler.services.projects import projects
 from labeler.services.review import thumbnails

@@ -12,8 +12,7 @@ from rest_framework.response import Response
 from labeler import permissions
 from labeler.api.base import IdField, Keyed, Serializer
 from labeler.api.decisions import DecisionView
-from labeler.models.people import Role
-from labeler.models.projects import ImageClass, Project
+from labeler.models import ImageClass, Project, Role
 from labeler.services.labelling import actions, labels
 from labeler.services.projects import classes
 from station.errors import Refusal

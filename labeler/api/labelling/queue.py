@@ -12,9 +12,7 @@ from rest_framework.response import Response
 
 from labeler.api.base import IdField, ProjectView, Serializer
 from labeler.api.decisions import QuickView, Sender, SenderView
-from labeler.models.images import Image
-from labeler.models.people import Role
-from labeler.models.projects import Project
+from labeler.models import Image, Project, Role
 from labeler.services.audits import audit_queue, audits
 from labeler.services.common import pictures
 from labeler.services.images import sequences

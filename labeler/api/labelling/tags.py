@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from labeler.api.base import IdField, Keyed, Serializer
 from labeler.api.decisions import DecisionView
 from labeler.api.labelling.tiles import SelectionOutcome, stored
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.labelling import selections, tags
 
 

@@ -12,8 +12,7 @@ from labeler.api.base import IdField, ProjectView, Serializer
 from labeler.api.decisions import DecisionView
 from labeler.api.labelling.labels import ClassChoice, StoredAction, chosen_class
 from labeler.api.labelling.queue import LeasedImage, listed
-from labeler.models.labels import Label
-from labeler.models.people import Role
+from labeler.models import Label, Role
 from labeler.services.labelling import questions, team
 
 

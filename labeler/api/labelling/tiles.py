@@ -10,8 +10,7 @@ from rest_framework.utils.urls import replace_query_param
 
 from labeler.api.base import IdField, Serializer
 from labeler.api.decisions import DecisionView
-from labeler.models.people import Role
-from labeler.models.projects import ImageClass
+from labeler.models import ImageClass, Role
 from labeler.services.labelling import selections, tiles
 from labeler.services.projects import classes
 from station.errors import Refusal

@@ -6,7 +6,7 @@ from rest_framework.response import Response
 
 from labeler import permissions
 from labeler.api.base import IdField, ProjectView, Serializer, View
-from labeler.models.operations import Change
+from labeler.models import Change
 
 
 class LoggedChange(Serializer):

@@ -8,8 +8,7 @@ from rest_framework.response import Response
 
 from labeler.api.base import IdField, ProjectView, Serializer
 from labeler.api.labelling.queue import LeasedImage, listed
-from labeler.models.people import Role
-from labeler.models.projects import Project
+from labeler.models import Project, Role
 from labeler.services.labelling import examples
 from labeler.services.projects import class_changes, classes
 

@@ -9,8 +9,7 @@ from rest_framework.response import Response
 from labeler import permissions
 from labeler.api.base import ProjectView, Serializer, View
 from labeler.api.edits import Edited, patching
-from labeler.models.people import Role
-from labeler.models.projects import Project
+from labeler.models import Project, Role
 from labeler.services.maintenance import deleting
 from labeler.services.overview import counts
 from labeler.services.projects import classes, projects

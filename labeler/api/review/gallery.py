@@ -21,7 +21,7 @@ from labeler.api.labelling.tiles import (
     TilePage,
     stored,
 )
-from labeler.models.images import Split
+from labeler.models import Split
 from labeler.services.labelling import bulk_labels, selections, tiles
 from labeler.services.review import evidence, gallery
 

@@ -7,7 +7,7 @@ from rest_framework.response import Response
 
 from labeler.api.base import IdField, ProjectView, Serializer
 from labeler.api.jobs import JobState
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.review import maps
 
 

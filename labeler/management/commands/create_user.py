@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 
 from labeler.management.base import PlumblineCommand
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.accounts import people, tokens
 
 

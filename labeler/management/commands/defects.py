@@ -2,8 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from labeler.management.base import ProjectCommand
-from labeler.models.jobs import Job
-from labeler.models.projects import Project
+from labeler.models import Job, Project
 from labeler.services.defects import defect_maps, defect_rounds, defects
 from labeler.services.embedding import encodings
 from labeler.wording import percent

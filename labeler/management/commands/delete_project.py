@@ -4,8 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from labeler.management.base import ProjectCommand
-from labeler.models.jobs import Job
-from labeler.models.projects import Project
+from labeler.models import Job, Project
 from labeler.services.maintenance import deleting
 
 

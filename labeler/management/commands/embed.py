@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from labeler.management.base import ProjectCommand
-from labeler.models.projects import Project
+from labeler.models import Project
 from labeler.services.embedding import encodings
 
 

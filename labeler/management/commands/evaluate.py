@@ -4,8 +4,7 @@ from typing import Any
 
 from labeler.management import score_lines
 from labeler.management.base import ProjectCommand
-from labeler.models.jobs import Job
-from labeler.models.projects import Project
+from labeler.models import Job, Project
 from labeler.services.evaluation import evaluations
 from station.errors import Refusal
 

@@ -6,7 +6,7 @@ from typing import Any
 from uuid import uuid4
 
 from labeler.management.base import ProjectCommand
-from labeler.models.projects import Project
+from labeler.models import Project
 from labeler.services.exports import exporting, originals
 from labeler.services.exports.selection import ORIGINS, Selection
 from station.errors import Refusal

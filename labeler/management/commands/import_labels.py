@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from labeler.management.base import ProjectCommand
-from labeler.models.projects import Project
+from labeler.models import Project
 from labeler.services.label_files import importing, report
 from labeler.services.label_files.options import Existing, MadeBy, Options
 from station.errors import Refusal

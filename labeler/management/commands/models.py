@@ -6,9 +6,7 @@ from typing import Any
 
 from labeler.management import score_lines
 from labeler.management.base import ProjectCommand
-from labeler.models.jobs import Job
-from labeler.models.projects import Project
-from labeler.models.training import TrainedModel
+from labeler.models import Job, Project, TrainedModel
 from labeler.services.evaluation import (
     evaluation_sets,
     evaluations,

@@ -11,8 +11,7 @@ from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TimeElaps
 
 from labeler.formats import cells
 from labeler.management.base import ProjectCommand
-from labeler.models.live import Verdict
-from labeler.models.projects import Project
+from labeler.models import Project, Verdict
 from labeler.services.images import reading, sources
 from labeler.services.images.importing import NewFile
 from labeler.services.line import predictions

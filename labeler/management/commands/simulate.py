@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 
 from labeler.management.base import ProjectCommand
-from labeler.models.projects import Project
+from labeler.models import Project
 from labeler.services.embedding import vectors
 from labeler.services.jobs import jobs
 from labeler.services.label_files import truth

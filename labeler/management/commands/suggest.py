@@ -1,7 +1,7 @@
 from typing import Any
 
 from labeler.management.base import ProjectCommand
-from labeler.models.projects import Project
+from labeler.models import Project
 from labeler.services.jobs import jobs
 from labeler.services.overview import counts
 

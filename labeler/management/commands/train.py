@@ -6,7 +6,7 @@ from django.db import transaction
 
 from labeler.management import score_lines
 from labeler.management.base import ProjectCommand
-from labeler.models.projects import Project
+from labeler.models import Project
 from labeler.services.training import retraining, training
 from labeler.training_options import PRESETS, OptionsForm
 from labeler.wording import counted

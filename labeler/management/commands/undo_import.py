@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from labeler.management.base import ProjectCommand
-from labeler.models.projects import Project
+from labeler.models import Project
 from labeler.services.label_files import importing, repeats
 from labeler.services.labelling import actions
 from station.errors import Refusal

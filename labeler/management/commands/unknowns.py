@@ -2,8 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from labeler.management.base import ProjectCommand
-from labeler.models.projects import Project
-from labeler.models.unknowns import Discovery
+from labeler.models import Discovery, Project
 from labeler.services.jobs import jobs
 from labeler.services.projects import classes
 from labeler.services.unknowns import cluster_decisions, clusters, unknowns

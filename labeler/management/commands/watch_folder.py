@@ -3,8 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from labeler.management.base import ProjectCommand
-from labeler.models.imports import Watch
-from labeler.models.projects import Project
+from labeler.models import Project, Watch
 from labeler.services.images import watches
 from station.errors import Refusal
 

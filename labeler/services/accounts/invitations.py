@@ -9,8 +9,7 @@ from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
-from labeler.models.people import Invitation, Role
-from labeler.models.projects import Project
+from labeler.models import Invitation, Project, Role
 from labeler.services.accounts import people, tokens
 from labeler.services.common import change_log
 from station.errors import Refusal

@@ -9,9 +9,7 @@ from django.db import transaction
 from django.urls import reverse
 from django.utils import timezone
 
-from labeler.models.operations import PasswordReset
-from labeler.models.people import Role
-from labeler.models.projects import Project
+from labeler.models import PasswordReset, Project, Role
 from labeler.services.accounts import people, tokens
 from labeler.services.common import change_log
 from station.errors import Refusal

@@ -4,9 +4,7 @@ from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.db import transaction
 
-from labeler.models.operations import PasswordReset
-from labeler.models.people import Role
-from labeler.models.projects import Project
+from labeler.models import PasswordReset, Project, Role
 from labeler.services.common import change_log
 from labeler.validation import refusing_invalid, validate
 from station.errors import Refusal

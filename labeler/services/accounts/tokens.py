@@ -6,7 +6,7 @@ import secrets
 from django.contrib.auth.models import User
 
 from labeler.db import sql
-from labeler.models.people import Token
+from labeler.models import Token
 
 
 def digest(secret: str) -> str:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from labeler.models.audits import AGAINST, WAITING, Audit, Draw
-from labeler.models.labels import VOTING, ActionKind, Label, Origin, Skip
-from labeler.models.queue import Reason
+from labeler.models import ActionKind, Audit, Draw, Label, Origin, Reason, Skip
+from labeler.models.audits import AGAINST, WAITING
+from labeler.models.labels import VOTING
 from labeler.services.audits import audit_offers
 from labeler.services.projects import classes
 from labeler.stats.sequential import CHECK_EVERY, Result

@@ -7,9 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from labeler.models.audits import Audit
-from labeler.models.labels import Skip
-from labeler.models.projects import ImageClass, Project
+from labeler.models import Audit, ImageClass, Project, Skip
 from labeler.services.common import id_arrays
 from labeler.services.embedding import vectors
 from labeler.services.suggestions import suggestions, unfamiliar

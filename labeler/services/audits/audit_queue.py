@@ -14,9 +14,9 @@ from django.utils import timezone
 from django.utils.text import get_text_list
 
 from labeler.db import sql
-from labeler.models.audits import WAITING, Audit, Draw
-from labeler.models.labels import UNLABELLED, VOTING, Label
-from labeler.models.queue import Lease, QueueItem, Reason
+from labeler.models import Audit, Draw, Label, Lease, QueueItem, Reason
+from labeler.models.audits import WAITING
+from labeler.models.labels import UNLABELLED, VOTING
 from labeler.services.common import bulk
 from labeler.services.labelling import queue
 from labeler.wording import counted

@@ -9,9 +9,7 @@ from django.db.models import Exists, Max, OuterRef, QuerySet
 from django.utils import timezone
 
 from labeler.db import sql
-from labeler.models.audits import Audit, Draw, FrozenSet
-from labeler.models.labels import Action, ActionKind, Label, Origin, Skip
-from labeler.models.projects import ImageClass, Project
+from labeler.models import Action, ActionKind, Audit, Draw, FrozenSet, ImageClass, Label, Origin, Project, Skip
 from labeler.services.audits import audit_draws, audit_offers, audit_queue, certificates, certifying
 from labeler.services.labelling import actions
 from labeler.services.suggestions import logits, suggestions

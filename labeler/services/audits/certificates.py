@@ -10,9 +10,8 @@ from typing import Any, TypedDict
 import numpy as np
 from django.db.models import Q, QuerySet
 
-from labeler.models.audits import AGAINST, ANNOTATION_FIELDS, Audit, Draw
-from labeler.models.images import Image
-from labeler.models.projects import ImageClass, Project
+from labeler.models import Audit, Draw, Image, ImageClass, Project
+from labeler.models.audits import AGAINST, ANNOTATION_FIELDS
 from labeler.services.audits import audit_draws, audit_offers
 from labeler.services.projects import classes
 from labeler.stats import intervals, sequential

@@ -3,10 +3,9 @@
 import numpy as np
 from django.db import transaction
 
-from labeler.models.audits import Audit
-from labeler.models.images import Image
-from labeler.models.jobs import Job, Status
-from labeler.models.labels import UNLABELLED, Origin, Rejection, Skip
+from labeler.models import Audit, Image, Job, Origin, Rejection, Skip
+from labeler.models.jobs import Status
+from labeler.models.labels import UNLABELLED
 from labeler.services.audits import audit_offers
 from labeler.services.audits.audit_offers import Members
 from labeler.services.common import bulk

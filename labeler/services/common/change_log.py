@@ -8,8 +8,7 @@ from django.contrib.auth.models import User
 from django.db.models import Model
 
 from labeler import context
-from labeler.models.operations import Change
-from labeler.models.projects import Project
+from labeler.models import Change, Project
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Model
 
-from labeler.models.projects import Project
+from labeler.models import Project
 from labeler.services.common import change_log
 from station.errors import Refusal
 

@@ -7,8 +7,7 @@ marked with the identity of the first to use it, and no other database frees a f
 from itertools import islice
 
 from labeler import storage
-from labeler.models.images import Image
-from labeler.models.operations import Installation
+from labeler.models import Image, Installation
 from labeler.services.common import stored_arrays
 
 MARK = "installation"

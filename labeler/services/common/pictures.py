@@ -5,8 +5,8 @@ from io import BytesIO
 from django.utils.http import urlencode
 from PIL import Image as Pillow
 
-from labeler.models.images import Image, original_name
-from labeler.models.projects import Project
+from labeler.models import Image, Project
+from labeler.models.images import original_name
 from labeler.services.common import stored_arrays
 from station import decoder, geometry
 

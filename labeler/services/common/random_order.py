@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from labeler.models.images import Image
+from labeler.models import Image
 from labeler.models.labels import EVERY_ORIGIN
 
 

@@ -7,10 +7,8 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import QuerySet
 
-from labeler.models.defects import DefectBoxes
-from labeler.models.images import Image
-from labeler.models.labels import VOTING, Action, ActionKind
-from labeler.models.projects import Project
+from labeler.models import Action, ActionKind, DefectBoxes, Image, Project
+from labeler.models.labels import VOTING
 from labeler.services.labelling import actions
 from station.errors import Refusal
 

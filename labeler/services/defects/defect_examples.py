@@ -4,10 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from labeler.models.images import Image
-from labeler.models.labels import VOTING, ActionKind
-from labeler.models.projects import Project
-from labeler.models.tags import Tagging
+from labeler.models import ActionKind, Image, Project, Tagging
+from labeler.models.labels import VOTING
 from labeler.services.common.bulk import batches
 from labeler.services.defects import defect_boxes, tag_review
 from labeler.services.suggestions import junk

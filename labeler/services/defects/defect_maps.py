@@ -7,9 +7,8 @@ import numpy as np
 from django.db import transaction
 from numpy.typing import NDArray
 
-from labeler.models.defects import DefectMap, DefectSetup, TagSuggestion
-from labeler.models.labels import UNLABELLED, Skip
-from labeler.models.projects import Project
+from labeler.models import DefectMap, DefectSetup, Project, Skip, TagSuggestion
+from labeler.models.labels import UNLABELLED
 from labeler.services.common import bulk
 from labeler.services.defects import defect_rounds
 from labeler.services.labelling import tiles

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image as Pillow
 
-from labeler.models.projects import Project
+from labeler.models import Project
 from labeler.services.defects import defect_maps, defect_rounds
 from labeler.services.evaluation.heat_maps import GLOW, OPACITY
 from station import geometry

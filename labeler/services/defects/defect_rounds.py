@@ -6,11 +6,8 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Count
 
-from labeler.models.defects import DefectBoxes, DefectSetup, TagRejection
-from labeler.models.jobs import Job
+from labeler.models import DefectBoxes, DefectSetup, Job, Project, Tagging, TagRejection
 from labeler.models.labels import VOTING
-from labeler.models.projects import Project
-from labeler.models.tags import Tagging
 from labeler.services.jobs import jobs
 
 KIND = "patches"

@@ -7,11 +7,10 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Count, Q, Sum
 
-from labeler.models.defects import DefectSetup
-from labeler.models.jobs import Job, Status
+from labeler.models import DefectSetup, Job, Project, TrainedModel
+from labeler.models.jobs import Status
 from labeler.models.labels import VOTING
-from labeler.models.projects import Project
-from labeler.models.training import PATCHES, TrainedModel
+from labeler.models.training import PATCHES
 from labeler.services.common import change_log
 from labeler.services.defects import defect_maps, defect_rounds
 from labeler.services.embedding import patch_bags

@@ -7,10 +7,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
-from labeler.models.defects import TagRejection, TagSuggestion
-from labeler.models.labels import ActionKind
-from labeler.models.projects import Project
-from labeler.models.tags import Tag, TagChange, Tagging
+from labeler.models import ActionKind, Project, Tag, TagChange, Tagging, TagRejection, TagSuggestion
 from labeler.services.common import bulk
 from labeler.services.labelling import actions, current_labels, selections, tags, tiles
 from station.errors import Refusal

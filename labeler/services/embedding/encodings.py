@@ -14,10 +14,9 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 
-from labeler.models.jobs import Job, Status
+from labeler.models import Encoding, Job, Project, VectorChunk
+from labeler.models.jobs import Status
 from labeler.models.labels import VOTING
-from labeler.models.projects import Project
-from labeler.models.vectors import Encoding, VectorChunk
 from labeler.services.common import change_log, random_order, stored_arrays
 from labeler.services.embedding import patch_bags, shards, vectors
 from labeler.services.jobs import jobs

@@ -8,8 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from numpy.typing import NDArray
 
-from labeler.models.defects import StoredBag
-from labeler.models.projects import Project
+from labeler.models import Project, StoredBag
 from labeler.services.common import stored_arrays
 
 FORMAT = 1

@@ -18,7 +18,7 @@ from django.db import transaction
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from labeler.models.vectors import Encoding, Sketch
+from labeler.models import Encoding, Sketch
 from labeler.services.common import stored_arrays
 from labeler.services.common.id_arrays import Ids
 from labeler.services.embedding import vectors

@@ -8,8 +8,8 @@ import numpy as np
 from django.db import transaction
 
 from labeler.job_kinds import KINDS
-from labeler.models.jobs import Job, Status
-from labeler.models.vectors import EmbeddingClaim, Encoding
+from labeler.models import EmbeddingClaim, Encoding, Job
+from labeler.models.jobs import Status
 from labeler.services.common import id_arrays
 from labeler.services.common.id_arrays import Ids
 from labeler.services.embedding import vectors

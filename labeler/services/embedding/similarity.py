@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from labeler.models.projects import Project
+from labeler.models import Project
 from labeler.services.embedding import quantised, vectors
 from station.errors import Refusal
 

@@ -11,8 +11,7 @@ from django.db import transaction
 from django.db.models import Max, Sum
 from numpy.typing import ArrayLike, NDArray
 
-from labeler.models.projects import Project
-from labeler.models.vectors import Encoding, VectorChunk
+from labeler.models import Encoding, Project, VectorChunk
 from labeler.services.common import id_arrays
 from labeler.services.common.id_arrays import Ids
 from station import appearance

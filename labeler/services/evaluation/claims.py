@@ -6,8 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from django.db.models import Count
 
-from labeler.models.images import Split
-from labeler.models.projects import Project
+from labeler.models import Project, Split
 from labeler.services.evaluation import held_out_draws, releases
 from labeler.services.evaluation.evaluation_sets import EvaluationSet
 from labeler.stats import intervals

@@ -7,11 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labeler.models.evaluations import Evaluation
-from labeler.models.images import Split
-from labeler.models.projects import Project
-from labeler.models.queue import RANDOM_DRAWS, Reason
-from labeler.models.training import TrainedModel
+from labeler.models import Evaluation, Project, Reason, Split, TrainedModel
+from labeler.models.queue import RANDOM_DRAWS
 from labeler.services.common import stored_arrays
 from labeler.services.evaluation import held_out_draws, held_out_outputs, releases
 from labeler.services.suggestions.refresh_inputs import class_indices

@@ -11,10 +11,7 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 
 from labeler import paths
-from labeler.models.images import Split
-from labeler.models.jobs import Job
-from labeler.models.projects import Project
-from labeler.models.training import TrainedModel
+from labeler.models import Job, Project, Split, TrainedModel
 from labeler.services.common import stored_arrays
 from labeler.services.evaluation import evaluation_sets, held_out_outputs, model_reports
 from labeler.services.images import sources

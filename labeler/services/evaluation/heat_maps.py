@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image as Pillow
 
-from labeler.models.training import TrainedModel
+from labeler.models import TrainedModel
 from labeler.services.common import pictures, stored_arrays
 from labeler.services.suggestions.refresh_inputs import class_indices
 from labeler.services.training import trained_models

@@ -5,10 +5,8 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
-from labeler.models.images import Image, Split
-from labeler.models.labels import EVERY_ORIGIN, SCORING, Skip
-from labeler.models.projects import Project
-from labeler.models.queue import QueueItem, Reason
+from labeler.models import Image, Project, QueueItem, Reason, Skip, Split
+from labeler.models.labels import EVERY_ORIGIN, SCORING
 from labeler.services.common import random_order
 from labeler.services.labelling import queue
 from station.errors import Refusal

@@ -9,11 +9,8 @@ import numpy as np
 from django.db.models import QuerySet
 from numpy.typing import NDArray
 
-from labeler.models.evaluations import Evaluation
-from labeler.models.images import Image, Split
+from labeler.models import Evaluation, Image, Project, Split, TrainedModel
 from labeler.models.labels import SCORING
-from labeler.models.projects import Project
-from labeler.models.training import TrainedModel
 from labeler.services.common import id_arrays, parallel, stored_arrays
 from labeler.services.common.id_arrays import Ids
 from labeler.services.training import trained_models, training_labels

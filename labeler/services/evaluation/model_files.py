@@ -7,7 +7,7 @@ from typing import IO
 from django.core.files.storage import default_storage
 from django.template.loader import render_to_string
 
-from labeler.models.training import TrainedModel
+from labeler.models import TrainedModel
 from labeler.services.evaluation import evaluation_sets, model_labels, model_reports, releases, score_tables
 from labeler.services.projects import classes
 from station import verdicts

@@ -9,9 +9,8 @@ from labeler.formats import delimited
 from labeler.formats.cells import guard
 from labeler.formats.rows import EXPORTED_LABEL
 from labeler.formats.table import MACHINE_USES
-from labeler.models.images import Image
-from labeler.models.labels import VOTING, Label, Origin
-from labeler.models.training import TrainedModel
+from labeler.models import Image, Label, Origin, TrainedModel
+from labeler.models.labels import VOTING
 from labeler.services.common import bulk
 from labeler.services.projects import classes
 from labeler.services.training import training_labels

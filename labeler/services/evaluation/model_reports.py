@@ -5,11 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from labeler.models.evaluations import Evaluation
-from labeler.models.images import Split
-from labeler.models.projects import Project
-from labeler.models.tags import Tagging
-from labeler.models.training import TrainedModel
+from labeler.models import Evaluation, Project, Split, Tagging, TrainedModel
 from labeler.services.common import bulk
 from labeler.services.evaluation import evaluation_sets, held_out_outputs, releases
 from labeler.services.evaluation.evaluation_sets import EvaluationSet

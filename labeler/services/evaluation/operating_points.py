@@ -5,10 +5,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from numpy.typing import NDArray
 
-from labeler.models.images import Split
-from labeler.models.jobs import Job
-from labeler.models.releases import OperatingPoint
-from labeler.models.training import TrainedModel
+from labeler.models import Job, OperatingPoint, Split, TrainedModel
 from labeler.services.common import change_log, id_arrays
 from labeler.services.evaluation import evaluations, held_out_outputs, releases
 from labeler.services.training import trained_models

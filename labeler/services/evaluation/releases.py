@@ -10,10 +10,7 @@ from django.utils import timezone
 from django.utils.functional import cached_property
 from numpy.typing import NDArray
 
-from labeler.models.live import LiveFrame
-from labeler.models.projects import Project
-from labeler.models.releases import OperatingPoint, Release
-from labeler.models.training import TrainedModel
+from labeler.models import LiveFrame, OperatingPoint, Project, Release, TrainedModel
 from labeler.services.common import change_log
 from labeler.services.training import trained_models
 from station import verdicts

@@ -9,8 +9,7 @@ from typing import IO, Any
 
 from labeler.formats import class_folders, zips
 from labeler.formats.zips import Member
-from labeler.models.images import Image
-from labeler.models.projects import Project
+from labeler.models import Image, Project
 from labeler.services.common import bulk
 from labeler.services.defects import defect_boxes, defect_pictures
 from labeler.services.exports.selection import Selection, rows

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-from labeler.models.projects import Project
+from labeler.models import Project
 from labeler.services.exports.exporting import FORMATS
 from labeler.services.exports.selection import Selection
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from django.contrib.auth.models import User
 
 from labeler.formats.rows import SUGGESTED
-from labeler.models.jobs import Job
-from labeler.models.projects import Project
+from labeler.models import Job, Project
 from labeler.services.exports import writers
 from labeler.services.exports.selection import Selection
 from labeler.services.jobs import jobs

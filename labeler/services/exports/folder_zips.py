@@ -8,8 +8,8 @@ from django.core.files import File
 from labeler.formats import cells, class_folders, delimited, table
 from labeler.formats.rows import SUGGESTED, Row
 from labeler.formats.zips import Member
-from labeler.models.images import Split, original_name
-from labeler.models.projects import Project
+from labeler.models import Project, Split
+from labeler.models.images import original_name
 from labeler.services.exports import novelty, originals
 from labeler.services.exports.selection import MACHINE_MADE, Selection
 from labeler.services.suggestions.suggestions import Suggested

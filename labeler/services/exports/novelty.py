@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from labeler.formats.rows import COLUMNS, EXPORTED_LABEL, NOVELTY_COLUMNS, SUGGESTED, Row
-from labeler.models.projects import Project
+from labeler.models import Project
 from labeler.services.exports.selection import Selection, rows
 from labeler.services.suggestions.suggestions import Suggested
 from labeler.services.unknowns import clusters

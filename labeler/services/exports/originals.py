@@ -5,8 +5,8 @@ from itertools import groupby, islice
 
 from django.core.files.storage import default_storage
 
+from labeler.models import Project
 from labeler.models.images import original_name
-from labeler.models.projects import Project
 from labeler.services.common import bulk, stored_arrays
 
 FEW = 3  # Up to this many files of a folder are asked for singly. For more, one listing is quicker.

@@ -5,9 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from labeler.formats.rows import SUGGESTED, Row
-from labeler.models.labels import Origin
-from labeler.models.projects import Project
-from labeler.models.tags import Tagging
+from labeler.models import Origin, Project, Tagging
 from labeler.services.common import bulk
 from labeler.services.label_files import notes
 from labeler.services.labelling import current_labels

@@ -9,10 +9,9 @@ from django.db.models import Count, F
 
 from labeler.formats import delimited, json_lines, label_studio, path_maps, zips
 from labeler.formats.rows import SUGGESTED, Row
-from labeler.models.images import Split
+from labeler.models import Label, Origin, Project, Split
 from labeler.models.jobs import Status
-from labeler.models.labels import VOTING, Label, Origin
-from labeler.models.projects import Project
+from labeler.models.labels import VOTING
 from labeler.services.common import bulk
 from labeler.services.exports import novelty
 from labeler.services.exports.selection import NamesOfClasses, Selection, rows

@@ -15,8 +15,7 @@ from itertools import groupby
 from math import isqrt
 from typing import NamedTuple
 
-from labeler.models.images import Group
-from labeler.models.projects import Project
+from labeler.models import Group, Project
 from labeler.services.common import bulk
 from labeler.services.images import naming, splits
 

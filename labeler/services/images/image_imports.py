@@ -6,8 +6,7 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
 from labeler import paths
-from labeler.models.jobs import Job
-from labeler.models.projects import Project
+from labeler.models import Job, Project
 from labeler.services.images import regrouping, sources, uploads
 from labeler.services.jobs import jobs
 from labeler.services.projects import white_level

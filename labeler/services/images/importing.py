@@ -14,8 +14,8 @@ from typing import NamedTuple
 from django.db import transaction
 
 from labeler import paths, storage
-from labeler.models.images import Image, original_name, random_place
-from labeler.models.projects import Project
+from labeler.models import Image, Project
+from labeler.models.images import original_name, random_place
 from labeler.services.common import bulk, originals_lock
 from labeler.services.images import groups, splits
 from labeler.services.images.groups import PlannedGroup

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import regex
 
 from labeler import paths
-from labeler.models.images import Split
-from labeler.models.projects import Project
+from labeler.models import Project, Split
 from labeler.services.projects import classes
 from station.errors import Refusal
 

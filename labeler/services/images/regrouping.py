@@ -5,8 +5,7 @@ from copy import copy
 
 from django.db import transaction
 
-from labeler.models.images import Group, Image
-from labeler.models.projects import Project
+from labeler.models import Group, Image, Project
 from labeler.services.common import bulk, change_log
 from labeler.services.images import naming, splits
 from labeler.validation import validate

@@ -2,7 +2,7 @@
 
 from pathlib import PurePosixPath
 
-from labeler.models.images import Group, Image
+from labeler.models import Group, Image
 from labeler.services.images import naming
 from labeler.services.projects import classes
 

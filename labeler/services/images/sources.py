@@ -17,7 +17,7 @@ from django.db.models import QuerySet
 
 from labeler import outages, paths
 from labeler.formats import zip_limits
-from labeler.models.imports import Upload
+from labeler.models import Upload
 from station.errors import Refusal
 
 MOST_UNPACKED_BYTES = 200 * 1024**3

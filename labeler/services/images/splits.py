@@ -7,9 +7,8 @@ from typing import NamedTuple
 from django.db import transaction
 from django.db.models import Count
 
-from labeler.models.images import Group, Image, Split, SplitTally
+from labeler.models import Group, Image, Project, Split, SplitTally
 from labeler.models.jobs import Status
-from labeler.models.projects import Project
 from labeler.services.common import bulk
 from labeler.services.jobs import jobs
 from station.errors import Refusal

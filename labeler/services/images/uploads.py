@@ -9,9 +9,7 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
 
 from labeler import paths, storage
-from labeler.models.imports import Upload
-from labeler.models.jobs import Job
-from labeler.models.projects import Project
+from labeler.models import Job, Project, Upload
 from labeler.services.common import bulk
 from station.errors import Refusal
 

@@ -13,9 +13,7 @@ from django.db import transaction
 from django.db.models import BigIntegerField, QuerySet
 
 from labeler import paths
-from labeler.models.imports import Watch, WatchedFile
-from labeler.models.jobs import Worker
-from labeler.models.projects import Project
+from labeler.models import Project, Watch, WatchedFile, Worker
 from labeler.paths import Kind
 from labeler.services.common import bulk, change_log
 from labeler.services.common.repeating import repeat

@@ -16,7 +16,8 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from labeler.job_kinds import KINDS, ROUTINE_KINDS
-from labeler.models.jobs import Job, Status, Worker
+from labeler.models import Job, Worker
+from labeler.models.jobs import Status
 from labeler.services.jobs import jobs
 
 Row = TypeVar("Row", bound=Model)

@@ -18,9 +18,8 @@ from django.utils import timezone
 
 from labeler.db import sql
 from labeler.job_kinds import KINDS, QUEUES
-from labeler.models.jobs import PENDING, Job, Status, Worker
-from labeler.models.people import Role
-from labeler.models.projects import Project
+from labeler.models import Job, Project, Role, Worker
+from labeler.models.jobs import PENDING, Status
 from station.errors import Refusal
 
 logger = logging.getLogger(__name__)

@@ -8,10 +8,7 @@ from math import isclose
 from typing import NamedTuple
 
 from labeler.formats.rows import SUGGESTED
-from labeler.models.images import Image
-from labeler.models.labels import ActionKind, Label, Origin
-from labeler.models.suggestions import ImportedSuggestion
-from labeler.models.tags import Tagging
+from labeler.models import ActionKind, Image, ImportedSuggestion, Label, Origin, Tagging
 from labeler.services.common import bulk
 from labeler.services.label_files import given_splits, notes
 from labeler.services.label_files.matching import Entry, Matching

@@ -5,10 +5,8 @@ from collections.abc import Iterable
 
 from labeler import paths
 from labeler.formats.rows import SUGGESTED
-from labeler.models.images import Image, Split
-from labeler.models.jobs import Job
-from labeler.models.labels import VOTING, Action, ActionKind, Origin
-from labeler.models.suggestions import ImportedSuggestion
+from labeler.models import Action, ActionKind, Image, ImportedSuggestion, Job, Origin, Split
+from labeler.models.labels import VOTING
 from labeler.services.images import naming
 from labeler.services.images.importing import Outcome, Status
 from labeler.services.images.sources import Source

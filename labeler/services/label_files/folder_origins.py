@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from labeler.formats import reading
 from labeler.formats.rows import SUGGESTED
-from labeler.models.labels import SCORING, Origin
-from labeler.models.projects import Project
+from labeler.models import Origin, Project
+from labeler.models.labels import SCORING
 from labeler.services.images.sources import FILE_ERRORS, Source
 from labeler.services.label_files.matching import ORIGINS, origin_of_edit
 from labeler.services.label_files.options import ClassNames, Options, hints

@@ -5,10 +5,7 @@ from collections.abc import Collection, Mapping
 
 from django.db.models import Exists, OuterRef, Subquery
 
-from labeler.models.images import Group, Image
-from labeler.models.label_files import GivenSplit
-from labeler.models.labels import Action, ActionKind
-from labeler.models.projects import Project
+from labeler.models import Action, ActionKind, GivenSplit, Group, Image, Project
 from labeler.services.common import bulk
 from labeler.services.images import splits
 from labeler.services.labelling import actions

@@ -13,10 +13,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from labeler import paths, storage
-from labeler.models.label_files import ImportedNote, LabelImport
-from labeler.models.labels import Action, ActionKind
-from labeler.models.projects import Project
-from labeler.models.suggestions import ImportedSuggestion
+from labeler.models import Action, ActionKind, ImportedNote, ImportedSuggestion, LabelImport, Project
 from labeler.services.common import bulk
 from labeler.services.images import splits
 from labeler.services.label_files import given_splits, repeats

@@ -12,8 +12,8 @@ from typing import IO, NamedTuple
 
 from labeler.formats import reading
 from labeler.formats.rows import SUGGESTED, Row
-from labeler.models.labels import SCORING, Origin
-from labeler.models.projects import Project
+from labeler.models import Origin, Project
+from labeler.models.labels import SCORING
 from labeler.services.common import bulk
 from labeler.services.label_files import path_index
 from labeler.services.label_files.options import ClassNames, Options, hints

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from labeler.models.label_files import ImportedNote
-from labeler.models.labels import Skip
+from labeler.models import ImportedNote, Skip
 
 
 def by_image(**filters: Any) -> dict[int, str]:

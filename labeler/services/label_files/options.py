@@ -6,7 +6,7 @@ from functools import lru_cache
 from io import BytesIO, TextIOWrapper
 
 from labeler.formats.rows import Hints
-from labeler.models.projects import ImageClass, Project
+from labeler.models import ImageClass, Project
 from labeler.services.projects import classes
 from station.errors import Refusal
 

@@ -8,7 +8,7 @@ from os.path import commonprefix
 from typing import NamedTuple
 
 from labeler.formats.rows import IMAGE_SUFFIXES
-from labeler.models.projects import Project
+from labeler.models import Project
 from labeler.services.common import bulk
 
 EXACT = 10_000  # Closer than any shared ending.

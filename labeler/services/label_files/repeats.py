@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 from django.db.models import F
 
-from labeler.models.label_files import RepeatedLabel
-from labeler.models.labels import Action, Label, Origin
+from labeler.models import Action, Label, Origin, RepeatedLabel
 from labeler.services.common import bulk
 from labeler.services.labelling import actions, labels
 from labeler.services.labelling.labels import author_of

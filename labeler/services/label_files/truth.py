@@ -3,8 +3,8 @@
 from typing import IO, NamedTuple
 
 from labeler.formats.rows import SUGGESTED
+from labeler.models import Project
 from labeler.models.labels import SCORING
-from labeler.models.projects import Project
 from labeler.services.label_files.matching import matched
 from labeler.services.label_files.options import MadeBy, Options
 from labeler.services.label_files.report import Report, Why, describe

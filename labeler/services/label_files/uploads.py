@@ -11,8 +11,7 @@ from django.utils import timezone
 
 from labeler import paths
 from labeler.formats import reading
-from labeler.models.label_files import LabelUpload
-from labeler.models.projects import Project
+from labeler.models import LabelUpload, Project
 from labeler.services.label_files import importing
 from labeler.services.label_files.options import Options
 from labeler.services.label_files.report import Report

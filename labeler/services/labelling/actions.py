@@ -15,8 +15,7 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from labeler.db import sql
-from labeler.models.labels import Action, ActionKind, Decision, Label, Rejection
-from labeler.models.projects import Project
+from labeler.models import Action, ActionKind, Decision, Label, Project, Rejection
 from labeler.services.common import bulk
 from labeler.services.labelling import current_labels
 from labeler.services.suggestions import junk

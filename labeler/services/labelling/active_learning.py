@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from django.db import transaction
 
-from labeler.models.projects import Project
-from labeler.models.queue import Reason
+from labeler.models import Project, Reason
 from labeler.services.labelling import queue
 
 RANDOM_EVERY = 10  # Random draws find what the model is wrongly sure of, and measure it without bias.

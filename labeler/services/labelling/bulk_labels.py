@@ -12,8 +12,8 @@ from uuid import uuid4
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from labeler.models.labels import UNLABELLED, Action, ActionKind, Origin
-from labeler.models.projects import ImageClass, Project
+from labeler.models import Action, ActionKind, ImageClass, Origin, Project
+from labeler.models.labels import UNLABELLED
 from labeler.services.labelling import actions, current_labels, labels, selections
 from station.errors import Refusal
 

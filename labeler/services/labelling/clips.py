@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from django.contrib.auth.models import User
 from django.db.models import Count, Exists, OuterRef, QuerySet, Subquery
 
-from labeler.models.images import Group, Image
+from labeler.models import Group, Image, ImageClass, Project
 from labeler.models.labels import UNLABELLED
-from labeler.models.projects import ImageClass, Project
 from labeler.services.labelling import bulk_labels, selections
 from station.errors import Refusal
 

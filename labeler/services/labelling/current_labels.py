@@ -7,8 +7,7 @@ from django.db import connection
 from django.db.models import QuerySet
 
 from labeler.db import sql
-from labeler.models.images import Image
-from labeler.models.projects import Project
+from labeler.models import Image, Project
 from labeler.services.common import bulk
 from station.errors import Refusal
 

@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.db.models import QuerySet
 
-from labeler.models.examples import Example
-from labeler.models.images import Image
+from labeler.models import Example, Image, ImageClass, Project, Reason
 from labeler.models.labels import VOTING
-from labeler.models.projects import ImageClass, Project
-from labeler.models.queue import Reason
 from labeler.services.common import pictures
 from labeler.services.labelling import current_labels
 from labeler.validation import validate

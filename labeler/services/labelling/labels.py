@@ -9,11 +9,9 @@ from django.db.models import Case, Func, Q, Value, When
 from django.db.models.functions import Coalesce, NullIf
 
 from labeler.db import sql
-from labeler.models.examples import Example
-from labeler.models.labels import SCORING, VOTING, Action, ActionKind, Label, Origin, Skip
-from labeler.models.people import Role
-from labeler.models.projects import ImageClass, Project
-from labeler.models.queue import FURTHER_ANNOTATIONS, Reason
+from labeler.models import Action, ActionKind, Example, ImageClass, Label, Origin, Project, Reason, Role, Skip
+from labeler.models.labels import SCORING, VOTING
+from labeler.models.queue import FURTHER_ANNOTATIONS
 from labeler.services.jobs import jobs
 from labeler.services.labelling import actions, current_labels, queue
 from labeler.services.projects import classes

@@ -9,9 +9,8 @@ from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from labeler.db import sql
-from labeler.models.images import Image
-from labeler.models.labels import SCORING, UNLABELLED, VOTING, Action, ActionKind, Label, Origin, Skip
-from labeler.models.projects import ImageClass, Project
+from labeler.models import Action, ActionKind, Image, ImageClass, Label, Origin, Project, Skip
+from labeler.models.labels import SCORING, UNLABELLED, VOTING
 from labeler.services.labelling import actions, current_labels, labels
 from station.errors import Refusal
 

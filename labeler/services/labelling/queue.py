@@ -9,9 +9,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from labeler.db import sql, transactions
-from labeler.models.images import Image
-from labeler.models.projects import Project
-from labeler.models.queue import QueueItem, Reason
+from labeler.models import Image, Project, QueueItem, Reason
 from labeler.services.common import bulk
 
 LEASE_TIME = timedelta(minutes=10)

@@ -5,9 +5,8 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from labeler.models.labels import LABELLED, UNLABELLED, Skip
-from labeler.models.projects import Project
-from labeler.models.queue import QueueItem
+from labeler.models import Project, QueueItem, Skip
+from labeler.models.labels import LABELLED, UNLABELLED
 from labeler.services.labelling import actions, questions, queue
 
 IMPORTS = ("import_images", "import_archive", "demo")

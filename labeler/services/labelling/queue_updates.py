@@ -1,8 +1,8 @@
 """What storing and undoing a decision does to the queue."""
 
 from labeler.db import sql
-from labeler.models.labels import KEYSTROKES, UNLABELLED, Action, Rejection
-from labeler.models.queue import QueueItem, Reason
+from labeler.models import Action, QueueItem, Reason, Rejection
+from labeler.models.labels import KEYSTROKES, UNLABELLED
 from labeler.services.common import bulk
 from labeler.services.labelling import queue
 

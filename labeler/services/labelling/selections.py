@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from labeler.models.labels import Action
+from labeler.models import Action
 
 MOST_IMAGES = 100_000
 

@@ -10,9 +10,7 @@ from django.db.models import Exists, F, OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce
 
 from labeler.db import sql
-from labeler.models.labels import Action, ActionKind
-from labeler.models.projects import Project
-from labeler.models.tags import Tag, TagChange, Tagging
+from labeler.models import Action, ActionKind, Project, Tag, TagChange, Tagging
 from labeler.services.common import bulk
 from labeler.services.labelling import actions, current_labels, selections
 from labeler.services.projects import classes

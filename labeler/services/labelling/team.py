@@ -9,9 +9,7 @@ from django.contrib.auth.models import User
 from django.db.models import Count
 
 from labeler.db import sql
-from labeler.models.labels import Action, ActionKind, Label, Skip
-from labeler.models.projects import ImageClass, Project
-from labeler.models.queue import Reason
+from labeler.models import Action, ActionKind, ImageClass, Label, Project, Reason, Skip
 from labeler.services.projects import classes
 from labeler.stats import agreement
 

@@ -7,7 +7,7 @@ import numpy as np
 from django.db.models import Q, QuerySet
 from numpy.typing import NDArray
 
-from labeler.models.projects import ImageClass, Project
+from labeler.models import ImageClass, Project
 from labeler.services.common import id_arrays
 from labeler.services.labelling import current_labels
 from labeler.services.projects import classes

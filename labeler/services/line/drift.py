@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from django.db.models import QuerySet
 
-from labeler.models.live import Verdict
-from labeler.models.projects import Project
+from labeler.models import Project, Verdict
 from labeler.services.line import verdict_log
 from labeler.services.suggestions import unfamiliar
 from labeler.wording import percent

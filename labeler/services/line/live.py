@@ -13,12 +13,8 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from labeler.models.images import Image
+from labeler.models import Image, LiveFrame, LiveRules, Project, Reason, TrainedModel, Verdict
 from labeler.models.labels import UNLABELLED
-from labeler.models.live import LiveFrame, LiveRules, Verdict
-from labeler.models.projects import Project
-from labeler.models.queue import Reason
-from labeler.models.training import TrainedModel
 from labeler.services.common import parallel
 from labeler.services.evaluation.releases import Answering
 from labeler.services.images import importing

@@ -6,9 +6,7 @@ from functools import partial
 import numpy as np
 
 from labeler import paths
-from labeler.models.live import Verdict
-from labeler.models.projects import Project
-from labeler.models.training import TrainedModel
+from labeler.models import Project, TrainedModel, Verdict
 from labeler.services.common import parallel
 from labeler.services.evaluation import releases
 from labeler.services.evaluation.releases import Answering

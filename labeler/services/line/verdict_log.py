@@ -8,9 +8,8 @@ from django.db import transaction
 from django.db.models import Count, F, Q, QuerySet
 from django.utils import timezone
 
+from labeler.models import LiveFrame, LiveRules, Project, Verdict
 from labeler.models.labels import SCORING
-from labeler.models.live import LiveFrame, LiveRules, Verdict
-from labeler.models.projects import Project
 from labeler.services.common import bulk, change_log
 from labeler.validation import validate
 

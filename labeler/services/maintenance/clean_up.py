@@ -10,10 +10,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from labeler import storage
-from labeler.models.imports import Upload
-from labeler.models.label_files import LabelUpload
-from labeler.models.operations import Installation, PasswordReset
-from labeler.models.people import Invitation
+from labeler.models import Installation, Invitation, LabelUpload, PasswordReset, Upload
 from labeler.services.common import bulk, ownership
 from labeler.services.images import uploads
 from labeler.services.label_files import uploads as label_uploads

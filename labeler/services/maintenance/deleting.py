@@ -3,10 +3,9 @@
 from django.db import transaction
 
 from labeler import storage
-from labeler.models.images import Image, original_name
-from labeler.models.jobs import Job
-from labeler.models.live import LiveFrame
-from labeler.models.projects import DELETED, Project
+from labeler.models import Image, Job, LiveFrame, Project
+from labeler.models.images import original_name
+from labeler.models.projects import DELETED
 from labeler.services.common import change_log, ownership
 from labeler.services.exports.archives import emptying
 from labeler.services.jobs import jobs

@@ -6,11 +6,9 @@ from django.apps import apps
 from django.db import models, transaction
 
 from labeler import storage
-from labeler.models.images import Image, original_name
-from labeler.models.imports import Upload
-from labeler.models.jobs import Job, Status
-from labeler.models.projects import Project
-from labeler.models.training import TrainedModel
+from labeler.models import Image, Job, Project, TrainedModel, Upload
+from labeler.models.images import original_name
+from labeler.models.jobs import Status
 from labeler.services.common import originals_lock
 from labeler.services.exports.archives import imports as archive_imports
 from labeler.services.exports.archives.table import Table

@@ -7,9 +7,8 @@ import numpy as np
 from django.db.models import Count, Q
 
 from labeler.db import transactions
-from labeler.models.images import Split
-from labeler.models.labels import LABELLED, UNLABELLED, Origin, in_split
-from labeler.models.projects import ImageClass, Project
+from labeler.models import ImageClass, Origin, Project, Split
+from labeler.models.labels import LABELLED, UNLABELLED, in_split
 from labeler.services.common import id_arrays
 from labeler.services.embedding import vectors
 from labeler.services.suggestions import junk, suggestions, unfamiliar

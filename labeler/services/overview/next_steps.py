@@ -6,11 +6,7 @@ from typing import NamedTuple
 from django.contrib.auth.models import User
 from django.core.cache import cache
 
-from labeler.models.audits import Audit
-from labeler.models.images import Split
-from labeler.models.labels import Origin
-from labeler.models.people import Role
-from labeler.models.projects import Project
+from labeler.models import Audit, Origin, Project, Role, Split
 from labeler.services.audits import audit_draws, audit_offers, audit_queue, audits
 from labeler.services.defects import defect_rounds, defects
 from labeler.services.evaluation import releases

@@ -5,8 +5,7 @@ from typing import Any
 
 from django.contrib.auth.models import User
 
-from labeler.models.people import Role
-from labeler.models.projects import Project
+from labeler.models import Project, Role
 from labeler.services.jobs import jobs
 from labeler.services.overview import counts, next_steps
 

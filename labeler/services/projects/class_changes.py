@@ -3,8 +3,7 @@
 from django.db import transaction
 from django.db.models import ManyToOneRel
 
-from labeler.models.labels import Rejection
-from labeler.models.projects import ImageClass, Project
+from labeler.models import ImageClass, Project, Rejection
 from labeler.services.common import change_log
 from labeler.services.jobs import jobs
 from labeler.services.projects import classes, renaming

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Max
 
 from labeler.db import sql
-from labeler.models.projects import ImageClass, Project
+from labeler.models import ImageClass, Project
 from labeler.services.common import change_log
 from station.errors import Refusal
 

@@ -7,9 +7,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from labeler.models.people import Role
-from labeler.models.projects import Project
-from labeler.models.queue import Reason
+from labeler.models import Project, Reason, Role
 from labeler.services.accounts import people
 from labeler.services.common import change_log
 from labeler.services.jobs import jobs

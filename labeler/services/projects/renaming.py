@@ -2,7 +2,7 @@
 
 from django.utils.module_loading import import_string
 
-from labeler.models.projects import Project
+from labeler.models import Project
 
 
 def announce(project: Project) -> None:

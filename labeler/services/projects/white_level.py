@@ -2,7 +2,7 @@
 
 from django.db import transaction
 
-from labeler.models.projects import Project
+from labeler.models import Project
 from labeler.services.common import change_log
 from labeler.services.jobs import jobs
 from station.decoder import FULL_RANGE

@@ -7,10 +7,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, QuerySet
 
-from labeler.models.labels import ActionKind, Origin
-from labeler.models.projects import ImageClass, Project
-from labeler.models.review import KeptLabel
-from labeler.models.suggestions import Dispute
+from labeler.models import ActionKind, Dispute, ImageClass, KeptLabel, Origin, Project
 from labeler.services.labelling import actions, current_labels, labels, selections, tiles
 from station.errors import Refusal
 

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from labeler.models.images import Image
-from labeler.models.labels import Decision
-from labeler.models.projects import Project
+from labeler.models import Decision, Image, Project
 from labeler.services.labelling import tiles
 from labeler.services.review import disputes
 from labeler.services.suggestions import suggestions

@@ -11,9 +11,8 @@ from django.db.models.functions import Collate, Upper
 from django.db.models.lookups import Contains
 from numpy.typing import NDArray
 
-from labeler.models.images import Image
-from labeler.models.labels import LABELLED, UNLABELLED, Origin, in_split
-from labeler.models.projects import ImageClass, Project
+from labeler.models import Image, ImageClass, Origin, Project
+from labeler.models.labels import LABELLED, UNLABELLED, in_split
 from labeler.services.common import id_arrays
 from labeler.services.common.id_arrays import Ids
 from labeler.services.embedding import similarity

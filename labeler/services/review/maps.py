@@ -7,11 +7,8 @@ import numpy as np
 from django.db import transaction
 from numpy.typing import NDArray
 
-from labeler.models.jobs import Job
+from labeler.models import Encoding, Job, Map, Project
 from labeler.models.labels import LABELLED
-from labeler.models.maps import Map
-from labeler.models.projects import Project
-from labeler.models.vectors import Encoding
 from labeler.services.common import id_arrays, stored_arrays
 from labeler.services.embedding import vectors
 from labeler.services.jobs import jobs

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from labeler.models.labels import UNLABELLED, ActionKind, Origin, Rejection
-from labeler.models.projects import ImageClass, Project
+from labeler.models import ActionKind, ImageClass, Origin, Project, Rejection
+from labeler.models.labels import UNLABELLED
 from labeler.services.common import bulk
 from labeler.services.labelling import actions, current_labels, labels, selections, tiles
 from labeler.services.review import gallery

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from PIL import Image as Pillow
 
-from labeler.models.images import Image
-from labeler.models.projects import Project
+from labeler.models import Image, Project
 from labeler.services.common import pictures
 from labeler.services.defects import defect_pictures
 from labeler.services.labelling import current_labels

@@ -5,8 +5,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from labeler.db import sql
-from labeler.models.labels import Action, ActionKind, Skip
-from labeler.models.projects import Project
+from labeler.models import Action, ActionKind, Project, Skip
 from labeler.services.common import id_arrays
 from labeler.services.common.id_arrays import Ids
 from labeler.services.jobs import jobs

@@ -8,8 +8,7 @@ import numpy as np
 from django.db import transaction
 from numpy.typing import NDArray
 
-from labeler.models.logits import LogitRound
-from labeler.models.projects import Project
+from labeler.models import LogitRound, Project
 from labeler.services.common import stored_arrays
 from labeler.services.jobs import jobs
 

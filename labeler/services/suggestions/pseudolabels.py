@@ -7,8 +7,8 @@ from django.core.files.storage import default_storage
 from django.db.models import Exists, OuterRef, QuerySet
 from numpy.typing import NDArray
 
-from labeler.models.jobs import Job, Status
-from labeler.models.projects import Project
+from labeler.models import Job, Project
+from labeler.models.jobs import Status
 from labeler.services.common import stored_arrays
 
 FORMAT = 1

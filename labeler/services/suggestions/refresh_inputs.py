@@ -8,11 +8,8 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 from numpy.typing import NDArray
 
-from labeler.models.images import Split
-from labeler.models.labels import LABELLED, UNLABELLED, VOTING, Label, Origin, Rejection, Skip, in_split
-from labeler.models.projects import Project
-from labeler.models.queue import Reason
-from labeler.models.suggestions import ImportedSuggestion
+from labeler.models import ImportedSuggestion, Label, Origin, Project, Reason, Rejection, Skip, Split
+from labeler.models.labels import LABELLED, UNLABELLED, VOTING, in_split
 from labeler.services.common import id_arrays
 from labeler.services.projects import classes
 from labeler.services.suggestions import junk

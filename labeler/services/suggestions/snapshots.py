@@ -8,8 +8,7 @@ from django.db import transaction
 from numpy.typing import NDArray
 
 from labeler.db import transactions
-from labeler.models.projects import Project
-from labeler.models.suggestions import Dispute, Snapshot, SuggestionBlock
+from labeler.models import Dispute, Project, Snapshot, SuggestionBlock
 from labeler.services.common import bulk
 from labeler.services.suggestions.suggestions import SUGGESTION, Suggested
 

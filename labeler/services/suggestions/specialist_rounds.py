@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from labeler.models.projects import Project
-from labeler.models.suggestions import Snapshot
+from labeler.models import Project, Snapshot
 from labeler.services.jobs import jobs
 from labeler.services.suggestions import logits
 from labeler.services.suggestions.refresh_inputs import Inputs

@@ -12,10 +12,8 @@ from django.db.models import QuerySet
 from numpy.typing import NDArray
 
 from labeler.db import sql
-from labeler.models.images import Image
-from labeler.models.labels import LABELLED, UNLABELLED, Rejection
-from labeler.models.projects import Project
-from labeler.models.suggestions import ImportedSuggestion, Snapshot, SuggestionBlock
+from labeler.models import Image, ImportedSuggestion, Project, Rejection, Snapshot, SuggestionBlock
+from labeler.models.labels import LABELLED, UNLABELLED
 from labeler.services.common import id_arrays
 from labeler.services.common.id_arrays import Ids
 from labeler.services.embedding import vectors

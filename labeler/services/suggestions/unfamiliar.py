@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from labeler.models.projects import Project
-from labeler.models.unknowns import NoveltyCheck
+from labeler.models import NoveltyCheck, Project
 from labeler.services.common import id_arrays
 from labeler.services.common.id_arrays import Ids
 

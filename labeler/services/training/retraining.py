@@ -5,9 +5,8 @@ from typing import Any
 from django.db import transaction
 
 from labeler import training_options
-from labeler.models.labels import VOTING, Label
-from labeler.models.projects import Project
-from labeler.models.training import RetrainRule
+from labeler.models import Label, Project, RetrainRule
+from labeler.models.labels import VOTING
 from labeler.services.common import change_log
 from labeler.services.suggestions.refresh_inputs import last_label_id
 from labeler.services.training import training

@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from labeler.models.projects import Project
-from labeler.models.training import TrainedModel
+from labeler.models import Project, TrainedModel
 from labeler.services.common import stored_arrays
 from labeler.services.suggestions.refresh_inputs import class_indices
 from station import decoder

@@ -10,11 +10,9 @@ from django.db import transaction
 from django.db.models import Count, Max, Q, QuerySet
 
 from labeler import training_options
-from labeler.models.images import Image, Split
-from labeler.models.jobs import PENDING, Job, JobQuerySet
+from labeler.models import Image, Job, Project, Split, TrainedModel
+from labeler.models.jobs import PENDING, JobQuerySet
 from labeler.models.labels import UNLABELLED, VOTING
-from labeler.models.projects import Project
-from labeler.models.training import TrainedModel
 from labeler.services.jobs import jobs
 from labeler.services.suggestions import junk
 from station.errors import Refusal

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labeler.models.images import Image
+from labeler.models import Image
 from labeler.services.common import bulk, stored_arrays
 from labeler.services.common.id_arrays import Ids
 

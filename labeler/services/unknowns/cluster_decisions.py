@@ -7,10 +7,8 @@ import numpy as np
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from labeler.models.evaluations import Evaluation
-from labeler.models.labels import UNLABELLED, Action, ActionKind, Label, Origin
-from labeler.models.projects import ImageClass, Project
-from labeler.models.unknowns import Cluster
+from labeler.models import Action, ActionKind, Cluster, Evaluation, ImageClass, Label, Origin, Project
+from labeler.models.labels import UNLABELLED
 from labeler.services.labelling import actions, current_labels, labels, selections
 from labeler.services.projects import class_changes, classes
 from labeler.services.suggestions import junk

@@ -9,10 +9,8 @@ from django.db import transaction
 from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
-from labeler.models.jobs import Job
+from labeler.models import Cluster, Discovery, Job, Project
 from labeler.models.labels import LABELLED
-from labeler.models.projects import Project
-from labeler.models.unknowns import Cluster, Discovery
 from labeler.services.common import id_arrays
 from labeler.services.common.id_arrays import Ids
 from labeler.services.jobs import jobs

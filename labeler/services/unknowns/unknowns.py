@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from labeler.models.images import Image
-from labeler.models.projects import Project
+from labeler.models import Image, Project
 from labeler.services.common import pictures
 from labeler.services.common.id_arrays import Ids
 from labeler.services.suggestions import unfamiliar

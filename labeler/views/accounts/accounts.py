@@ -10,7 +10,7 @@ from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from labeler.models.people import Invitation
+from labeler.models import Invitation
 from labeler.services.accounts import invitations, password_resets, people, tokens
 from labeler.services.projects import projects
 from labeler.views.base import UserRequest

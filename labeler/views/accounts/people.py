@@ -7,7 +7,7 @@ from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.accounts import invitations, password_resets, people
 from labeler.services.common import edits
 from labeler.views.base import ProjectRequest, project_page

@@ -5,8 +5,7 @@ from django.shortcuts import render
 from django.urls import path
 
 from labeler import permissions
-from labeler.models.operations import Change
-from labeler.models.people import Role
+from labeler.models import Change, Role
 from labeler.views.base import ProjectRequest, UserRequest, project_page
 
 LISTED = 100

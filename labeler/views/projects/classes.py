@@ -8,7 +8,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from labeler.db import sql
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.common import edits, pictures
 from labeler.services.labelling import examples
 from labeler.services.overview import counts

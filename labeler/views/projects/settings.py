@@ -5,7 +5,7 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.maintenance import deleting
 from labeler.services.projects import projects
 from labeler.views.base import ProjectRequest, project_page

@@ -3,8 +3,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.vary import vary_on_headers
 
-from labeler.models.images import Split
-from labeler.models.people import Role
+from labeler.models import Role, Split
 from labeler.services.common import pictures
 from labeler.services.embedding import vectors
 from labeler.services.labelling import tags

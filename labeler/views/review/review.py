@@ -1,7 +1,7 @@
 from django.http import HttpResponse
 from django.urls import path
 
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.review import review
 from labeler.views.base import ProjectRequest, project_page
 from labeler.views.review.grids import grid_page

@@ -8,8 +8,9 @@ from django.db import connection
 
 from labeler import outages
 from labeler.db import sql
-from labeler.models.jobs import PENDING, Job, Status
-from labeler.models.labels import VOTING, ActionKind, Label
+from labeler.models import ActionKind, Job, Label
+from labeler.models.jobs import PENDING, Status
+from labeler.models.labels import VOTING
 from labeler.services.embedding import vectors
 from labeler.services.jobs import attempts
 from labeler.services.suggestions import suggestions

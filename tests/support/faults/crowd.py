@@ -10,7 +10,7 @@ from http.client import HTTPConnection, HTTPException
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from labeler.models.people import Role
+from labeler.models import Role
 from labeler.services.accounts import tokens
 from tests.support import factories
 

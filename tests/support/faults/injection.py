@@ -15,7 +15,8 @@ from django.db import Error, connection
 
 from labeler.db import sql
 from labeler.job_kinds import KINDS, QUEUES
-from labeler.models.jobs import Job, Status
+from labeler.models import Job
+from labeler.models.jobs import Status
 from tests.support.faults import disk, messages
 
 AIMING_SECONDS, TORCH_SECONDS = 3, 15

@@ -5,7 +5,8 @@ import time
 
 from django.db import connection
 
-from labeler.models.jobs import Job, Status
+from labeler.models import Job
+from labeler.models.jobs import Status
 from labeler.services.embedding import encodings
 from labeler.services.jobs import attempts, jobs
 from labeler.services.maintenance.schema import migrate

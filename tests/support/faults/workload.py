@@ -11,8 +11,8 @@ from django.db import Error, connection
 from django.test import Client as Browser
 from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
-from labeler.models.jobs import Job, Status
-from labeler.models.people import Role
+from labeler.models import Job, Role
+from labeler.models.jobs import Status
 from labeler.services.images import watches
 from labeler.services.projects import projects
 from tests.support import factories

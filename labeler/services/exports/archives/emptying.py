@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from labeler.models.projects import ImageClass, Project
+from labeler.models import ImageClass, Project
 from labeler.services.exports.archives.tables import CARRIED
 
 ROWS_TOGETHER = 500

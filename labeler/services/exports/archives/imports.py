@@ -7,8 +7,7 @@ from uuid import uuid4
 from django.contrib.auth.models import User
 from django.core.files.uploadedfile import UploadedFile
 
-from labeler.models.jobs import Job
-from labeler.models.projects import Project
+from labeler.models import Job, Project
 from labeler.services.exports.archives import reading
 from labeler.services.exports.archives.tables import PROJECT
 from labeler.services.images import sources, uploads

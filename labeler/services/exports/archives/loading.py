@@ -11,8 +11,7 @@ from uuid import uuid4
 from django.db import connection, transaction
 
 from labeler import paths
-from labeler.models.archives import Attribution
-from labeler.models.projects import Project
+from labeler.models import Attribution, Project
 from labeler.services.common import bulk, originals_lock, stored_arrays
 from labeler.services.exports.archives import file_contents, new_ids
 from labeler.services.exports.archives.reading import Archive

@@ -10,8 +10,7 @@ from typing import IO, Any
 from django.core.files.storage import default_storage
 
 from labeler import storage
-from labeler.models.jobs import Job
-from labeler.models.projects import Project
+from labeler.models import Job, Project
 from labeler.services.defects import defect_rounds
 from labeler.services.embedding import encodings
 from labeler.services.exports.archives import emptying, reading

@@ -10,7 +10,7 @@ from django.apps import apps
 from django.contrib.auth.models import User
 from django.db.models import Field, Model, QuerySet
 
-from labeler.models.projects import Project
+from labeler.models import Project
 
 FORMAT = 1
 MANIFEST = "plumbline-archive.json"

@@ -16,8 +16,8 @@ from labeler.db import transactions
 from labeler.formats import zips
 from labeler.formats.json_rows import line
 from labeler.formats.zips import Member
+from labeler.models import Project
 from labeler.models.images import original_name
-from labeler.models.projects import Project
 from labeler.services.common import bulk
 from labeler.services.exports import originals
 from labeler.services.exports.archives import upgrades

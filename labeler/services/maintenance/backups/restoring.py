@@ -13,7 +13,7 @@ from django.db.migrations.state import ProjectState
 
 from labeler import storage
 from labeler.db import sql
-from labeler.models.projects import Project
+from labeler.models import Project
 from labeler.services.common import bulk, ownership
 from labeler.services.jobs import jobs
 from labeler.services.maintenance import schema

@@ -22,8 +22,8 @@ from django.utils import timezone
 from labeler import storage
 from labeler.db import transactions
 from labeler.formats.json_rows import line
-from labeler.models.images import Image, original_name
-from labeler.models.operations import Installation
+from labeler.models import Image, Installation
+from labeler.models.images import original_name
 from labeler.models.projects import DELETED
 from labeler.services.common import bulk, ownership
 from labeler.services.maintenance import stored_files
