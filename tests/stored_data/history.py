@@ -103,6 +103,7 @@ class Mill:
         project = self.project
         rows = (f"plate{n}_frame_0.png,{('ok', 'bad')[n % 2]},test,day,Seen twice,lab" for n in range(53, 57))
         label_files.load(project, "\n".join(["path,label,split,tags,note,annotator", *rows]))
+        label_files.load(project, "path,label\nplate53_frame_0.png,bad", "again.csv")
         label_files.load(project, "path,label,confidence\nplate57_frame_0.png,bad,0.9", "pseudo.csv")
         label_files.load(project, "path,label\nplate58_frame_0.png,bad", "mistake.csv")
         actions.undo(action=project.actions.latest("pk"))
