@@ -47,7 +47,7 @@ def _jobs(request: ProjectRequest) -> list[Job]:
     """Newest first, so that no row moves when its job ends. A routine job shows only if failed or cancelled."""
     visible = jobs.visible(request.project, request.role)
     shown = visible.exclude(kind__in=ROUTINE_KINDS, status__in=(*PENDING, Status.DONE))
-    unfinished = shown.filter(status__in=PENDING)[:UNFINISHED_SHOWN]
+    unfinished = shown.pending()[:UNFINISHED_SHOWN]
     return sorted({*shown[:JOBS_SHOWN], *unfinished}, key=lambda job: -job.pk)
 
 

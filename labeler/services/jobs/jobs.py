@@ -19,7 +19,7 @@ from django.utils import timezone
 from labeler.db import sql
 from labeler.job_kinds import KINDS, QUEUES
 from labeler.models import Job, Project, Role, Worker
-from labeler.models.jobs import PENDING, Status
+from labeler.models.jobs import PENDING, JobQuerySet, Status
 from station.errors import Refusal
 
 logger = logging.getLogger(__name__)
@@ -126,5 +126,5 @@ def role_to_see(kind: str) -> Role:
     return Role.ADMIN if KINDS[kind].admin_only else Role.ANNOTATOR
 
 
-def visible(project: Project, role: Role) -> QuerySet[Job]:
+def visible(project: Project, role: Role) -> JobQuerySet:
     return project.jobs.filter(kind__in=[kind for kind in KINDS if role >= role_to_see(kind)]).order_by("-pk")
